@@ -1,0 +1,32 @@
+// The limits that fi_getinfo reports and the engine enforces.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::limits {
+
+inline constexpr size_t kMessageSize = INT64_MAX;
+inline constexpr size_t kInjectSize = 4096;
+// Bytes of operand in one atomic operation.
+inline constexpr size_t kAtomicSize = 4096;
+// Pieces in a local vector, a remote vector or a region.
+inline constexpr size_t kPieces = 4;
+inline constexpr size_t kCqDataSize = 8;
+inline constexpr size_t kRegionKeySize = 8;
+inline constexpr size_t kConnectionDataSize = 256;
+inline constexpr size_t kErrorDataSize = 256;
+inline constexpr size_t kAuthKeySize = 256;
+
+// Unfinished transmit operations per context, unless the program asks for another number.
+inline constexpr size_t kDefaultTransmitDepth = 4096;
+// Receives are limited by memory alone; this is the figure reported when none is asked for.
+inline constexpr size_t kDefaultReceiveDepth = 65536;
+inline constexpr size_t kDepth = size_t{1} << 24;
+
+// Transmit or receive contexts of one scalable endpoint.
+inline constexpr size_t kContexts = 256;
+// Reported for the kinds of object that only memory and descriptors limit.
+inline constexpr size_t kObjects = 65536;
+
+}  // namespace weft::limits
