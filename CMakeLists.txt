@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(Weft VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "A drop-in libfabric: fast, complete, and it says why")
+
+option(WEFT_BUILD_TOOLS "Build fi_info, fi_pingpong, fi_strerror and weft" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_LTO "Optimise the release library across translation units (GCC)" ON)
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build everything with, as given to -fsanitize=")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Compiler)
+include(Dependencies)
+
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  include(Testing)
+endif()
+
+add_subdirectory(src)
+
+set(parts "")
+if(WEFT_BUILD_TOOLS OR WEFT_BUILD_TESTS)
+  list(APPEND parts tools)
+endif()
+if(WEFT_BUILD_TESTS)
+  file(GLOB suites RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+  list(TRANSFORM suites REPLACE "/CMakeLists.txt$" "")
+  list(APPEND parts examples bench ${suites})
+endif()
+foreach(part IN LISTS parts)
+  file(GLOB present CONFIGURE_DEPENDS ${part}/CMakeLists.txt)
+  if(present)
+    add_subdirectory(${part})
+  endif()
+endforeach()

@@ -1,0 +1,48 @@
+# weft_headers: <rdma/*.h> alone, for programs that choose their libfabric when they run.
+add_library(weft_headers INTERFACE)
+target_include_directories(weft_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
+
+# weft_base ... weft_api: one archive a layer, each linking the layer below, for tools and tests
+# that reach inside.
+set(external weft_fmt weft_sodium Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
+set(below weft_headers ${external})
+set(objects "")
+foreach(layer base transport engine runtime api)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_library(weft_${layer} STATIC ${sources})
+    target_include_directories(weft_${layer} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_definitions(weft_${layer} PUBLIC WEFT_VERSION="${PROJECT_VERSION}")
+    target_compile_options(weft_${layer} PRIVATE
+      -fno-semantic-interposition -fno-plt ${WEFT_LTO_COMPILE_OPTIONS})
+    target_link_libraries(weft_${layer} PUBLIC ${below})
+    list(APPEND objects $<TARGET_OBJECTS:weft_${layer}>)
+  else()
+    add_library(weft_${layer} INTERFACE)
+    target_include_directories(weft_${layer} INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(weft_${layer} INTERFACE ${below})
+  endif()
+  set(below weft_${layer})
+endforeach()
+
+# Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
+# runtime, and stays mapped after dlclose because its background thread may still be running.
+function(weft_link_as_guest target version_script)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${version_script})
+  target_link_libraries(${target} PRIVATE ${external})
+  target_link_options(${target} PRIVATE ${WEFT_LTO_LINK_OPTIONS}
+    LINKER:--version-script=${version_script},--exclude-libs=ALL,--gc-sections,--as-needed
+    LINKER:-z,nodelete,-z,relro,-z,now)
+  if(NOT WEFT_SANITIZE)  # the sanitizers interpose on the shared C++ runtime
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+  endif()
+endfunction()
+
+file(GLOB exports CONFIGURE_DEPENDS api/exports.map)
+if(exports)
+  add_library(fabric SHARED ${objects})
+  add_library(Weft::fabric ALIAS fabric)
+  set_target_properties(fabric PROPERTIES SOVERSION 1)
+  target_include_directories(fabric INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  weft_link_as_guest(fabric ${exports})
+endif()

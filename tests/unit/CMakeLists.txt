@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(sources)
+  weft_add_gtest(unit_tests SOURCES ${sources} LIBRARIES weft_api rapidcheck)
+  target_precompile_headers(unit_tests PRIVATE <rapidcheck/gtest.h>)
+endif()
