@@ -1,3 +1,7 @@
+/* Atomic operations on a peer's registered memory. See fi_atomic(3).
+ *
+ * Counts are in elements, not bytes. Each element is updated atomically; the array as a whole is not. */
+
 #ifndef FI_ATOMIC_H
 #define FI_ATOMIC_H
 
@@ -9,7 +13,8 @@
 extern "C" {
 #endif
 
-#define FI_FETCH_ATOMIC (1ULL << 58)
+/* Flags of fi_query_atomic: which family of calls the question is about. */
+#define FI_FETCH_ATOMIC   (1ULL << 58)
 #define FI_COMPARE_ATOMIC (1ULL << 59)
 
 struct fi_atomic_attr {
@@ -75,6 +80,8 @@ struct fi_ops_atomic {
   int (*compwritevalid)(struct fid_ep* ep, enum fi_datatype datatype, enum fi_op op, size_t* count);
 };
 
+/* ---- Update the target ---- */
+
 static inline ssize_t fi_atomic(struct fid_ep* ep, const void* buf, size_t count, void* desc,
                                 fi_addr_t dest_addr, uint64_t addr, uint64_t key, enum fi_datatype datatype,
                                 enum fi_op op, void* context) {
@@ -97,6 +104,8 @@ static inline ssize_t fi_inject_atomic(struct fid_ep* ep, const void* buf, size_
   return ep->atomic->inject(ep, buf, count, dest_addr, addr, key, datatype, op);
 }
 
+/* ---- Update the target and return what it held ---- */
+
 static inline ssize_t fi_fetch_atomic(struct fid_ep* ep, const void* buf, size_t count, void* desc,
                                       void* result, void* result_desc, fi_addr_t dest_addr, uint64_t addr,
                                       uint64_t key, enum fi_datatype datatype, enum fi_op op, void* context) {
@@ -117,6 +126,8 @@ static inline ssize_t fi_fetch_atomicmsg(struct fid_ep* ep, const struct fi_msg_
                                          uint64_t flags) {
   return ep->atomic->readwritemsg(ep, msg, resultv, result_desc, result_count, flags);
 }
+
+/* ---- Compare, update and return what the target held ---- */
 
 static inline ssize_t fi_compare_atomic(struct fid_ep* ep, const void* buf, size_t count, void* desc,
                                         const void* compare, void* compare_desc, void* result,
@@ -143,6 +154,8 @@ static inline ssize_t fi_compare_atomicmsg(struct fid_ep* ep, const struct fi_ms
   return ep->atomic->compwritemsg(ep, msg, comparev, compare_desc, compare_count, resultv, result_desc,
                                   result_count, flags);
 }
+
+/* ---- Ask what is supported ---- */
 
 static inline int fi_atomicvalid(struct fid_ep* ep, enum fi_datatype datatype, enum fi_op op, size_t* count) {
   return ep->atomic->writevalid(ep, datatype, op, count);

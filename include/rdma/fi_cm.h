@@ -1,3 +1,5 @@
+/* Endpoint names, connections and multicast groups. See fi_cm(3). */
+
 #ifndef FI_CM_H
 #define FI_CM_H
 
@@ -7,6 +9,7 @@
 extern "C" {
 #endif
 
+/* Membership of a multicast or collective group. */
 struct fid_mc {
   struct fid fid;
   fi_addr_t fi_addr;
@@ -26,13 +29,12 @@ struct fi_ops_cm {
 };
 
 static inline int fi_setname(fid_t fid, void* addr, size_t addrlen) {
-  struct fid_ep* ep = (struct fid_ep*)fid; /* or a fid_pep, which starts alike */
-  return ep->cm->setname(fid, addr, addrlen);
+  return ((struct fid_ep*)fid)->cm->setname(fid, addr, addrlen);
 }
 
+/* Sets *addrlen to the size needed, and gives -FI_ETOOSMALL if that is more than it was. */
 static inline int fi_getname(fid_t fid, void* addr, size_t* addrlen) {
-  struct fid_ep* ep = (struct fid_ep*)fid; /* or a fid_pep, which starts alike */
-  return ep->cm->getname(fid, addr, addrlen);
+  return ((struct fid_ep*)fid)->cm->getname(fid, addr, addrlen);
 }
 
 static inline int fi_getpeer(struct fid_ep* ep, void* addr, size_t* addrlen) {
@@ -41,10 +43,12 @@ static inline int fi_getpeer(struct fid_ep* ep, void* addr, size_t* addrlen) {
 
 static inline int fi_listen(struct fid_pep* pep) { return pep->cm->listen(pep); }
 
+/* The outcome arrives on the event queue, as FI_CONNECTED or an error entry. */
 static inline int fi_connect(struct fid_ep* ep, const void* addr, const void* param, size_t paramlen) {
   return ep->cm->connect(ep, addr, param, paramlen);
 }
 
+/* `ep` is a new endpoint, opened with the fi_info of an FI_CONNREQ event. */
 static inline int fi_accept(struct fid_ep* ep, const void* param, size_t paramlen) {
   return ep->cm->accept(ep, param, paramlen);
 }
@@ -55,6 +59,7 @@ static inline int fi_reject(struct fid_pep* pep, fid_t handle, const void* param
 
 static inline int fi_shutdown(struct fid_ep* ep, uint64_t flags) { return ep->cm->shutdown(ep, flags); }
 
+/* The outcome arrives on the event queue, as FI_JOIN_COMPLETE or an error entry. */
 static inline int fi_join(struct fid_ep* ep, const void* addr, uint64_t flags, struct fid_mc** mc,
                           void* context) {
   if (!FI_CHECK_OP(ep->cm, struct fi_ops_cm, join)) return -FI_ENOSYS;

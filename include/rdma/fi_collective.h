@@ -1,3 +1,5 @@
+/* Groups of peers and the operations that they perform together. See fi_av_set(3) and fi_collective(3). */
+
 #ifndef FI_COLLECTIVE_H
 #define FI_COLLECTIVE_H
 
@@ -8,6 +10,8 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* ---- Address sets: ordered subsets of an address vector ---- */
 
 struct fi_ops_av_set {
   size_t size;
@@ -24,6 +28,38 @@ struct fid_av_set {
   struct fi_ops_av_set* ops;
 };
 
+static inline int fi_av_set(struct fid_av* av, struct fi_av_set_attr* attr, struct fid_av_set** set,
+                            void* context) {
+  if (!FI_CHECK_OP(av->ops, struct fi_ops_av, av_set)) return -FI_ENOSYS;
+  return av->ops->av_set(av, attr, set, context);
+}
+
+static inline int fi_av_set_union(struct fid_av_set* dst, const struct fid_av_set* src) {
+  return dst->ops->set_union(dst, src);
+}
+
+static inline int fi_av_set_intersect(struct fid_av_set* dst, const struct fid_av_set* src) {
+  return dst->ops->intersect(dst, src);
+}
+
+static inline int fi_av_set_diff(struct fid_av_set* dst, const struct fid_av_set* src) {
+  return dst->ops->diff(dst, src);
+}
+
+static inline int fi_av_set_insert(struct fid_av_set* set, fi_addr_t addr) {
+  return set->ops->insert(set, addr);
+}
+
+static inline int fi_av_set_remove(struct fid_av_set* set, fi_addr_t addr) {
+  return set->ops->remove(set, addr);
+}
+
+static inline int fi_av_set_addr(struct fid_av_set* set, fi_addr_t* coll_addr) {
+  return set->ops->addr(set, coll_addr);
+}
+
+/* ---- Collective operations ---- */
+
 struct fi_collective_attr {
   enum fi_op op;
   enum fi_datatype datatype;
@@ -32,6 +68,7 @@ struct fi_collective_attr {
   uint64_t mode;
 };
 
+/* What fi_join receives as the address under FI_COLLECTIVE. */
 struct fi_collective_addr {
   const struct fid_av_set* set;
   fi_addr_t coll_addr;
@@ -80,36 +117,7 @@ struct fi_ops_collective {
   ssize_t (*barrier2)(struct fid_ep* ep, fi_addr_t coll_addr, uint64_t flags, void* context);
 };
 
-static inline int fi_av_set(struct fid_av* av, struct fi_av_set_attr* attr, struct fid_av_set** set,
-                            void* context) {
-  if (!FI_CHECK_OP(av->ops, struct fi_ops_av, av_set)) return -FI_ENOSYS;
-  return av->ops->av_set(av, attr, set, context);
-}
-
-static inline int fi_av_set_union(struct fid_av_set* dst, const struct fid_av_set* src) {
-  return dst->ops->set_union(dst, src);
-}
-
-static inline int fi_av_set_intersect(struct fid_av_set* dst, const struct fid_av_set* src) {
-  return dst->ops->intersect(dst, src);
-}
-
-static inline int fi_av_set_diff(struct fid_av_set* dst, const struct fid_av_set* src) {
-  return dst->ops->diff(dst, src);
-}
-
-static inline int fi_av_set_insert(struct fid_av_set* set, fi_addr_t addr) {
-  return set->ops->insert(set, addr);
-}
-
-static inline int fi_av_set_remove(struct fid_av_set* set, fi_addr_t addr) {
-  return set->ops->remove(set, addr);
-}
-
-static inline int fi_av_set_addr(struct fid_av_set* set, fi_addr_t* coll_addr) {
-  return set->ops->addr(set, coll_addr);
-}
-
+/* Every member calls this. After FI_JOIN_COMPLETE, fi_mc_addr gives the group's address. */
 static inline int fi_join_collective(struct fid_ep* ep, fi_addr_t coll_addr, const struct fid_av_set* set,
                                      uint64_t flags, struct fid_mc** mc, void* context) {
   struct fi_collective_addr members = {set, coll_addr};

@@ -1,3 +1,5 @@
+/* Endpoints and untagged messages. See fi_endpoint(3) and fi_msg(3). */
+
 #ifndef FI_ENDPOINT_H
 #define FI_ENDPOINT_H
 
@@ -11,13 +13,18 @@ extern "C" {
 struct fi_ops_atomic;
 struct fi_ops_cm;
 struct fi_ops_collective;
+struct fi_ops_msg;
 struct fi_ops_rma;
 struct fi_ops_tagged;
 
+/* ---- Endpoints ---- */
+
+/* Levels of fi_getopt and fi_setopt. */
 enum {
   FI_OPT_ENDPOINT,
 };
 
+/* Options at level FI_OPT_ENDPOINT. */
 enum {
   FI_OPT_MIN_MULTI_RECV,
   FI_OPT_CM_DATA_SIZE,
@@ -42,20 +49,12 @@ enum {
   FI_OPT_FIREWALL_ADDR,
 };
 
+/* Values of FI_OPT_FI_HMEM_P2P. */
 enum {
   FI_HMEM_P2P_ENABLED,
   FI_HMEM_P2P_REQUIRED,
   FI_HMEM_P2P_PREFERRED,
   FI_HMEM_P2P_DISABLED,
-};
-
-struct fi_msg {
-  const struct iovec* msg_iov;
-  void** desc;
-  size_t iov_count;
-  fi_addr_t addr;
-  void* context;
-  uint64_t data;
 };
 
 struct fi_ops_ep {
@@ -69,23 +68,7 @@ struct fi_ops_ep {
   ssize_t (*tx_size_left)(struct fid_ep* ep);
 };
 
-struct fi_ops_msg {
-  size_t size;
-  ssize_t (*recv)(struct fid_ep* ep, void* buf, size_t len, void* desc, fi_addr_t src_addr, void* context);
-  ssize_t (*recvv)(struct fid_ep* ep, const struct iovec* iov, void** desc, size_t count, fi_addr_t src_addr,
-                   void* context);
-  ssize_t (*recvmsg)(struct fid_ep* ep, const struct fi_msg* msg, uint64_t flags);
-  ssize_t (*send)(struct fid_ep* ep, const void* buf, size_t len, void* desc, fi_addr_t dest_addr,
-                  void* context);
-  ssize_t (*sendv)(struct fid_ep* ep, const struct iovec* iov, void** desc, size_t count, fi_addr_t dest_addr,
-                   void* context);
-  ssize_t (*sendmsg)(struct fid_ep* ep, const struct fi_msg* msg, uint64_t flags);
-  ssize_t (*inject)(struct fid_ep* ep, const void* buf, size_t len, fi_addr_t dest_addr);
-  ssize_t (*senddata)(struct fid_ep* ep, const void* buf, size_t len, void* desc, uint64_t data,
-                      fi_addr_t dest_addr, void* context);
-  ssize_t (*injectdata)(struct fid_ep* ep, const void* buf, size_t len, uint64_t data, fi_addr_t dest_addr);
-};
-
+/* An endpoint, or one of its transmit or receive contexts. */
 struct fid_ep {
   struct fid fid;
   struct fi_ops_ep* ops;
@@ -97,12 +80,15 @@ struct fid_ep {
   struct fi_ops_collective* collective;
 };
 
+/* A passive endpoint, which listens for connections. It starts as a fid_ep does, so the calls that take
+ * either treat it as one. */
 struct fid_pep {
   struct fid fid;
   struct fi_ops_ep* ops;
   struct fi_ops_cm* cm;
 };
 
+/* A transmit context that endpoints share. */
 struct fid_stx {
   struct fid fid;
   struct fi_ops_ep* ops;
@@ -142,23 +128,23 @@ static inline int fi_scalable_ep_bind(struct fid_ep* sep, struct fid* bfid, uint
   return sep->fid.ops->bind(&sep->fid, bfid, flags);
 }
 
+/* Call once the queues, counters and address vector are bound. */
 static inline int fi_enable(struct fid_ep* ep) { return fi_control(&ep->fid, FI_ENABLE, NULL); }
 
+/* An operation that is cancelled in time ends with an FI_ECANCELED error entry. */
 static inline ssize_t fi_cancel(fid_t fid, void* context) {
-  struct fid_ep* ep = (struct fid_ep*)fid; /* or a fid_pep, which starts alike */
-  return ep->ops->cancel(fid, context);
+  return ((struct fid_ep*)fid)->ops->cancel(fid, context);
 }
 
 static inline int fi_setopt(fid_t fid, int level, int optname, const void* optval, size_t optlen) {
-  struct fid_ep* ep = (struct fid_ep*)fid; /* or a fid_pep, which starts alike */
-  return ep->ops->setopt(fid, level, optname, optval, optlen);
+  return ((struct fid_ep*)fid)->ops->setopt(fid, level, optname, optval, optlen);
 }
 
 static inline int fi_getopt(fid_t fid, int level, int optname, void* optval, size_t* optlen) {
-  struct fid_ep* ep = (struct fid_ep*)fid; /* or a fid_pep, which starts alike */
-  return ep->ops->getopt(fid, level, optname, optval, optlen);
+  return ((struct fid_ep*)fid)->ops->getopt(fid, level, optname, optval, optlen);
 }
 
+/* A second handle to the endpoint, with other default flags. */
 static inline int fi_ep_alias(struct fid_ep* ep, struct fid_ep** alias_ep, uint64_t flags) {
   struct fid* alias = NULL;
   const int result = fi_alias(&ep->fid, &alias, flags);
@@ -176,10 +162,10 @@ static inline int fi_rx_context(struct fid_ep* ep, int idx, struct fi_rx_attr* a
   return ep->ops->rx_ctx(ep, idx, attr, rx_ep, context);
 }
 
-/* Deprecated by API 2.0; still served. */
+/* Deprecated. */
 static inline ssize_t fi_rx_size_left(struct fid_ep* ep) { return ep->ops->rx_size_left(ep); }
 
-/* Deprecated by API 2.0; still served. */
+/* Deprecated. */
 static inline ssize_t fi_tx_size_left(struct fid_ep* ep) { return ep->ops->tx_size_left(ep); }
 
 static inline int fi_stx_context(struct fid_domain* domain, struct fi_tx_attr* attr, struct fid_stx** stx,
@@ -191,6 +177,34 @@ static inline int fi_srx_context(struct fid_domain* domain, struct fi_rx_attr* a
                                  void* context) {
   return domain->ops->srx_ctx(domain, attr, rx_ep, context);
 }
+
+/* ---- Messages ---- */
+
+struct fi_msg {
+  const struct iovec* msg_iov;
+  void** desc;
+  size_t iov_count;
+  fi_addr_t addr;
+  void* context;
+  uint64_t data;
+};
+
+struct fi_ops_msg {
+  size_t size;
+  ssize_t (*recv)(struct fid_ep* ep, void* buf, size_t len, void* desc, fi_addr_t src_addr, void* context);
+  ssize_t (*recvv)(struct fid_ep* ep, const struct iovec* iov, void** desc, size_t count, fi_addr_t src_addr,
+                   void* context);
+  ssize_t (*recvmsg)(struct fid_ep* ep, const struct fi_msg* msg, uint64_t flags);
+  ssize_t (*send)(struct fid_ep* ep, const void* buf, size_t len, void* desc, fi_addr_t dest_addr,
+                  void* context);
+  ssize_t (*sendv)(struct fid_ep* ep, const struct iovec* iov, void** desc, size_t count, fi_addr_t dest_addr,
+                   void* context);
+  ssize_t (*sendmsg)(struct fid_ep* ep, const struct fi_msg* msg, uint64_t flags);
+  ssize_t (*inject)(struct fid_ep* ep, const void* buf, size_t len, fi_addr_t dest_addr);
+  ssize_t (*senddata)(struct fid_ep* ep, const void* buf, size_t len, void* desc, uint64_t data,
+                      fi_addr_t dest_addr, void* context);
+  ssize_t (*injectdata)(struct fid_ep* ep, const void* buf, size_t len, uint64_t data, fi_addr_t dest_addr);
+};
 
 static inline ssize_t fi_recv(struct fid_ep* ep, void* buf, size_t len, void* desc, fi_addr_t src_addr,
                               void* context) {
@@ -220,10 +234,12 @@ static inline ssize_t fi_sendmsg(struct fid_ep* ep, const struct fi_msg* msg, ui
   return ep->msg->sendmsg(ep, msg, flags);
 }
 
+/* The buffer is free on return and no completion follows. Limited to inject_size bytes. */
 static inline ssize_t fi_inject(struct fid_ep* ep, const void* buf, size_t len, fi_addr_t dest_addr) {
   return ep->msg->inject(ep, buf, len, dest_addr);
 }
 
+/* `data` appears in the receiver's completion. */
 static inline ssize_t fi_senddata(struct fid_ep* ep, const void* buf, size_t len, void* desc, uint64_t data,
                                   fi_addr_t dest_addr, void* context) {
   return ep->msg->senddata(ep, buf, len, desc, data, dest_addr, context);

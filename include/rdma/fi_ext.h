@@ -1,3 +1,5 @@
+/* Objects that a program hands to the library, such as its own logger, and vendor options. */
+
 #ifndef FI_EXT_H
 #define FI_EXT_H
 
@@ -15,6 +17,8 @@ extern "C" {
 
 struct fid_mem_monitor;
 
+/* ---- Vendor options ---- */
+
 #define FI_PROV_SPECIFIC_EFA (0xefa << 16)
 #define FI_PROV_SPECIFIC_TCP (0x7cb << 16)
 
@@ -30,13 +34,35 @@ enum {
   FI_OPT_EFA_USE_UNSOLICITED_WRITE_RECV,
 };
 
-#define FI_LOG_PROV_FILTERED (1ULL << 0)
+/* ---- Exporting and importing objects ---- */
 
 struct fi_fid_export {
   struct fid** fid;
   uint64_t flags;
   void* context;
 };
+
+static inline int fi_export_fid(struct fid* fid, uint64_t flags, struct fid** expfid, void* context) {
+  struct fi_fid_export request = {expfid, flags, context};
+  return fi_control(fid, FI_EXPORT_FID, &request);
+}
+
+static inline int fi_import_fid(struct fid* fid, struct fid* expfid, uint64_t flags) {
+  return fid->ops->bind(fid, expfid, flags);
+}
+
+/* Hands `fid` to the library's service `name`. */
+static inline int fi_import(uint32_t version, const char* name, void* attr, size_t attr_len, uint64_t flags,
+                            struct fid* fid, void* context) {
+  struct fid* importer = NULL;
+  int result = fi_open(version, name, attr, attr_len, flags, &importer, context);
+  if (result != 0) return result;
+  result = fi_import_fid(importer, fid, flags);
+  fi_close(importer);
+  return result;
+}
+
+/* ---- A program's own memory monitor ---- */
 
 struct fi_ops_mem_monitor {
   size_t size;
@@ -58,6 +84,10 @@ struct fid_mem_monitor {
   struct fi_ops_mem_notify* import_ops;
 };
 
+/* ---- A program's own logger ---- */
+
+#define FI_LOG_PROV_FILTERED (1ULL << 0) /* FI_LOG_PROV excludes this provider */
+
 struct fi_ops_log {
   size_t size;
   int (*enabled)(const struct fi_provider* prov, enum fi_log_level level, enum fi_log_subsys subsys,
@@ -73,25 +103,7 @@ struct fid_logging {
   struct fi_ops_log* ops;
 };
 
-static inline int fi_export_fid(struct fid* fid, uint64_t flags, struct fid** expfid, void* context) {
-  struct fi_fid_export request = {expfid, flags, context};
-  return fi_control(fid, FI_EXPORT_FID, &request);
-}
-
-static inline int fi_import_fid(struct fid* fid, struct fid* expfid, uint64_t flags) {
-  return fid->ops->bind(fid, expfid, flags);
-}
-
-static inline int fi_import(uint32_t version, const char* name, void* attr, size_t attr_len, uint64_t flags,
-                            struct fid* fid, void* context) {
-  struct fid* importer = NULL;
-  int result = fi_open(version, name, attr, attr_len, flags, &importer, context);
-  if (result != 0) return result;
-  result = fi_import_fid(importer, fid, flags);
-  fi_close(importer);
-  return result;
-}
-
+/* Sends the library's log through `log_fid`. */
 static inline int fi_import_log(uint32_t version, uint64_t flags, struct fid_logging* log_fid) {
   log_fid->fid.fclass = FI_CLASS_LOG;
   log_fid->ops->size = sizeof(struct fi_ops_log);

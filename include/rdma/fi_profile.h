@@ -1,3 +1,5 @@
+/* Variables and events that an object exposes to profilers. See fi_profile(3). */
+
 #ifndef FI_PROFILE_H
 #define FI_PROFILE_H
 
@@ -13,6 +15,7 @@ extern "C" {
 
 struct fid_profile;
 
+/* Variables that every provider numbers alike. */
 enum {
   FI_VAR_UNEXP_MSG_CNT,
   FI_VAR_UNEXP_MSG_QUEUE,
@@ -24,6 +27,7 @@ enum {
   FI_VAR_OFI_MEM,
 };
 
+/* Events that every provider numbers alike. */
 enum {
   FI_EVENT_UNEXP_MSG_RECVD,
   FI_EVENT_UNEXP_MSG_MATCHED,
@@ -94,6 +98,7 @@ static inline int fi_profile_register_callback(struct fid_profile* prof_fid, uin
   return prof_fid->ops->reg_callback(prof_fid, event_id, callback, context);
 }
 
+/* Reads between this and fi_profile_end_reads see one snapshot. */
 static inline void fi_profile_start_reads(struct fid_profile* prof_fid, uint64_t flags) {
   prof_fid->ops->start_reads(prof_fid, flags);
 }

@@ -1,3 +1,5 @@
+/* Reads and writes of a peer's registered memory. See fi_rma(3). */
+
 #ifndef FI_RMA_H
 #define FI_RMA_H
 
@@ -8,12 +10,14 @@
 extern "C" {
 #endif
 
+/* A range of a peer's region. `addr` is an offset, or a virtual address under FI_MR_VIRT_ADDR. */
 struct fi_rma_iov {
   uint64_t addr;
   size_t len;
   uint64_t key;
 };
 
+/* The same, counted in elements. */
 struct fi_rma_ioc {
   uint64_t addr;
   size_t count;
@@ -79,11 +83,13 @@ static inline ssize_t fi_writemsg(struct fid_ep* ep, const struct fi_msg_rma* ms
   return ep->rma->writemsg(ep, msg, flags);
 }
 
+/* The buffer is free on return and no completion follows. Limited to inject_size bytes. */
 static inline ssize_t fi_inject_write(struct fid_ep* ep, const void* buf, size_t len, fi_addr_t dest_addr,
                                       uint64_t addr, uint64_t key) {
   return ep->rma->inject(ep, buf, len, dest_addr, addr, key);
 }
 
+/* Also writes a completion, carrying `data`, at the target. */
 static inline ssize_t fi_writedata(struct fid_ep* ep, const void* buf, size_t len, void* desc, uint64_t data,
                                    fi_addr_t dest_addr, uint64_t addr, uint64_t key, void* context) {
   return ep->rma->writedata(ep, buf, len, desc, data, dest_addr, addr, key, context);

@@ -1,3 +1,5 @@
+/* Operations that wait for a counter before they start. See fi_trigger(3). */
+
 #ifndef FI_TRIGGER_H
 #define FI_TRIGGER_H
 
@@ -11,23 +13,11 @@
 extern "C" {
 #endif
 
+/* ---- Triggered operations ---- */
+
 enum fi_trigger_event {
   FI_TRIGGER_THRESHOLD,
   FI_TRIGGER_XPU,
-};
-
-enum fi_op_type {
-  FI_OP_RECV,
-  FI_OP_SEND,
-  FI_OP_TRECV,
-  FI_OP_TSEND,
-  FI_OP_READ,
-  FI_OP_WRITE,
-  FI_OP_ATOMIC,
-  FI_OP_FETCH_ATOMIC,
-  FI_OP_COMPARE_ATOMIC,
-  FI_OP_CNTR_SET,
-  FI_OP_CNTR_ADD,
 };
 
 struct fi_trigger_threshold {
@@ -57,6 +47,42 @@ struct fi_trigger_xpu {
     int ze;
   } device;
   struct fi_trigger_var* var;
+};
+
+/* The context of an operation that is flagged FI_TRIGGER. */
+struct fi_triggered_context {
+  enum fi_trigger_event event_type;
+  union {
+    struct fi_trigger_threshold threshold;
+    struct fi_trigger_xpu xpu;
+    void* internal[3];
+  } trigger;
+};
+
+/* The same, under FI_CONTEXT2. */
+struct fi_triggered_context2 {
+  enum fi_trigger_event event_type;
+  union {
+    struct fi_trigger_threshold threshold;
+    struct fi_trigger_xpu xpu;
+    void* internal[7];
+  } trigger;
+};
+
+/* ---- Deferred work ---- */
+
+enum fi_op_type {
+  FI_OP_RECV,
+  FI_OP_SEND,
+  FI_OP_TRECV,
+  FI_OP_TSEND,
+  FI_OP_READ,
+  FI_OP_WRITE,
+  FI_OP_ATOMIC,
+  FI_OP_FETCH_ATOMIC,
+  FI_OP_COMPARE_ATOMIC,
+  FI_OP_CNTR_SET,
+  FI_OP_CNTR_ADD,
 };
 
 struct fi_op_msg {
@@ -103,24 +129,7 @@ struct fi_op_cntr {
   uint64_t value;
 };
 
-struct fi_triggered_context {
-  enum fi_trigger_event event_type;
-  union {
-    struct fi_trigger_threshold threshold;
-    struct fi_trigger_xpu xpu;
-    void* internal[3];
-  } trigger;
-};
-
-struct fi_triggered_context2 {
-  enum fi_trigger_event event_type;
-  union {
-    struct fi_trigger_threshold threshold;
-    struct fi_trigger_xpu xpu;
-    void* internal[7];
-  } trigger;
-};
-
+/* Argument of the domain's FI_QUEUE_WORK and FI_CANCEL_WORK. */
 struct fi_deferred_work {
   struct fi_context2 context;
   uint64_t threshold;

@@ -1,3 +1,8 @@
+/* Sharing one provider's objects with another. See fi_peer(3).
+ *
+ * The owner holds the object that the program sees. The peer is handed a fid_peer_* in a *_context struct,
+ * through a call flagged FI_PEER, and reports through its owner_ops. */
+
 #ifndef FI_PEER_H
 #define FI_PEER_H
 
@@ -19,6 +24,8 @@ struct fid_peer_av_set;
 struct fid_peer_cntr;
 struct fid_peer_cq;
 struct fid_peer_srx;
+
+/* ---- Address vectors and sets ---- */
 
 struct fi_ops_av_owner {
   size_t size;
@@ -50,6 +57,8 @@ struct fi_peer_av_set_context {
   size_t size;
   struct fi_peer_av_set* av_set;
 };
+
+/* ---- Queues, counters and domains ---- */
 
 struct fi_ops_cq_owner {
   size_t size;
@@ -94,6 +103,9 @@ struct fi_peer_eq_context {
   struct fid_eq* eq;
 };
 
+/* ---- Shared receive contexts ---- */
+
+/* A posted receive or an unexpected message, as owner and peer pass it between them. */
 struct fi_peer_rx_entry {
   struct fid_peer_srx* srx;
   fi_addr_t addr;
@@ -143,6 +155,8 @@ struct fi_peer_srx_context {
   size_t size;
   struct fid_peer_srx* srx;
 };
+
+/* ---- Transfers made on behalf of a peer ---- */
 
 struct fi_ops_transfer_peer {
   size_t size;

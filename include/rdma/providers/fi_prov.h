@@ -1,3 +1,5 @@
+/* What a plug-in provider implements, and the settings it may define. See fi_provider(3). */
+
 #ifndef FI_PROV_H
 #define FI_PROV_H
 
@@ -7,19 +9,14 @@
 extern "C" {
 #endif
 
-struct fi_provider;
-
-/* Heads the one function that a plug-in exports: FI_EXT_INI { return &my_provider; } */
-#define FI_EXT_INI \
-  __attribute__((visibility("default"), EXTERNALLY_VISIBLE)) struct fi_provider* fi_prov_ini(void)
-
+/* The file name of a plug-in ends in FI_LIB_SUFFIX. */
 #define FI_LIB_EXTENSION "fi"
-#define FI_LIB_SUFFIX "fi.so"
+#define FI_LIB_SUFFIX    "fi.so"
 
 struct fi_provider {
-  uint32_t version;
-  uint32_t fi_version;
-  struct fi_context context;
+  uint32_t version;          /* of the provider */
+  uint32_t fi_version;       /* the newest API that it serves */
+  struct fi_context context; /* belongs to the library */
   const char* name;
   int (*getinfo)(uint32_t version, const char* node, const char* service, uint64_t flags,
                  const struct fi_info* hints, struct fi_info** info);
@@ -27,9 +24,17 @@ struct fi_provider {
   void (*cleanup)(void);
 };
 
+/* Heads the one function that a plug-in exports: FI_EXT_INI { return &my_provider; } */
+#define FI_EXT_INI \
+  __attribute__((visibility("default"), EXTERNALLY_VISIBLE)) struct fi_provider* fi_prov_ini(void)
+
+/* ---- Settings ---- */
+
+/* Declares the environment variable FI_<PROVIDER>_<PARAM_NAME>. */
 int fi_param_define(const struct fi_provider* provider, const char* param_name, enum fi_param_type type,
                     const char* help_string_fmt, ...);
 
+/* Gives -FI_ENODATA, and leaves *value alone, when the variable is not set. */
 int fi_param_get(struct fi_provider* provider, const char* param_name, void* value);
 
 static inline int fi_param_get_str(struct fi_provider* provider, const char* param_name, char** value) {
