@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+// Recycles objects of one type without locks or calls. It grows on demand, and every entry must have
+// come back before it is destroyed.
+template <class T>
+class Pool {
+  struct Slot {
+    alignas(T) std::array<std::byte, sizeof(T)> storage;
+    union {
+      Pool* owner;  // while taken
+      Slot* next;   // while free
+    };
+  };
+
+ public:
+  struct Return {
+    void operator()(T* entry) const {
+      entry->~T();
+      auto* slot = reinterpret_cast<Slot*>(entry);
+      Pool& pool = *slot->owner;
+      slot->next = std::exchange(pool.free_, slot);
+      --pool.taken_;
+    }
+  };
+  using Pointer = std::unique_ptr<T, Return>;
+
+  Pool() = default;
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() { assert(taken_ == 0 && "a pool entry was never returned"); }
+
+  template <class... Args>
+  [[gnu::always_inline]] Pointer make(Args&&... args) {
+    static_assert(std::is_nothrow_constructible_v<T, Args...>);
+    if (free_ == nullptr) [[unlikely]]
+      grow();
+    Slot* slot = std::exchange(free_, free_->next);
+    slot->owner = this;
+    ++taken_;
+    return Pointer(new (slot->storage.data()) T(std::forward<Args>(args)...));
+  }
+
+  [[nodiscard]] size_t taken() const { return taken_; }
+
+ private:
+  using Chunk = std::unique_ptr<Slot[]>;  // NOLINT(*-avoid-c-arrays)
+
+  [[gnu::noinline]] void grow() {
+    const size_t count = std::clamp<size_t>(taken_, 4, 1024);
+    Chunk chunk(new Slot[count]);
+    Slot* slots = chunks_.emplace_back(std::move(chunk)).get();
+    for (size_t i = count; i-- > 0;) slots[i].next = std::exchange(free_, &slots[i]);
+  }
+
+  Slot* free_ = nullptr;
+  size_t taken_ = 0;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace weft

@@ -1,0 +1,131 @@
+// What the engine needs from a transport.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/task.h"
+
+namespace weft {
+
+// Changes whenever a release could no longer understand its predecessor's bytes.
+inline constexpr uint32_t kWireVersion = 1;
+
+// A header is opaque to transports: a multiple of 8 bytes, from 8 to this many.
+inline constexpr size_t kMaxHeader = 128;
+// Every link carries a frame with this much payload.
+inline constexpr size_t kGuaranteedPayload = 8192;
+
+// The sizes at which the engine changes protocol on a kind of link (transport/thresholds.h).
+struct LinkTraits {
+  std::string_view name;
+  // The largest payload of one frame; longer data travels in several.
+  size_t max_payload;
+  // Up to here, a message or a write is a single frame. At least kGuaranteedPayload.
+  size_t eager_limit;
+  // Up to here, a message's data follows its announcement unasked. Beyond, it waits for a match.
+  size_t push_limit;
+  // From here on, expose() and push() are worth trying.
+  size_t direct_from = SIZE_MAX;
+  // Whether a frame that send() accepted is already within the peer's reach.
+  bool sent_means_transmitted = false;
+};
+
+// Names memory that the other end of a link has exposed.
+struct Window {
+  uint64_t address;
+  uint64_t key;
+};
+
+// Lets the peer write into a buffer. Once the destructor has returned, it no longer can.
+class Exposure {
+ public:
+  explicit Exposure(Window window) : window_(window) {}
+  Exposure(const Exposure&) = delete;
+  Exposure& operator=(const Exposure&) = delete;
+  virtual ~Exposure() = default;
+
+  [[nodiscard]] Window window() const { return window_; }
+
+ private:
+  Window window_;
+};
+
+// Hears from a link. A callback may send, but must not destroy the link; if it throws, the link ends
+// with that failure.
+class LinkUser {
+ public:
+  // The bytes last until the call returns, and a peer that shares them may still be changing them.
+  virtual void on_frame(Bytes header, Bytes payload) = 0;
+  // Where a large payload belongs, for a link that can receive it there, or null. The link asks again
+  // whenever it has been away, since the place can be withdrawn, and then calls on_frame() as usual.
+  virtual std::byte* place_for(Bytes /*header*/, size_t /*size*/) { return nullptr; }
+  // The frames that were at hand have been delivered.
+  virtual void on_batch_end() {}
+  // A send() or push() that found no room is worth trying again.
+  virtual void on_room() = 0;
+  // The last callback, after every frame that arrived. FI_ECONNREFUSED means that nobody was there.
+  virtual void on_end(const Failure& cause) noexcept = 0;
+
+ protected:
+  ~LinkUser() = default;
+};
+
+// An ordered, reliable flow of frames to and from one peer. It calls its user only from the poller and
+// from receive(). It owes work (Task::set_owing) while it connects or holds bytes that have not left.
+// Destroying it cuts the flow at once, which the peer takes for a death.
+class Link : public Task {
+ public:
+  enum class Push { kStarted, kNoRoom, kImpossible };
+
+  Link(Poller& poller, const LinkTraits& traits) noexcept : Task(poller), traits_(traits) {}
+  ~Link() override;
+
+  void attach(LinkUser& user) { user_ = &user; }
+
+  // Takes the whole frame, keeping no reference to it, or takes nothing and calls on_room() later. A
+  // link that is not connected yet has no room. `more` promises another frame at once, so this one may
+  // wait for it, though no longer than until the next round.
+  virtual bool send(Bytes header, Bytes payload, bool more) = 0;
+  // Delivers what has arrived, without waiting for the poller to notice.
+  void receive() noexcept;
+  // No frame will follow, and no buffer that was pushed may be touched again. The link ends once the
+  // peer is sure to get all that was sent.
+  virtual void finish() = 0;
+
+  // Direct access, which the engine can always do without. Null if `buffer` cannot be exposed.
+  virtual std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) { return nullptr; }
+  // Writes `data` at `offset` into the peer's exposed buffer; the bytes are there before any later frame
+  // is delivered. `data` stays valid until the peer has answered such a frame, finish() or the end.
+  virtual Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) { return Push::kImpossible; }
+
+  [[nodiscard]] const LinkTraits& traits() const { return traits_; }
+  [[nodiscard]] bool ended() const { return ended_; }
+  // Headers and payloads.
+  [[nodiscard]] uint64_t bytes_sent() const { return bytes_sent_; }
+  [[nodiscard]] uint64_t bytes_received() const { return bytes_received_; }
+
+ protected:
+  // Delivers frames with deliver(), then calls on_batch_end(). Returns whether there were any.
+  virtual bool take_input() = 0;
+
+  [[nodiscard]] LinkUser& user() const { return *user_; }
+  void deliver(Bytes header, Bytes payload) {
+    bytes_received_ += header.size() + payload.size();
+    user_->on_frame(header, payload);
+  }
+  void count_sent(size_t bytes) { bytes_sent_ += bytes; }
+  // Stops the task, closes its descriptor and tells the user, once.
+  void end(const Failure& cause) noexcept;
+  void on_failure(const Failure& failure) noexcept override { end(failure); }
+
+ private:
+  const LinkTraits& traits_;
+  LinkUser* user_ = nullptr;
+  uint64_t bytes_sent_ = 0;
+  uint64_t bytes_received_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace weft

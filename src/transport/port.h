@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "base/address.h"
+#include "transport/link.h"
+
+namespace weft {
+
+class Acceptor {
+ public:
+  // Must attach a user to `link`, or let it go.
+  virtual void on_link(std::unique_ptr<Link> link) = 0;
+
+ protected:
+  ~Acceptor() = default;
+};
+
+// An endpoint's place on a transport: it holds an address, and links start from it and arrive at it.
+// Links outlive their port.
+class Port {
+ public:
+  Port() = default;
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  virtual ~Port() = default;
+
+  // The address as bound: it has a port number, but its host may be the wildcard.
+  [[nodiscard]] virtual Address address() const = 0;
+  // From now on dialers are not refused; they wait for accept_with().
+  virtual void listen() = 0;
+  virtual void accept_with(Acceptor& acceptor) = 0;
+  // Hands over the links that are waiting, without waiting for the poller to notice them.
+  virtual void accept_waiting() noexcept = 0;
+  // A link that retries a refusal for `grace` before it ends.
+  virtual std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,24 @@
+// Every size at which a transport changes protocol, with the reason for it.
+#pragma once
+
+#include "transport/link.h"
+
+namespace weft {
+
+inline constexpr size_t kKiB = 1024;
+
+// An announcement and its fetch cost 0.3 us here, so little is gained by pushing data unasked.
+inline constexpr LinkTraits kShmTraits{.name = "shm",
+                                       .max_payload = 32 * kKiB,
+                                       .eager_limit = 16 * kKiB,
+                                       .push_limit = 64 * kKiB,
+                                       .sent_means_transmitted = true};
+
+// A round trip costs as much as moving 64 KiB, so medium messages do not wait for one.
+inline constexpr LinkTraits kTcpTraits{
+    .name = "tcp", .max_payload = 512 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
+
+// No transport pushes more than this, so a receiver need not buffer more for one message.
+inline constexpr size_t kLargestPush = 256 * kKiB;
+
+}  // namespace weft
