@@ -1,0 +1,70 @@
+# Programs that were built against another libfabric, run unmodified with ours preloaded. They carry no
+# sanitizer runtime and belong to the host's architecture.
+if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(library ${PROJECT_BINARY_DIR}/lib/libfabric.so.1)
+set(in_own_network ${CMAKE_CURRENT_SOURCE_DIR}/in-own-network)
+
+# Clients spin while they wait, so a job that shares its cores with another test crawls.
+function(add_client_test name)
+  add_test(NAME clients.${name} COMMAND ${ARGN})
+  set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endfunction()
+
+# add_mpi_work(MPI PREFIXES...): builds mpi_work_MPI against the MPI found under one of the prefixes.
+function(add_mpi_work mpi)
+  find_path(WEFT_${mpi}_INCLUDE_DIR mpi.h PATHS ${ARGN} PATH_SUFFIXES include NO_DEFAULT_PATH)
+  find_library(WEFT_${mpi}_LIBRARY mpi PATHS ${ARGN} PATH_SUFFIXES lib NO_DEFAULT_PATH)
+  find_program(WEFT_${mpi}_LAUNCHER NAMES mpiexec.${mpi} mpiexec PATHS ${ARGN} PATH_SUFFIXES bin NO_DEFAULT_PATH)
+  if(NOT (WEFT_${mpi}_INCLUDE_DIR AND WEFT_${mpi}_LIBRARY AND WEFT_${mpi}_LAUNCHER))
+    message(NOTICE "${mpi} was not found, so its tests are left out; see docs/mpi.md")
+    return()
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS mpi_work/*.c)
+  add_executable(mpi_work_${mpi} ${sources})
+  target_include_directories(mpi_work_${mpi} SYSTEM PRIVATE ${WEFT_${mpi}_INCLUDE_DIR})
+  target_link_libraries(mpi_work_${mpi} PRIVATE ${WEFT_${mpi}_LIBRARY} Threads::Threads)
+  target_link_options(mpi_work_${mpi} PRIVATE LINKER:--allow-shlib-undefined)
+endfunction()
+
+# add_mpi_job(NAME CLIENT PROVIDER RANKS SECTION...): see mpi-run for the clients.
+function(add_mpi_job name client provider ranks)
+  string(REGEX REPLACE "-.*" "" mpi ${client})
+  if(TARGET mpi_work_${mpi})
+    add_client_test(${client}.${provider}.${name} ${CMAKE_CURRENT_SOURCE_DIR}/mpi-run ${client}
+      ${WEFT_${mpi}_LAUNCHER} ${library} ${provider} ${ranks} $<TARGET_FILE:mpi_work_${mpi}> ${ARGN})
+  endif()
+endfunction()
+
+set(WEFT_MPICH_PREFIX "" CACHE PATH "An MPICH built with the ch4:ofi device")
+add_mpi_work(openmpi /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openmpi /usr/lib64/openmpi /usr)
+add_mpi_work(mpich ${WEFT_MPICH_PREFIX} $ENV{XDG_CACHE_HOME}/weft/mpich $ENV{HOME}/.cache/weft/mpich)
+
+foreach(provider weft tcp)
+  add_mpi_job(all openmpi-mtl ${provider} 4 all)
+  add_mpi_job(threads openmpi-mtl ${provider} 4 threads)
+endforeach()
+# The mtl never chooses shm, which lacks FI_REMOTE_COMM.
+add_mpi_job(all openmpi-msg shm 4 all)
+foreach(provider weft tcp shm)
+  add_mpi_job(all mpich ${provider} 4 all)
+endforeach()
+add_mpi_job(threads mpich weft 2 threads)
+
+find_program(WEFT_STOCK_FI_INFO fi_info PATHS /usr/bin NO_DEFAULT_PATH)
+find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
+if(NOT (WEFT_STOCK_FI_INFO AND WEFT_STOCK_FI_PINGPONG))
+  message(NOTICE "The system's fi_info and fi_pingpong were not found, so their tests are left out")
+  return()
+endif()
+
+add_client_test(fi_info ${in_own_network} env LD_PRELOAD=${library} ${WEFT_STOCK_FI_INFO} --verbose -p weft)
+set_tests_properties(clients.fi_info PROPERTIES PASS_REGULAR_EXPRESSION "prov_name: weft")
+foreach(provider weft tcp shm)
+  foreach(mode msg tagged)
+    add_client_test(fi_pingpong.${provider}.${mode} ${in_own_network} ${CMAKE_CURRENT_SOURCE_DIR}/stock-pingpong
+      ${WEFT_STOCK_FI_PINGPONG} ${library} -p ${provider} -e rdm -m ${mode} -c -I 10)
+  endforeach()
+endforeach()
