@@ -25,6 +25,9 @@ foreach(layer base transport engine runtime api)
   set(below weft_${layer})
 endforeach()
 
+# At -O2, GCC vectorises no loop whose length it does not know.
+set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 # Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
 # runtime, and stays mapped after dlclose because its background thread may still be running.
 function(weft_link_as_guest target version_script)
