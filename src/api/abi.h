@@ -1,0 +1,47 @@
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <cstddef>
+
+namespace weft {
+
+// How many bytes of each struct a binary built against an older libfabric has. Fields were only ever
+// appended, so each size is the offset of the first field that came later.
+struct Abi {
+  size_t info = sizeof(fi_info);
+  size_t tx_attr = sizeof(fi_tx_attr);
+  size_t ep_attr = sizeof(fi_ep_attr);
+  size_t domain_attr = sizeof(fi_domain_attr);
+  size_t fabric_attr = sizeof(fi_fabric_attr);
+};
+
+inline constexpr Abi kAbi10{.info = offsetof(fi_info, nic),
+                            .tx_attr = offsetof(fi_tx_attr, tclass),
+                            .ep_attr = offsetof(fi_ep_attr, auth_key_size),
+                            .domain_attr = offsetof(fi_domain_attr, cntr_cnt),
+                            .fabric_attr = offsetof(fi_fabric_attr, api_version)};
+inline constexpr Abi kAbi11{.info = offsetof(fi_info, nic),
+                            .tx_attr = offsetof(fi_tx_attr, tclass),
+                            .domain_attr = offsetof(fi_domain_attr, tclass)};
+inline constexpr Abi kAbi12{.tx_attr = offsetof(fi_tx_attr, tclass),
+                            .domain_attr = offsetof(fi_domain_attr, tclass)};
+inline constexpr Abi kAbi13{.domain_attr = offsetof(fi_domain_attr, max_ep_auth_key)};
+inline constexpr Abi kAbi17{.domain_attr = offsetof(fi_domain_attr, max_group_id)};
+inline constexpr Abi kAbi18{.domain_attr = offsetof(fi_domain_attr, max_cntr_value)};
+inline constexpr Abi kNewestAbi{};
+
+// The layout that a program asking for `api_version` is sure to have.
+constexpr const Abi& abi_of_api(uint32_t api_version) {
+  if (api_version >= FI_VERSION(2, 5)) return kNewestAbi;
+  if (api_version >= FI_VERSION(2, 0)) return kAbi18;
+  if (api_version >= FI_VERSION(1, 20)) return kAbi17;
+  if (api_version >= FI_VERSION(1, 9)) return kAbi13;
+  if (api_version >= FI_VERSION(1, 7)) return kAbi12;
+  if (api_version >= FI_VERSION(1, 5)) return kAbi11;
+  return kAbi10;
+}
+
+inline constexpr uint32_t kApiVersion = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#include "api/provider_table.h"
+
+#include "base/failure.h"
+#include "base/interfaces.h"
+
+namespace weft {
+namespace {
+
+// The protocol numbers are those that programs put in their hints. What goes over the wire is Weft's own.
+constexpr Provider kProviders[] = {
+    {.name = "weft",
+     .carriers = {.shm = true, .tcp = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
+    {.name = "tcp",
+     .carriers = {.tcp = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
+    {.name = "tcp;ofi_rxm",
+     .carriers = {.tcp = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_RXM}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
+    {.name = "net",
+     .carriers = {.tcp = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}},
+     .interface_setting = &Settings::net_iface},
+    {.name = "sockets",
+     .carriers = {.tcp = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_SOCK_TCP}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}},
+     .default_progress = FI_PROGRESS_AUTO,
+     .interface_setting = &Settings::sockets_iface},
+    {.name = "shm",
+     .carriers = {.shm = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_SHM}}},
+     .domains = host_domain},
+};
+
+}  // namespace
+
+std::span<const Provider> provider_table() { return kProviders; }
+
+std::vector<DomainOffer> interface_domains(const Provider& provider,
+                                           const std::vector<Interface>& interfaces) {
+  if (interfaces.empty()) fail(FI_ENODATA, "no network interface is up, not even lo");
+  const std::string& own_list = settings().*provider.interface_setting;
+  const NameFilter filter(own_list.empty() ? settings().tcp_iface : own_list);
+  std::vector<DomainOffer> domains;
+  std::string hidden;
+  for (const Interface& interface : interfaces) {
+    if (filter.admits(interface.name)) {
+      domains.push_back({interface.name, interface.network, interface.address, interface.mtu});
+    } else {
+      hidden += fmt::format("{}{} ({})", hidden.empty() ? "" : ", ", interface.name, interface.network);
+    }
+  }
+  if (domains.empty()) {
+    fail(FI_ENODATA, "{}: asked for {}, offers {}",
+         own_list.empty() ? "FI_TCP_IFACE" : "its FI_*_IFACE setting", filter.to_string(), hidden);
+  }
+  return domains;
+}
+
+std::vector<DomainOffer> host_domain(const Provider& provider, const std::vector<Interface>& /*interfaces*/) {
+  return {{.name = provider.name, .fabric = provider.name, .address = {}}};
+}
+
+}  // namespace weft

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "transport/carriers.h"
+
+namespace weft {
+
+struct Interface;
+struct Provider;
+
+// An endpoint type that a provider offers.
+struct EndpointKind {
+  fi_ep_type type = FI_EP_UNSPEC;  // Unspecified in the unused slots of a row.
+  uint32_t protocol = FI_PROTO_UNSPEC;
+};
+
+// Somewhere that an endpoint can be opened. Each yields one fi_info per endpoint kind.
+struct DomainOffer {
+  std::string name;
+  std::string fabric;
+  Address address;  // Empty for a domain that no network interface bounds: any address will do as a name.
+  uint32_t mtu = 0;
+};
+
+// A provider's domains, best first, given the interfaces of this host. Throws Failure, with the reason, if
+// there are none.
+using ListDomains = std::vector<DomainOffer>(const Provider&, const std::vector<Interface>&);
+
+// One for each address of each interface that the provider's interface setting admits.
+ListDomains interface_domains;
+// A single one, named after the provider.
+ListDomains host_domain;
+
+// A provider is a name for a choice of transports. Everything else is the same engine.
+struct Provider {
+  const char* name;
+  Carriers carriers;
+  std::array<EndpointKind, 3> endpoints;
+  fi_progress default_progress = FI_PROGRESS_MANUAL;
+  ListDomains* domains = interface_domains;
+  // Where the user has left this setting empty, FI_TCP_IFACE applies.
+  std::string Settings::*interface_setting = &Settings::tcp_iface;
+  Log log{name};
+};
+
+// In order of preference.
+std::span<const Provider> provider_table();
+
+}  // namespace weft

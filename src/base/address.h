@@ -1,0 +1,108 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace weft {
+
+// Where an endpoint is: an IP address and port, or a name on this host. Equal addresses have equal bytes on
+// every machine, so an Address can be hashed, compared and sent as it is.
+class Address {
+ public:
+  enum class Kind : uint8_t { kNone, kIpv4, kIpv6, kName };
+
+  static constexpr size_t kMaxNameLength = 31;
+
+  constexpr Address() = default;
+
+  static std::optional<Address> from_sockaddr(const void* sockaddr, size_t length);
+
+  // Reads FI_ADDR_STR: fi_sockaddr://, fi_sockaddr_in://, fi_sockaddr_in6://, fi_shm:// or fi_ns://.
+  static std::optional<Address> parse(std::string_view text);
+
+  // A name too long to keep becomes its start plus a hash, which names the same address.
+  static Address named(std::string_view name);
+
+  static Address wildcard(int family);
+  static Address loopback(int family);
+
+  // Either of `node` and `service` may be null, for the wildcard and for port 0. `node` may be in FI_ADDR_STR
+  // form, and `family` AF_UNSPEC. Numbers never reach the resolver. Throws Failure rather than find nothing.
+  static Address resolve(const char* node, const char* service, int family);
+
+  // As resolve(), but every answer, IPv4 first.
+  static std::vector<Address> resolve_all(const char* node, const char* service, int family,
+                                          bool numeric_only);
+
+  // Reads an address that a program wrote in `addr_format`, looking at no more than `max_length` bytes.
+  static std::optional<Address> decode(uint32_t addr_format, const void* data, size_t max_length);
+
+  // Writes what fits in `room` and returns the size of the whole. A name has only the string form.
+  size_t encode(uint32_t addr_format, void* out, size_t room) const;
+  size_t encoded_size(uint32_t addr_format) const { return encode(addr_format, nullptr, 0); }
+
+  Kind kind() const { return kind_; }
+  bool empty() const { return kind_ == Kind::kNone; }
+  bool is_ip() const { return kind_ == Kind::kIpv4 || kind_ == Kind::kIpv6; }
+
+  // AF_INET, AF_INET6, or AF_UNSPEC for the other kinds.
+  int family() const;
+
+  // 0 unless is_ip().
+  uint16_t port() const;
+  Address with_port(uint16_t port) const;
+
+  // Empty unless the kind is kName.
+  std::string_view name() const;
+
+  bool is_wildcard() const;
+  bool is_loopback() const;
+  bool is_link_local() const;
+
+  // Whether the IP addresses agree, whatever the ports and scopes.
+  bool same_host(const Address& other) const;
+
+  // The first `prefix_bits` of the IP address, the rest zero.
+  Address network(unsigned prefix_bits) const;
+
+  // Returns the length, which is 0 unless is_ip().
+  socklen_t to_sockaddr(sockaddr_storage& out) const;
+
+  // The FI_ADDR_STR form.
+  std::string to_string() const;
+
+  // The IP address alone, as inet_ntop writes it.
+  std::string host() const;
+
+  // Never 0. Distinct for distinct IPv4 addresses and a hash for the rest. Ignores the IPv6 scope, which
+  // differs from host to host.
+  uint64_t fingerprint() const;
+
+  // Whether these bytes could have come from the functions above. Check what came off the wire.
+  bool well_formed() const;
+
+  friend bool operator==(const Address&, const Address&) = default;
+
+ private:
+  // Offsets into body_ for the IP kinds; numbers are big-endian. A name fills body_ from the start.
+  static constexpr size_t kPortAt = 0;
+  static constexpr size_t kHostAt = 2;
+  static constexpr size_t kScopeAt = 18;
+
+  size_t host_size() const;
+
+  Kind kind_ = Kind::kNone;
+  std::array<uint8_t, kMaxNameLength> body_{};
+};
+
+static_assert(sizeof(Address) == 32 && std::has_unique_object_representations_v<Address>);
+
+}  // namespace weft

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading what people type. Case is ASCII's, whatever locale the program has set.
+namespace weft {
+
+std::string_view trim(std::string_view text);
+
+// The non-empty pieces between separators, trimmed.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+std::string upper_case(std::string_view text);
+bool same_ignoring_case(std::string_view a, std::string_view b);
+
+// A C string that may be null.
+inline std::string_view view_of(const char* text) { return text != nullptr ? text : ""; }
+
+// All of `text` as a number that fits T.
+template <typename T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+// The candidate that the fewest slips of the finger turn into `typed`; empty if there are no candidates.
+std::string_view nearest(std::string_view typed, std::span<const std::string_view> candidates);
+
+}  // namespace weft
