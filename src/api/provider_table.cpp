@@ -36,11 +36,15 @@ constexpr Provider kProviders[] = {
 
 std::span<const Provider> provider_table() { return kProviders; }
 
+NameFilter interface_filter(const Provider& provider) {
+  const std::string& own_list = settings().*provider.interface_setting;
+  return NameFilter(own_list.empty() ? settings().tcp_iface : own_list);
+}
+
 std::vector<DomainOffer> interface_domains(const Provider& provider,
                                            const std::vector<Interface>& interfaces) {
   if (interfaces.empty()) fail(FI_ENODATA, "no network interface is up, not even lo");
-  const std::string& own_list = settings().*provider.interface_setting;
-  const NameFilter filter(own_list.empty() ? settings().tcp_iface : own_list);
+  const NameFilter filter = interface_filter(provider);
   std::vector<DomainOffer> domains;
   std::string hidden;
   for (const Interface& interface : interfaces) {
@@ -51,8 +55,7 @@ std::vector<DomainOffer> interface_domains(const Provider& provider,
     }
   }
   if (domains.empty()) {
-    fail(FI_ENODATA, "{}: asked for {}, offers {}",
-         own_list.empty() ? "FI_TCP_IFACE" : "its FI_*_IFACE setting", filter.to_string(), hidden);
+    fail(FI_ENODATA, "FI_TCP_IFACE or its like: asked for {}, offers {}", filter.to_string(), hidden);
   }
   return domains;
 }

@@ -52,6 +52,12 @@ struct Provider {
   Log log{name};
 };
 
+// Providers built into libfabric report its release this way, and a plug-in displaces one by exceeding it.
+inline constexpr uint32_t kProviderVersion = FI_VERSION(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION, 0);
+
+// The interfaces that the user lets `provider` use.
+NameFilter interface_filter(const Provider& provider);
+
 // In order of preference.
 std::span<const Provider> provider_table();
 

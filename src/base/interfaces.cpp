@@ -6,7 +6,6 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,26 +13,17 @@
 #include <span>
 #include <tuple>
 
+#include "base/descriptor.h"
 #include "base/failure.h"
 
 namespace weft {
 namespace {
 
 // A socket that only puts questions to the kernel. If it cannot be opened, each question fails.
-class QuerySocket {
- public:
-  explicit QuerySocket(int family) : fd_(socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {}
-  QuerySocket(const QuerySocket&) = delete;
-  QuerySocket& operator=(const QuerySocket&) = delete;
-  ~QuerySocket() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
+Descriptor query_socket(int family) {
+  const int fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  return fd >= 0 ? Descriptor(fd, "socket") : Descriptor();
+}
 
 ifreq request_about(const std::string& name) {
   ifreq request{};
@@ -103,7 +93,7 @@ std::vector<Interface> list_interfaces() {
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) fail_errno("cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(list, freeifaddrs);
-  const QuerySocket socket(AF_INET);
+  const Descriptor socket = query_socket(AF_INET);
   std::vector<Interface> interfaces;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     const auto address = Address::from_sockaddr(entry->ifa_addr, sizeof(sockaddr_in6));
@@ -118,7 +108,7 @@ std::vector<Interface> list_interfaces() {
 }
 
 std::optional<Address> source_toward(const Address& destination) {
-  const QuerySocket socket(destination.family());
+  const Descriptor socket = query_socket(destination.family());
   sockaddr_storage storage;
   auto* const generic = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = destination.to_sockaddr(storage);

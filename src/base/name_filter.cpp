@@ -20,10 +20,13 @@ bool NameFilter::admits(std::string_view name) const {
 }
 
 bool NameFilter::admits_provider(std::string_view name) const {
-  const auto covers_name = [&](const std::string& listed) {
-    return has_layers(name, listed) || (!excludes_ && has_layers(listed, name));
-  };
+  const auto covers_name = [&](const std::string& listed) { return has_layers(name, listed); };
   return names_.empty() || std::any_of(names_.begin(), names_.end(), covers_name) != excludes_;
+}
+
+bool NameFilter::admits_layer(std::string_view layer) const {
+  const auto needs_layer = [&](const std::string& listed) { return has_layers(listed, layer); };
+  return admits(layer) || (!excludes_ && std::any_of(names_.begin(), names_.end(), needs_layer));
 }
 
 std::string NameFilter::to_string() const {

@@ -14,9 +14,11 @@ class NameFilter {
 
   bool admits(std::string_view name) const;
 
-  // Understands layered names: "tcp" and "ofi_rxm" both cover "tcp;ofi_rxm", and asking for "tcp;ofi_rxm"
-  // also admits the "tcp" beneath it.
+  // Understands layered names: "tcp" and "ofi_rxm" both cover "tcp;ofi_rxm".
   bool admits_provider(std::string_view name) const;
+
+  // Whether a provider that has this layer could be admitted: "tcp;ofi_rxm" needs "tcp".
+  bool admits_layer(std::string_view layer) const;
 
   const std::vector<std::string>& names() const { return names_; }
   bool excludes() const { return excludes_; }

@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include <fmt/core.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -132,6 +133,11 @@ const Settings& settings() {
   static const Settings* const values = [] {
     SettingsReading reading = read_settings(environ);
     for (const std::string& complaint : reading.complaints) complain(complaint);
+    if (getauxval(AT_SECURE) != 0) {
+      // The environment must not make a privileged program load code or create files.
+      reading.values.provider_path.clear();
+      reading.values.log_location.clear();
+    }
     return new Settings(std::move(reading.values));
   }();
   return *values;

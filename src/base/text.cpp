@@ -45,6 +45,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string join_distinct(std::span<const std::string> pieces) {
+  std::string joined;
+  for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
+    if (std::find(pieces.begin(), piece, *piece) == piece) joined += (joined.empty() ? "" : ", ") + *piece;
+  }
+  return joined;
+}
+
 std::string upper_case(std::string_view text) {
   std::string result(text);
   for (char& c : result) c = upper(c);

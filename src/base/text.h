@@ -15,6 +15,9 @@ std::string_view trim(std::string_view text);
 // The non-empty pieces between separators, trimmed.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+// "a, b, c", each piece once.
+std::string join_distinct(std::span<const std::string> pieces);
+
 std::string upper_case(std::string_view text);
 bool same_ignoring_case(std::string_view a, std::string_view b);
 

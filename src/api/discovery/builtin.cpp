@@ -1,0 +1,69 @@
+#include "api/discovery/builtin.h"
+
+#include "api/discovery/negotiation.h"
+#include "api/discovery/placement.h"
+#include "api/open_instances.h"
+#include "api/text/names.h"
+#include "base/text.h"
+
+namespace weft {
+namespace {
+
+std::vector<EndpointKind> kinds_asked_for(const Provider& provider, fi_ep_type asked,
+                                          Objections& objections) {
+  std::vector<EndpointKind> kinds;
+  std::vector<std::string> others;
+  for (const EndpointKind& kind : provider.endpoints) {
+    if (kind.type == FI_EP_UNSPEC) continue;
+    if (asked == FI_EP_UNSPEC || asked == kind.type) {
+      kinds.push_back(kind);
+    } else {
+      others.push_back(name_of(names::kEndpointTypes, kind.type));
+    }
+  }
+  if (kinds.empty())
+    objections.mismatch("ep_attr->type", name_of(names::kEndpointTypes, asked), join_distinct(others));
+  return kinds;
+}
+
+void settle(fi_info& info, const Provider& provider, const Placement& placement, const fi_info& hints) {
+  const DomainOffer& domain = placement.domain;
+  info.addr_format = placement.addr_format;
+  set_source(info, placement.source);
+  set_destination(info, placement.destination);
+  set_name(info.domain_attr->name, domain.name);
+  set_name(info.fabric_attr->name, domain.fabric);
+  info.domain_attr->domain =
+      OpenInstance::find_domain(provider, domain.fabric, domain.name, hints.domain_attr->domain);
+  info.fabric_attr->fabric = OpenInstance::find_fabric(provider, domain.fabric, hints.fabric_attr->fabric);
+}
+
+}  // namespace
+
+InfoPtr ask_builtin(const Provider& provider, Query& query, Objections& objections) {
+  if ((query.flags() & FI_PROV_ATTR_ONLY) != 0) return allocate_info();
+  // Utility layers exist to give a provider RDM endpoints, which ours have already.
+  if ((query.flags() & (kCoreProvidersOnly | kOffloadProvidersOnly)) != 0) return nullptr;
+
+  const fi_info& hints = query.hints();
+  const auto kinds = kinds_asked_for(provider, hints.ep_attr->type, objections);
+  if (kinds.empty()) return nullptr;
+  const auto placements = place(provider, query, objections);
+  InfoList entries;
+  for (const EndpointKind& kind : kinds) {
+    Objections to_kind;
+    for (const Placement& placement : placements) {
+      const Offer offer = offer_of(provider, kind, placement.domain);
+      if (!satisfies(offer, hints, to_kind)) continue;
+      InfoPtr entry = agree(offer, hints, query.version());
+      settle(*entry, provider, placement, hints);
+      entries.append(std::move(entry));
+    }
+    for (const std::string& sentence : to_kind.sentences()) {
+      objections.add(fmt::format("{} ({})", sentence, name_of(names::kEndpointTypes, kind.type)));
+    }
+  }
+  return entries.take();
+}
+
+}  // namespace weft

@@ -1,0 +1,174 @@
+#include "api/discovery/catalogue.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "api/discovery/builtin.h"
+#include "api/objects/open_fabric.h"
+#include "api/plugins/plugin.h"
+#include "base/failure.h"
+#include "base/text.h"
+
+namespace weft {
+namespace {
+
+constexpr uint64_t kFromPlugin = kFromInsideLibrary | kCoreProvidersOnly | kHiddenProvidersToo;
+
+bool is_utility(const CatalogueEntry& entry) {
+  return entry.plugin != nullptr && role_of(*entry.plugin) == PluginRole::kUtility;
+}
+
+// A utility plug-in's full names are known only once it has answered, so it is asked unless it is barred.
+bool may_have_name(const CatalogueEntry& entry, std::string_view wanted) {
+  if (is_utility(entry)) return wanted.find(fmt::format("^{}", entry.name)) == std::string_view::npos;
+  return has_layers(entry.name, wanted);
+}
+
+bool environment_admits(const CatalogueEntry& entry, uint64_t flags) {
+  const NameFilter& filter = settings().providers;
+  if ((flags & kHiddenProvidersToo) != 0) return true;
+  if (is_utility(entry)) return !filter.excludes() || filter.admits(entry.name);
+  if ((flags & kFromPlugin) == 0) return filter.admits_provider(entry.name);
+  // Naming only a utility, as in FI_PROVIDER=ofi_rxm, leaves it free to choose its core.
+  const auto names_core = [](const std::string& name) {
+    return !name.starts_with("ofi_") || name.find(';') != std::string::npos;
+  };
+  return filter.admits_layer(entry.name) ||
+         (!filter.excludes() && std::none_of(filter.names().begin(), filter.names().end(), names_core));
+}
+
+// Why no provider can be had by this name.
+std::string unknown_name(std::string_view typed, const std::vector<CatalogueEntry>& entries) {
+  std::vector<std::string_view> names;
+  for (const CatalogueEntry& entry : entries) names.emplace_back(entry.name);
+  return fmt::format("no provider is called \"{}\"; did you mean \"{}\"?", typed, nearest(typed, names));
+}
+
+bool is_known(std::string_view name, const std::vector<CatalogueEntry>& entries) {
+  const auto layers = split(name, ';');
+  return std::all_of(layers.begin(), layers.end(), [&](std::string_view layer) {
+    return std::any_of(entries.begin(), entries.end(),
+                       [&](const CatalogueEntry& entry) { return has_layers(entry.name, layer); });
+  });
+}
+
+// A list may well name providers that only other hosts have. One that names none of ours is a mistake.
+void check_provider_setting(const std::vector<CatalogueEntry>& entries) {
+  const NameFilter& filter = settings().providers;
+  const auto known = [&](const std::string& name) { return is_known(name, entries); };
+  if (filter.excludes() || std::any_of(filter.names().begin(), filter.names().end(), known)) return;
+  for (const std::string& name : filter.names()) complain("FI_PROVIDER: " + unknown_name(name, entries));
+}
+
+// Gathers the answers to one query and, in case there are none, the reasons.
+class Survey {
+ public:
+  explicit Survey(Query& query) : query_(query), wanted_(view_of(query.hints().fabric_attr->prov_name)) {}
+
+  void ask(const CatalogueEntry& entry) {
+    if (!may_have_name(entry, wanted_)) {
+      not_wanted_.emplace_back(entry.name);
+    } else if (!environment_admits(entry, query_.flags())) {
+      hidden_.emplace_back(entry.name);
+    } else {
+      Objections objections;
+      InfoPtr answer = entry.builtin != nullptr ? ask_builtin(*entry.builtin, query_, objections)
+                                                : ask_plugin(*entry.plugin, query_, objections);
+      while (answer != nullptr) keep(pop_front(answer), entry);
+      objections_.emplace_back(entry.name, std::move(objections));
+    }
+  }
+
+  InfoPtr take() { return found_.take(); }
+
+  void explain(const std::vector<CatalogueEntry>& entries) const {
+    kCoreLog.warn(FI_LOG_CORE, "fi_getinfo found nothing that matches");
+    if (!is_known(wanted_, entries)) {
+      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: {}", unknown_name(wanted_, entries));
+    }
+    if (!not_wanted_.empty()) {
+      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: asked for {}, which rules out {}", wanted_,
+                    join_distinct(not_wanted_));
+    }
+    if (!hidden_.empty()) {
+      kCoreLog.warn(FI_LOG_CORE, "FI_PROVIDER: set to {}, which rules out {}",
+                    settings().providers.to_string(), join_distinct(hidden_));
+    }
+    for (const auto& [name, objections] : objections_) {
+      for (const std::string& sentence : objections.sentences()) Log(name).warn(FI_LOG_CORE, "{}", sentence);
+    }
+  }
+
+ private:
+  void keep(InfoPtr info, const CatalogueEntry& entry) {
+    fi_fabric_attr& fabric = *info->fabric_attr;
+    // A utility plug-in leaves the name of the core beneath it.
+    const bool layered = is_utility(entry) && fabric.prov_name != nullptr;
+    set_name(fabric.prov_name, layered ? fmt::format("{};{}", fabric.prov_name, entry.name) : entry.name);
+    fabric.prov_version = entry.version;
+    fabric.api_version = query_.version();
+    const bool admitted =
+        (query_.flags() & kFromPlugin) != 0 || settings().providers.admits_provider(fabric.prov_name);
+    if (admitted && has_layers(fabric.prov_name, wanted_)) found_.append(std::move(info));
+  }
+
+  Query& query_;
+  std::string_view wanted_;
+  InfoList found_;
+  std::vector<std::string> not_wanted_;
+  std::vector<std::string> hidden_;
+  std::vector<std::pair<const char*, Objections>> objections_;
+};
+
+const CatalogueEntry* find_fabric_provider(std::string_view name,
+                                           const std::vector<CatalogueEntry>& entries) {
+  for (const CatalogueEntry& entry : entries) {
+    if (has_layers(entry.name, name) && has_layers(name, entry.name)) return &entry;
+  }
+  for (const CatalogueEntry& entry : entries) {
+    if (is_utility(entry) && has_layers(name, entry.name)) return &entry;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<CatalogueEntry> catalogue() {
+  // Plug-ins come first: whoever installs one has the hardware for it.
+  std::vector<CatalogueEntry> entries;
+  for (const fi_provider* plugin : active_plugins()) {
+    entries.push_back({.name = plugin->name, .version = plugin->version, .plugin = plugin});
+  }
+  for (const Provider& provider : provider_table()) {
+    const auto displaces = [&](const CatalogueEntry& entry) {
+      return entry.plugin != nullptr && !is_utility(entry) && has_layers(provider.name, entry.name);
+    };
+    if (std::any_of(entries.begin(), entries.end(), displaces)) continue;
+    entries.push_back({.name = provider.name, .version = kProviderVersion, .builtin = &provider});
+  }
+  return entries;
+}
+
+InfoPtr discover(Query& query) {
+  const std::vector<CatalogueEntry> entries = catalogue();
+  const bool from_program = (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0;
+  static std::atomic_flag setting_checked;
+  if (from_program && !setting_checked.test_and_set()) check_provider_setting(entries);
+
+  Survey survey(query);
+  for (const CatalogueEntry& entry : entries) survey.ask(entry);
+  InfoPtr found = survey.take();
+  if (found == nullptr && from_program) survey.explain(entries);
+  return found;
+}
+
+fid_fabric* open_named_fabric(fi_fabric_attr& attr, void* context) {
+  if (attr.prov_name == nullptr) fail(FI_EINVAL, "fi_fabric needs a prov_name, such as fi_getinfo returns");
+  const std::vector<CatalogueEntry> entries = catalogue();
+  const CatalogueEntry* entry = find_fabric_provider(attr.prov_name, entries);
+  if (entry == nullptr) fail(FI_ENODEV, "fi_fabric: {}", unknown_name(attr.prov_name, entries));
+  return entry->builtin != nullptr ? open_fabric(*entry->builtin, attr, context)
+                                   : open_plugin_fabric(*entry->plugin, attr, context);
+}
+
+}  // namespace weft

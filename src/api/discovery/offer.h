@@ -1,0 +1,24 @@
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include "api/provider_table.h"
+
+namespace weft {
+
+inline constexpr uint64_t kMessageModifiers = FI_SEND | FI_RECV;
+inline constexpr uint64_t kMemoryModifiers = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+
+// The most that one kind of endpoint can do in one domain. Numbers are limits and masks are what may be
+// asked for; enumerations are defaults. Pointers are null.
+struct Offer {
+  uint64_t caps = 0;
+  fi_tx_attr tx{};
+  fi_rx_attr rx{};
+  fi_ep_attr ep{};
+  fi_domain_attr domain{};
+};
+
+Offer offer_of(const Provider& provider, const EndpointKind& kind, const DomainOffer& domain);
+
+}  // namespace weft

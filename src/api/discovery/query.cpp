@@ -1,0 +1,54 @@
+#include "api/discovery/query.h"
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace weft {
+
+Query::Query(uint32_t version, const char* node, const char* service, uint64_t flags, const fi_info* hints,
+             const Abi& abi)
+    : version_(version),
+      node_(node),
+      service_(service),
+      flags_(flags),
+      hints_as_given_(hints != nullptr ? duplicate(*hints, abi) : nullptr),
+      hints_(hints != nullptr ? copy_info(*hints_as_given_, kApiVersion) : allocate_info()) {}
+
+bool Query::names_address() const { return !view_of(node_).empty() || !view_of(service_).empty(); }
+
+const Query::Resolution& Query::resolution() {
+  if (resolution_) return *resolution_;
+  Resolution& result = resolution_.emplace();
+  try {
+    result.addresses = Address::resolve_all(node_, service_, AF_UNSPEC, (flags_ & FI_NUMERICHOST) != 0);
+  } catch (const Failure& failure) {
+    result.failure = failure.what();
+  }
+  return result;
+}
+
+const std::vector<Interface>& Query::interfaces() {
+  if (interfaces_) return *interfaces_;
+  try {
+    return interfaces_.emplace(list_interfaces());
+  } catch (const Failure& failure) {
+    // Some sandboxes refuse the question. Shared memory works there all the same.
+    kCoreLog.warn(FI_LOG_CORE, "{}", failure.what());
+    return interfaces_.emplace();
+  }
+}
+
+void Objections::add(std::string sentence) {
+  if (std::find(sentences_.begin(), sentences_.end(), sentence) == sentences_.end()) {
+    sentences_.push_back(std::move(sentence));
+  }
+}
+
+void Objections::mismatch(std::string_view hint, std::string_view asked, std::string_view offered) {
+  add(fmt::format("{}: asked for {}, offers {}", hint, asked, offered.empty() ? "none" : offered));
+}
+
+}  // namespace weft

@@ -1,0 +1,4 @@
+#pragma once
+
+// Marks the definition of a function that exports.map lists.
+#define WEFT_EXPORT extern "C" __attribute__((visibility("default")))

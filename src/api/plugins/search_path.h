@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+struct PluginFile {
+  std::string path;
+  bool preferred = false;  // Wins its name against all but other preferred files.
+  bool expected = true;    // False for a guess, whose absence is not worth a word.
+};
+
+// Where to look for plug-ins, in order.
+struct PluginSearch {
+  std::vector<PluginFile> files;
+  bool first_wins = false;  // Otherwise, among equal names, the highest version does.
+};
+
+// Expands an FI_PROVIDER_PATH setting, reading the directories that it names.
+PluginSearch plan_plugin_search(std::string_view setting, const std::string& default_directory);
+
+// "libfabric" beside this library.
+std::string default_plugin_directory();
+
+}  // namespace weft
