@@ -116,6 +116,7 @@ class Link : public Task {
     user_->on_frame(header, payload);
   }
   void count_sent(size_t bytes) { bytes_sent_ += bytes; }
+  void forget_traffic() { bytes_sent_ = bytes_received_ = 0; }
   // Stops the task, closes its descriptor and tells the user, once.
   void end(const Failure& cause) noexcept;
   void on_failure(const Failure& failure) noexcept override { end(failure); }
