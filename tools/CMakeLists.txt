@@ -1,0 +1,35 @@
+include(GNUInstallDirs)
+
+# What the tools share. It calls libfabric without saying which: the classic tools link Weft's, and
+# `weft` loads one when it runs.
+add_library(weft_client STATIC
+  client/child.cpp client/discovery.cpp client/endpoint.cpp client/line.cpp client/offer.cpp)
+target_include_directories(weft_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(weft_client PUBLIC weft_base)
+
+if(TARGET fabric)
+  add_library(weft_constant_names STATIC classic/constant_names.cpp)
+  target_link_libraries(weft_constant_names PUBLIC weft_client)
+  foreach(tool fi_info fi_pingpong fi_strerror)
+    add_executable(${tool} classic/${tool}.cpp)
+    target_link_libraries(${tool} PRIVATE weft_constant_names fabric)
+  endforeach()
+endif()
+
+file(GLOB weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
+add_executable(weft ${weft_sources} client/library.cpp)
+target_link_libraries(weft PRIVATE weft_client)
+if(TARGET fabric)
+  add_dependencies(weft fabric)
+endif()
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+  OUTPUT_VARIABLE library_dir)
+set_source_files_properties(client/library.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_INSTALLED_LIBRARY_DIR="${library_dir}")
+
+# Parsing a command line takes no time to run and, optimised, a long time to compile.
+find_package(CLI11 REQUIRED)
+target_link_libraries(weft PRIVATE CLI11::CLI11)
+set_source_files_properties(weft/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+

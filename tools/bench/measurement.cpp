@@ -1,0 +1,63 @@
+#include "bench/measurement.h"
+
+#include <rdma/fi_errno.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "base/failure.h"
+
+namespace weft::tools {
+namespace {
+
+enum class Outcome : uint8_t { kFigure, kNoFigure, kNotOffered, kFailed };
+
+// The child's own limit comes with a better explanation, so let that one expire first.
+constexpr Seconds kGrace{5};
+
+void report(Line& line, const std::function<void(const Measurement::Emit&)>& body) {
+  try {
+    body([&](std::optional<double> figure) {
+      line.send(figure ? Outcome::kFigure : Outcome::kNoFigure);
+      if (figure) line.send(*figure);
+    });
+  } catch (const NotOffered& reason) {
+    line.send(Outcome::kNotOffered);
+    line.send_text(reason.what());
+  } catch (const std::exception& error) {
+    if (line.hung_up()) throw;  // all figures are in, so only the exit status can still tell
+    line.send(Outcome::kFailed);
+    line.send_text(error.what());
+  }
+}
+
+}  // namespace
+
+Measurement::Measurement(Seconds patience, const std::function<void(const Emit&)>& body)
+    : child_([&](Line& to_parent) { report(to_parent, body); }) {
+  child_.line().set_patience(patience + kGrace);
+}
+
+std::optional<double> Measurement::next() {
+  Line& line = child_.line();
+  try {
+    switch (line.receive<Outcome>()) {
+      case Outcome::kFigure: return line.receive<double>();
+      case Outcome::kNoFigure: return std::nullopt;
+      case Outcome::kNotOffered: throw NotOffered(line.receive_text());
+      default: throw std::runtime_error(line.receive_text());
+    }
+  } catch (const HangUp&) {
+    finish();
+    throw;
+  }
+}
+
+void Measurement::finish() {
+  const int status = child_.finish();
+  if (WIFSIGNALED(status))
+    fail(FI_EOTHER, "the measuring process ended by a signal: {}", strsignal(WTERMSIG(status)));
+  if (status != 0) fail(FI_EOTHER, "the measuring process ended with status {}", WEXITSTATUS(status));
+}
+
+}  // namespace weft::tools

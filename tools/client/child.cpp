@@ -1,0 +1,57 @@
+#include "client/child.h"
+
+#include <rdma/fi_errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/failure.h"
+#include "client/program.h"
+
+namespace weft::tools {
+namespace {
+
+constexpr std::chrono::seconds kTimeToEnd{10};
+constexpr std::chrono::milliseconds kPause{1};
+
+}  // namespace
+
+Child::Child(const std::function<void(Line&)>& body) : Child(body, Line::pair()) {}
+
+Child::Child(const std::function<void(Line&)>& body, std::pair<Line, Line> ends)
+    : line_(std::move(ends.first)) {
+  std::fflush(nullptr);
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ < 0) fail_errno("starting a process");
+  if (pid_ > 0) return;
+
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(EXIT_FAILURE);
+  line_ = std::move(ends.second);
+  std::exit(run_program(program_invocation_short_name, [&] {
+    try {
+      body(line_);
+      return EXIT_SUCCESS;
+    } catch (const HangUp&) {
+      return EXIT_FAILURE;  // the side that left has said why
+    }
+  }));
+}
+
+int Child::finish() {
+  if (pid_ == 0) return status_;
+  line_.hang_up();
+  const auto deadline = Clock::now() + kTimeToEnd;
+  while (waitpid(pid_, &status_, WNOHANG) == 0) {
+    if (Clock::now() > deadline) kill(pid_, SIGKILL);
+    std::this_thread::sleep_for(kPause);
+  }
+  pid_ = 0;
+  return status_;
+}
+
+}  // namespace weft::tools

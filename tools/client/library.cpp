@@ -1,0 +1,120 @@
+#include "client/library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "base/failure.h"
+#include "client/child.h"
+
+namespace weft::tools {
+namespace {
+
+constexpr const char* kSoname = "libfabric.so.1";
+
+std::string& chosen_path() {
+  static std::string path;
+  return path;
+}
+
+std::string resolve_path(const std::string& path) {
+  std::string resolved(PATH_MAX, '\0');
+  if (realpath(path.c_str(), resolved.data()) == nullptr) fail_errno(fmt::format("finding {}", path));
+  return resolved.c_str();  // NOLINT(readability-redundant-string-cstr): cuts at the terminator
+}
+
+void* load() {
+  const bool chosen = !chosen_path().empty();
+  void* handle = chosen ? nullptr : dlopen(kSoname, RTLD_NOW | RTLD_NOLOAD);
+  // Global, because provider plug-ins call back into the library.
+  if (handle == nullptr)
+    handle = dlopen((chosen ? chosen_path() : own_library()).c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  return handle;
+}
+
+void* library() {
+  static void* const handle = load();
+  return handle;
+}
+
+std::string loaded_path() {
+  link_map* entry = nullptr;
+  if (dlinfo(library(), RTLD_DI_LINKMAP, &entry) != 0) throw std::runtime_error(dlerror());
+  return entry->l_name;
+}
+
+// The newest version of a symbol: the library's own structs are then never longer than we expect.
+template <class Function>
+Function* find(const char* name) {
+  void* symbol = dlsym(library(), name);
+  if (symbol == nullptr) fail(FI_ENOSYS, "{} is no libfabric, or too old: it lacks {}", loaded_path(), name);
+  return reinterpret_cast<Function*>(symbol);
+}
+
+}  // namespace
+
+void choose_library(const std::string& path) { chosen_path() = resolve_path(path); }
+
+std::string own_library() {
+  const std::string program = resolve_path("/proc/self/exe");
+  const std::string directory = program.substr(0, program.rfind('/') + 1);
+  for (const char* relative : {WEFT_INSTALLED_LIBRARY_DIR, "../lib"}) {
+    const std::string candidate = fmt::format("{}{}/{}", directory, relative, kSoname);
+    if (access(candidate.c_str(), R_OK) == 0) return resolve_path(candidate);
+  }
+  fail(FI_ENOENT, "no {} in {}{}; name one with --library", kSoname, directory, WEFT_INSTALLED_LIBRARY_DIR);
+}
+
+std::string describe_library() {
+  Child loader([](Line& to_parent) {
+    try {
+      const uint32_t version = fi_version();
+      to_parent.send(true);
+      to_parent.send_text(fmt::format("{} (API {}.{})", loaded_path(), FI_MAJOR(version), FI_MINOR(version)));
+    } catch (const std::exception& error) {
+      to_parent.send(false);
+      to_parent.send_text(error.what());
+    }
+  });
+  const bool loaded = loader.line().receive<bool>();
+  std::string text = loader.line().receive_text();
+  if (!loaded) throw std::runtime_error(text);
+  return text;
+}
+
+}  // namespace weft::tools
+
+#define WEFT_FORWARD(name, ...)                                           \
+  static auto* const function = weft::tools::find<decltype(name)>(#name); \
+  return function(__VA_ARGS__)
+
+uint32_t fi_version() { WEFT_FORWARD(fi_version); }
+const char* fi_strerror(int code) { WEFT_FORWARD(fi_strerror, code); }
+char* fi_tostr(const void* data, fi_type type) { WEFT_FORWARD(fi_tostr, data, type); }
+fi_info* fi_dupinfo(const fi_info* info) { WEFT_FORWARD(fi_dupinfo, info); }
+void fi_freeinfo(fi_info* info) { WEFT_FORWARD(fi_freeinfo, info); }
+
+char* fi_tostr_r(char* text, size_t room, const void* data, fi_type type) {
+  WEFT_FORWARD(fi_tostr_r, text, room, data, type);
+}
+
+int fi_getinfo(uint32_t version, const char* node, const char* service, uint64_t flags, const fi_info* hints,
+               fi_info** info) {
+  WEFT_FORWARD(fi_getinfo, version, node, service, flags, hints, info);
+}
+
+int fi_fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
+  WEFT_FORWARD(fi_fabric, attr, fabric, context);
+}
+
+int fi_open(uint32_t version, const char* name, void* attr, size_t attr_size, uint64_t flags, fid** object,
+            void* context) {
+  WEFT_FORWARD(fi_open, version, name, attr, attr_size, flags, object, context);
+}

@@ -1,0 +1,18 @@
+// The libfabric that `weft` runs on, chosen when it runs. library.cpp defines the API's exported calls
+// and forwards them, so the rest of the program calls libfabric as usual.
+#pragma once
+
+#include <string>
+
+namespace weft::tools {
+
+// Call before any use of libfabric. Otherwise a preloaded libfabric is used, or else Weft's own.
+void choose_library(const std::string& path);
+
+// The libfabric.so.1 that was built or installed with this program.
+std::string own_library();
+
+// The chosen library's path and API version. Loads it in a child, so this process may still fork.
+std::string describe_library();
+
+}  // namespace weft::tools
