@@ -8,6 +8,12 @@ option(WEFT_LTO "Optimise the release library across translation units (GCC)" ON
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build everything with, as given to -fsanitize=")
 
+# Under /usr or /usr/local, our libfabric.so.1 would replace the system's for every program.
+set(WEFT_DEFAULT_PREFIX /opt/weft)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
+  set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE ${WEFT_DEFAULT_PREFIX})
+endif()
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Compiler)
 include(Dependencies)
@@ -37,3 +43,7 @@ foreach(part IN LISTS parts)
     add_subdirectory(${part})
   endif()
 endforeach()
+
+if(PROJECT_IS_TOP_LEVEL AND TARGET fabric AND NOT WEFT_SANITIZE)
+  add_subdirectory(packaging)
+endif()

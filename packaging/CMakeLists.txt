@@ -1,0 +1,58 @@
+# `cmake --install` and the Debian package. Nothing installed records the prefix, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+install(TARGETS fabric EXPORT WeftTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ../include/rdma TYPE INCLUDE)
+install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft)
+install(DIRECTORY ../docs ../examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft)
+
+set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Weft)
+write_basic_package_version_file(WeftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT WeftTargets NAMESPACE Weft:: FILE WeftConfig.cmake DESTINATION ${cmake_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/WeftConfigVersion.cmake DESTINATION ${cmake_dir})
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+  OUTPUT_VARIABLE prefix_from_pc_file)
+configure_file(libfabric.pc.in libfabric.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libfabric.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(TARGET weft)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+    OUTPUT_VARIABLE library_from_tools)
+  foreach(tool weft fi_info fi_pingpong fi_strerror)
+    set_target_properties(${tool} PROPERTIES INSTALL_RPATH $ORIGIN/${library_from_tools})
+    install(TARGETS ${tool})
+
+    set(template ${CMAKE_CURRENT_SOURCE_DIR}/man/${tool}.1.in)
+    set(manual ${CMAKE_CURRENT_BINARY_DIR}/${tool}.1)
+    add_custom_command(OUTPUT ${manual} DEPENDS ${tool} ${template} WriteManual.cmake VERBATIM
+      COMMAND ${CMAKE_COMMAND} "-DTOOL=${CMAKE_CROSSCOMPILING_EMULATOR};$<TARGET_FILE:${tool}>"
+              -DTEMPLATE=${template} -DMANUAL=${manual} -DVERSION=${PROJECT_VERSION}
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/WriteManual.cmake)
+    list(APPEND manuals ${manual})
+  endforeach()
+  add_custom_target(manuals ALL DEPENDS ${manuals})
+  install(FILES ${manuals} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+  # bash-completion loads the file that is named after the command.
+  foreach(tool weft fi_info fi_pingpong)
+    install(FILES completion.bash RENAME ${tool} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  endforeach()
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME weft)
+set(CPACK_PACKAGE_CONTACT "The Weft contributors")
+set(CPACK_PACKAGE_DESCRIPTION
+  "An implementation of the libfabric (OFI) API and ABI over shared memory, tcp, udp and verbs.
+It lives in ${WEFT_DEFAULT_PREFIX}, beside any other libfabric; `weft run -- COMMAND` runs a program on it.")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PACKAGING_INSTALL_PREFIX ${WEFT_DEFAULT_PREFIX})
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/LinkIntoUsr.cmake)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libibverbs1, librdmacm1, ibverbs-providers")
+include(CPack)
