@@ -20,6 +20,7 @@ endfunction()
 
 read_help(help)
 string(REGEX MATCH "\n[A-Z][a-z]+:\n +-.*" options "${help}")
+string(REGEX REPLACE "^\nOptions:|\nSubcommands:.*" "" options "${options}")
 help_to_roff(OPTIONS "${options}")
 
 string(REGEX MATCH "\nSubcommands:.*" listing "${help}")
