@@ -46,3 +46,5 @@ add_library(Weft::fabric ALIAS fabric)
 set_target_properties(fabric PROPERTIES SOVERSION 1)
 target_include_directories(fabric INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 weft_link_as_guest(fabric ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+
+include(Plugin)

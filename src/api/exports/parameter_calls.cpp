@@ -112,7 +112,7 @@ using namespace weft;
 
 WEFT_EXPORT int fi_param_define(const fi_provider* provider, const char* param_name, fi_param_type type,
                                 const char* help_string_fmt, ...) {
-  if (view_of(param_name).empty() || view_of(help_string_fmt).empty()) {
+  if (view_of(param_name).empty() || help_string_fmt == nullptr) {
     return kCoreLog.refuse(FI_EINVAL, FI_LOG_CORE, "fi_param_define needs a name and a help string");
   }
   va_list arguments;
@@ -121,6 +121,7 @@ WEFT_EXPORT int fi_param_define(const fi_provider* provider, const char* param_n
   va_end(arguments);
   return guarded(kCoreLog, FI_LOG_CORE, [&] {
     if (help == nullptr) throw std::bad_alloc();
+    if (*help == '\0') fail(FI_EINVAL, "the help string of the parameter {} is empty", param_name);
     const std::lock_guard lock(parameters_mutex);
     parameters().push_back({variable_name(provider, param_name), type, help.get()});
     return 0;

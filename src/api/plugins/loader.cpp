@@ -131,8 +131,10 @@ class LoadingScope {
 
 }  // namespace
 
+bool loading_plugins() { return LoadingScope::active(); }
+
 std::span<const fi_provider* const> active_plugins() {
-  if (LoadingScope::active()) return {};
+  if (loading_plugins()) return {};
   static const Plugins* const plugins = [] {
     const LoadingScope scope;
     return loaded_plugins = new Plugins(load_plugins());

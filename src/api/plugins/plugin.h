@@ -17,6 +17,9 @@ PluginRole role_of(const fi_provider& plugin);
 // plug-in that is being loaded finds none.
 std::span<const fi_provider* const> active_plugins();
 
+// Whether this thread is inside a plug-in's start-up code.
+bool loading_plugins();
+
 // The plug-in's answer, each entry with all its attribute structs, or null with the reason in `objections`.
 InfoPtr ask_plugin(const fi_provider& plugin, const Query& query, Objections& objections);
 

@@ -1,0 +1,53 @@
+// The other direction: libweft-fi.so, which gives a stock libfabric the weft provider.
+
+#include <rdma/providers/fi_prov.h>
+
+#include "api/boundary.h"
+#include "api/discovery/builtin.h"
+#include "api/exports/export.h"
+#include "api/objects/open_fabric.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* kName = "weft";
+
+const Provider& weft_provider() {
+  const Provider* provider = provider_table().data();
+  while (std::string_view(provider->name) != kName) ++provider;
+  return *provider;
+}
+
+// The host may be older than we are, but the program cannot be using fields newer than its API version.
+int getinfo(uint32_t version, const char* node, const char* service, uint64_t flags, const fi_info* hints,
+            fi_info** info) {
+  const Provider& provider = weft_provider();
+  return guarded(provider.log, FI_LOG_CORE, [&] {
+    Query query(version, node, service, flags, hints, abi_of_api(version));
+    Objections objections;
+    *info = ask_builtin(provider, query, objections).release();
+    if (*info != nullptr) return 0;
+    for (const std::string& sentence : objections.sentences()) provider.log.warn(FI_LOG_CORE, "{}", sentence);
+    return -FI_ENODATA;
+  });
+}
+
+int fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
+  const Provider& provider = weft_provider();
+  return guarded(provider.log, FI_LOG_FABRIC, [&] {
+    *fabric = open_fabric(provider, *attr, context);
+    return 0;
+  });
+}
+
+// Not const: the host keeps notes of its own in it.
+fi_provider description{.version = kProviderVersion,
+                        .fi_version = kApiVersion,
+                        .name = kName,
+                        .getinfo = getinfo,
+                        .fabric = fabric};
+
+}  // namespace
+}  // namespace weft
+
+WEFT_EXPORT fi_provider* fi_prov_ini() { return &weft::description; }
