@@ -17,3 +17,20 @@ add_test_plugin(old acme 1)
 add_test_plugin(old tcp 1)
 add_test_plugin(new acme 2)
 add_test_plugin(new ofi_rxm 1)
+
+# The system's own libfabric and fi_pingpong, with libweft-fi.so as their provider. They carry no sanitizer
+# runtime and belong to the host's architecture.
+find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
+find_library(WEFT_STOCK_LIBFABRIC libfabric.so.1
+  PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /usr/lib64 NO_DEFAULT_PATH)
+if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT (WEFT_STOCK_FI_PINGPONG AND WEFT_STOCK_LIBFABRIC))
+  return()
+endif()
+set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
+foreach(endpoint rdm msg)
+  add_test(NAME library.stock_host.${endpoint} COMMAND ${clients}/in-own-network ${clients}/stock-pingpong
+    ${WEFT_STOCK_FI_PINGPONG} ${WEFT_STOCK_LIBFABRIC} -p weft -e ${endpoint} -c -I 10)
+  set_tests_properties(library.stock_host.${endpoint} PROPERTIES
+    ENVIRONMENT FI_PROVIDER_PATH=${PROJECT_BINARY_DIR}/lib/plugin
+    LABELS library TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endforeach()
