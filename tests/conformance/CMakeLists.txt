@@ -1,0 +1,33 @@
+# The scenarios live in tools/check. Here `weft check` runs them on each provider, strictly: a case may
+# go unrun only if a file in excluded/ names it.
+set(providers weft shm tcp net sockets "tcp+ofi_rxm")  # + stands for ;, which would split the list
+
+function(add_conformance_test name provider)
+  string(REPLACE "+" "$<SEMICOLON>" provider_name ${provider})
+  set(options --provider ${provider_name} --strict --time-limit 120 ${ARGN})
+  if(NOT provider STREQUAL shm)
+    list(APPEND options --address 127.0.0.1)
+  endif()
+  set(exclusions ${CMAKE_CURRENT_SOURCE_DIR}/excluded/${provider}.txt)
+  if(EXISTS ${exclusions})
+    list(APPEND options --exclude-file ${exclusions})
+  endif()
+  add_test(NAME ${name} COMMAND weft check ${options})
+  # ThreadSanitizer would otherwise sleep for a second as each side exits.
+  set_tests_properties(${name} PROPERTIES LABELS conformance TIMEOUT 900
+    ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
+endfunction()
+
+if(TARGET weft_check)
+  foreach(provider IN LISTS providers)
+    add_conformance_test(conformance.${provider} ${provider} --exclude huge)
+  endforeach()
+  # Once for each transport, and not where a sanitizer would shadow every gigabyte.
+  if(NOT WEFT_SANITIZE)
+    foreach(provider shm tcp)
+      add_conformance_test(conformance.${provider}.huge ${provider} --filter huge)
+    endforeach()
+  endif()
+
+  weft_add_gtest(check_runner_tests SOURCES runner_test.cpp LIBRARIES weft_check_runner fabric)
+endif()

@@ -1,0 +1,23 @@
+// The agent runs one host's sides for a runner, which may be on that host or another.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string_view>
+#include <vector>
+
+#include "check/check.h"
+#include "check/runner/channel.h"
+#include "check/scenario.h"
+
+namespace weft::check {
+
+inline constexpr std::string_view kProtocol = "weft check 1";
+
+// Starts, relays for and reaps sides as the runner asks, until it hangs up. False if it asked for nothing.
+bool serve(const Channel& runner, const std::vector<Case>& cases, const Options& options);
+
+// fork(), with the child bound to end when this process does. Throws std::system_error.
+pid_t fork_dependent();
+
+}  // namespace weft::check

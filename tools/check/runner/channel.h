@@ -1,0 +1,58 @@
+// The out-of-band path. The runner talks to one agent on each host, and an agent to the sides it forked.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "check/runner/inherited_fd.h"
+
+namespace weft::check {
+
+struct Note {
+  enum class Kind : uint8_t {
+    kHello,    // agent to runner:  the protocol's name, the agent's command
+    kStart,    // runner to agent:  case, provider
+    kShare,    // side to runner:   its contribution to a meeting
+    kShared,   // runner to side:   every side's contribution
+    kVerdict,  // side to agent:    why it fails, skips or stops
+    kStop,     // runner to agent:  make the side say what it waits for, and end
+    kKill,     // runner to agent
+    kEnded,    // agent to runner:  wait status, verdict, output
+  };
+
+  Kind kind{};
+  uint8_t rank = 0;
+  std::vector<std::string> fields{};
+};
+
+// Notes over a stream socket.
+class Channel {
+ public:
+  explicit Channel(InheritedFd socket) : socket_(std::move(socket)) {}
+
+  // These three throw std::runtime_error.
+  static std::pair<Channel, Channel> pair();
+  static Channel accept_one(const std::string& address, uint16_t port);
+  static Channel dial(const std::string& host, uint16_t port, std::chrono::duration<double> patience);
+
+  // A note to a departed reader is dropped; the next receive() reports the departure.
+  void send(const Note& note) const;
+  // Nothing once the far end has gone, or if what it sent is not a note.
+  [[nodiscard]] std::optional<Note> receive() const;
+  // Whether receive() has something to report within the given time.
+  [[nodiscard]] bool ready(std::chrono::microseconds patience) const;
+
+  // Ends the flow of notes from here, which the far end can see without reading any.
+  void hang_up() const;
+  [[nodiscard]] bool hung_up(std::chrono::microseconds patience) const;
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+ private:
+  InheritedFd socket_;
+};
+
+}  // namespace weft::check
