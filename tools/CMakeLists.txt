@@ -3,25 +3,22 @@ include(GNUInstallDirs)
 # What the tools share. It calls libfabric without saying which: the classic tools link Weft's, and
 # `weft` loads one when it runs.
 add_library(weft_client STATIC
-  client/child.cpp client/discovery.cpp client/endpoint.cpp client/line.cpp client/offer.cpp)
+  client/child.cpp client/constant_names.cpp client/discovery.cpp
+  client/endpoint.cpp client/line.cpp client/offer.cpp)
 target_include_directories(weft_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_client PUBLIC weft_base)
 
-if(TARGET fabric)
-  add_library(weft_constant_names STATIC classic/constant_names.cpp)
-  target_link_libraries(weft_constant_names PUBLIC weft_client)
-  foreach(tool fi_info fi_pingpong fi_strerror)
-    add_executable(${tool} classic/${tool}.cpp)
-    target_link_libraries(${tool} PRIVATE weft_constant_names fabric)
-  endforeach()
-endif()
+foreach(tool fi_info fi_pingpong fi_strerror)
+  add_executable(${tool} classic/${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE weft_client fabric)
+endforeach()
+
+add_subdirectory(check)
 
 file(GLOB weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
 add_executable(weft ${weft_sources} client/library.cpp)
-target_link_libraries(weft PRIVATE weft_client)
-if(TARGET fabric)
-  add_dependencies(weft fabric)
-endif()
+target_link_libraries(weft PRIVATE weft_check weft_client weft_runtime)
+add_dependencies(weft fabric)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
   OUTPUT_VARIABLE library_dir)

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "classic/constant_names.h"
+#include "client/constant_names.h"
 #include "client/discovery.h"
 #include "client/program.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "classic/constant_names.h"
+#include "client/constant_names.h"
 #include "client/meeting.h"
 #include "client/messages.h"
 #include "client/offer.h"

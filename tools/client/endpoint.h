@@ -70,8 +70,10 @@ class Endpoint {
   // Has drain() await a remote write's completion too, which no posted operation stands for.
   void expect_arrival() { ++arrivals_due_; }
 
+  [[nodiscard]] bool drained() const { return completed_ >= posted_ && arrivals_due_ <= 0; }
+
   void drain() {
-    while (completed_ < posted_ || arrivals_due_ > 0) poll();
+    while (!drained()) poll();
     posted_ = completed_ = 0;
   }
 

@@ -1,10 +1,16 @@
 // weft: the command line of the tools that measure, check and debug a fabric.
 #include <CLI/CLI.hpp>
+#include <climits>
+#include <span>
 
 #include "bench/bench.h"
 #include "bench/remote.h"
+#include "check/check.h"
 #include "client/library.h"
 #include "client/program.h"
+#include "weft/doctor.h"
+#include "weft/inspect.h"
+#include "weft/run.h"
 
 namespace weft::tools {
 namespace {
@@ -17,6 +23,12 @@ void add_library_option(CLI::App& command) {
       .add_option_function<std::string>("--library", choose_library,
                                         "The libfabric.so.1 to use (default: Weft's)")
       ->type_name("PATH");
+}
+
+void add_time_limit(CLI::App& command, double& seconds, const char* help) {
+  command.add_option("--time-limit", seconds, help)
+      ->check(CLI::Range(0.1, kLongestSeconds))
+      ->capture_default_str();
 }
 
 // One side of a run between two hosts.
@@ -65,26 +77,122 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   command.add_option("--run-ms", options.run_milliseconds, "Length of each of a figure's five runs")
       ->check(CLI::Range(0.001, kLongestSeconds))
       ->capture_default_str();
-  command.add_option("--time-limit", options.time_limit, "Seconds after which a figure is given up")
-      ->check(CLI::Range(0.1, kLongestSeconds))
-      ->capture_default_str();
+  add_time_limit(command, options.time_limit, "Seconds of silence after which a figure is given up");
   command.add_flag("--json", options.json, "Print JSON instead of a table");
   return &command;
 }
 
-int run(int argc, char** argv) {
+CLI::App* add_check(CLI::App& app, check::Options& options) {
+  CLI::App& command =
+      *app.add_subcommand("check", "Run the conformance scenarios against any libfabric and provider");
+  add_library_option(command);
+  command.add_option("-p,--provider", options.provider, "The provider (default: the library's first choice)");
+  command.add_option("--address", options.address, "The address that this side's endpoints bind to");
+  command
+      .add_option("-f,--filter", options.filters, "Run only these topics or globs, such as 'tagged/peek*'")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("-x,--exclude", options.excludes, "Leave out these topics or globs")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--exclude-file", options.exclude_files, "A file of such patterns, one a line")
+      ->allow_extra_args(false);
+  command.add_flag("--list", options.list, "Print the scenarios' names and run nothing");
+  add_time_limit(command, options.time_limit, "Seconds for each case");
+  command
+      .add_option("--repeat", options.repeat,
+                  "Rounds, ending at the first failure; 0 repeats until one fails")
+      ->capture_default_str();
+  command.add_flag("--strict", options.strict, "Count a skipped scenario as a failure");
+  command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+  add_host_options(command, options.listen, options.server, options.port);
+  command.add_option("--yaml", options.yaml_path, "Write the results to this file as YAML");
+  command.add_option("--junit", options.junit_path, "Write the results to this file as JUnit XML");
+  return &command;
+}
+
+CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Check this host and the path to another, and say what to change");
+  command.add_option("--program", options.programs, "Say which libfabric this program would load")
+      ->allow_extra_args(false);
+  options.port = kJobPort;
+  add_host_options(command, options.listen, options.server, options.port);
+  add_time_limit(command, options.time_limit, "Seconds of silence after which a transport counts as broken");
+  return &command;
+}
+
+CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
+  CLI::App& command = *app.add_subcommand("inspect", "Show what a running or hung process is waiting for");
+  command.add_option("pid", options.pid, "A process of the same user")
+      ->required()
+      ->check(CLI::Range(1, INT_MAX));
+  command.add_flag("--json", options.json, "Print JSON instead of text");
+  add_time_limit(command, options.time_limit, "Seconds to wait for the answer");
+  return &command;
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("run", "Run a program on Weft in place of libfabric: weft run -- COMMAND");
+  command.add_option("-p,--provider", options.provider, "Offer only this provider");
+  command.add_flag("-r,--report", options.report, "Say afterwards which transports carried how much");
+  command.add_flag("--keep-mpi-defaults", options.keep_mpi_defaults,
+                   "Let an MPI choose between libfabric and its own transports");
+  command.footer("The command follows --, or starts at the first word that is no option.");
+  return &command;
+}
+
+std::string as_typed(std::span<char*> words) {
+  std::string line = "weft";
+  for (const std::string_view word : words.subspan(1)) {
+    const bool plain = word.find_first_of(" ;*?[") == std::string_view::npos;
+    line += plain ? fmt::format(" {}", word) : fmt::format(" '{}'", word);
+  }
+  return line;
+}
+
+// Moves the command of `weft run` to `command`, and returns where the words before it end.
+std::span<char*>::iterator split_off_command(std::span<char*> words, std::vector<std::string>& command) {
+  auto word = words.begin() + 2;
+  for (; word != words.end() && **word == '-' && *word != std::string_view("--"); ++word) {
+    const bool takes_value = *word == std::string_view("-p") || *word == std::string_view("--provider");
+    if (takes_value && word + 1 != words.end()) ++word;
+  }
+  command.assign(word + (word != words.end() && **word == '-' ? 1 : 0), words.end());
+  return word;
+}
+
+int run(std::span<char*> words) {
   CLI::App app("Measures, checks and debugs libfabric programs.", "weft");
   app.set_version_flag("--version", "Weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
   BenchOptions bench_options;
+  check::Options check_options{.command = as_typed(words)};
+  DoctorOptions doctor_options;
+  InspectOptions inspect_options;
+  RunOptions run_options;
   const CLI::App* bench = add_bench(app, bench_options);
+  const CLI::App* check = add_check(app, check_options);
+  const CLI::App* doctor = add_doctor(app, doctor_options);
+  const CLI::App* inspect = add_inspect(app, inspect_options);
+  const CLI::App* run = add_run(app, run_options);
 
   try {
-    app.parse(argc, argv);
+    // The command's words must reach it untouched, and the parser would interpret some.
+    auto ours = words.end();
+    if (words.size() > 1 && words[1] == std::string_view("run"))
+      ours = split_off_command(words, run_options.command);
+    app.parse(static_cast<int>(ours - words.begin()), words.data());
+    if (run->parsed() && run_options.command.empty()) throw CLI::RequiredError("A command after --");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
   }
   if (bench->parsed()) return run_bench(bench_options);
+  if (check->parsed()) return check::run(check_options);
+  if (doctor->parsed()) return run_doctor(doctor_options);
+  if (inspect->parsed()) return run_inspect(inspect_options);
+  if (run->parsed()) return run_on_weft(run_options);
   std::fputs(app.help().c_str(), stderr);
   return kUsageError;
 }
@@ -93,5 +201,5 @@ int run(int argc, char** argv) {
 }  // namespace weft::tools
 
 int main(int argc, char** argv) {
-  return weft::tools::run_program("weft", [&] { return weft::tools::run(argc, argv); });
+  return weft::tools::run_program("weft", [&] { return weft::tools::run({argv, argv + argc}); });
 }

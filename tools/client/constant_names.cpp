@@ -1,4 +1,4 @@
-#include "classic/constant_names.h"
+#include "client/constant_names.h"
 
 #include <fmt/core.h>
 

@@ -1,0 +1,86 @@
+#include "runtime/inspection_socket.h"
+
+#include <array>
+#include <cstring>
+
+#include "base/failure.h"
+
+namespace weft {
+namespace {
+
+AbstractName name_of(pid_t pid) { return AbstractName(fmt::format("weft-inspect/{}", pid)); }
+
+template <class Value>
+Value contents_of(const cmsghdr* control) {
+  Value value;
+  std::memcpy(&value, CMSG_DATA(control), sizeof value);
+  return value;
+}
+
+}  // namespace
+
+InspectionSocket::InspectionSocket()
+    : socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a Unix socket") {
+  // Besides naming each sender, this gives an unbound socket an address to be answered at.
+  const int on = 1;
+  if (setsockopt(descriptor(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0)
+    fail_errno("cannot ask for credentials");
+}
+
+InspectionSocket InspectionSocket::listen(pid_t pid) {
+  InspectionSocket listener;
+  const AbstractName name = name_of(pid);
+  if (bind(listener.descriptor(), name.get(), name.size()) != 0) fail_errno("cannot listen for weft inspect");
+  return listener;
+}
+
+InspectionSocket InspectionSocket::connect(pid_t pid) {
+  InspectionSocket inspector;
+  const AbstractName name = name_of(pid);
+  if (::connect(inspector.descriptor(), name.get(), name.size()) != 0) fail_errno("cannot reach the process");
+  return inspector;
+}
+
+bool InspectionSocket::send(Word word, const Descriptor& file, const sockaddr_un* to,
+                            socklen_t to_size) const {
+  iovec data{&word, sizeof word};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{
+      .msg_name = const_cast<sockaddr_un*>(to), .msg_namelen = to_size, .msg_iov = &data, .msg_iovlen = 1};
+  if (file) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* rights = CMSG_FIRSTHDR(&message);
+    *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    const int fd = file.get();
+    std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+  }
+  return sendmsg(descriptor(), &message, MSG_NOSIGNAL) >= 0;
+}
+
+std::optional<InspectionSocket::Letter> InspectionSocket::receive(bool file_wanted) const {
+  // The kernel puts the credentials first, and closes the files that find no room after them.
+  constexpr size_t kCredentialsRoom = CMSG_SPACE(sizeof(ucred));
+  alignas(cmsghdr) std::array<char, kCredentialsRoom + CMSG_SPACE(sizeof(int))> control{};
+  Letter letter;
+  iovec data{&letter.word, sizeof letter.word};
+  msghdr message{.msg_name = &letter.return_address,
+                 .msg_namelen = sizeof letter.return_address,
+                 .msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = kCredentialsRoom + (file_wanted ? CMSG_LEN(sizeof(int)) : 0)};
+  if (recvmsg(descriptor(), &message, MSG_CMSG_CLOEXEC) < 0) return std::nullopt;
+  letter.return_address_size = message.msg_namelen;
+
+  cmsghdr* credentials = CMSG_FIRSTHDR(&message);
+  if (credentials == nullptr || credentials->cmsg_type != SCM_CREDENTIALS) return std::nullopt;
+  letter.sender = contents_of<ucred>(credentials);
+  if (message.msg_controllen >= kCredentialsRoom + CMSG_LEN(sizeof(int))) {
+    const auto* rights = reinterpret_cast<const cmsghdr*>(control.data() + kCredentialsRoom);
+    letter.file = Descriptor(contents_of<int>(rights), "cannot receive a snapshot");
+  }
+  return letter;
+}
+
+}  // namespace weft

@@ -1,0 +1,106 @@
+#include "weft/doctor.h"
+
+#include "bench/remote.h"
+#include "client/library.h"
+#include "weft/host_checks.h"
+
+namespace weft::tools {
+namespace {
+
+constexpr size_t kSmall = 8;
+constexpr size_t kLarge = 1 << 20;
+
+// A transport to try, and what to change if it fails.
+struct Trial {
+  const char* provider;
+  const char* advice;
+};
+
+constexpr const char* kAskTheLog = "run again with FI_LOG_LEVEL=warn, which names the cause";
+constexpr std::array kLocalTrials{Trial{"shm", kAskTheLog}, Trial{"tcp", kAskTheLog}};
+constexpr std::array kPathTrials{
+    Trial{
+        "tcp",
+        "let TCP through both ways (FI_TCP_PORT_LOW_RANGE and FI_TCP_PORT_HIGH_RANGE choose the ports), and "
+        "give both hosts the same Weft and FI_WEFT_AUTH_KEY"},
+    Trial{"udp;ofi_rxd", "let UDP through both ways, if programs are to use this provider"},
+};
+
+Job job_for(const Trial& trial, const DoctorOptions& options) {
+  Job job;
+  job.request.provider = trial.provider;
+  job.points = {{.bytes = kSmall}, {.bytes = kLarge}};
+  job.run = std::chrono::milliseconds(2);
+  job.patience = Seconds(options.time_limit);
+  return job;
+}
+
+void judge(Diagnosis& diagnosis, const std::string& subject, const Trial& trial, Measurement measurement) {
+  std::optional<double> small;
+  try {
+    small = measurement.next();
+    const double large = measurement.next().value();
+    measurement.finish();
+    diagnosis.fine(subject, fmt::format("8 bytes in {:.2f} us, 1 MiB at {:.2f} GB/s", small.value() * 1e6,
+                                        kLarge / large / 1e9));
+  } catch (const NotOffered& reason) {
+    diagnosis.note(subject, reason.what(), "FI_PROVIDER and FI_TCP_IFACE hide what they do not name");
+  } catch (const std::exception& error) {
+    if (small) {
+      diagnosis.problem(subject, fmt::format("small messages pass, but large ones do not: {}", error.what()),
+                        "check that the MTU is the same along the path, and that ICMP gets through");
+    } else {
+      diagnosis.problem(subject, error.what(), trial.advice);
+    }
+  }
+}
+
+bool check_library(Diagnosis& diagnosis) {
+  try {
+    diagnosis.fine("library", describe_library());
+    return true;
+  } catch (const std::exception& error) {
+    diagnosis.problem("library", error.what(), "build or install Weft again");
+    return false;
+  }
+}
+
+void check_path(Diagnosis& diagnosis, const DoctorOptions& options, int processor) {
+  std::optional<RemoteServer> remote;
+  try {
+    remote.emplace(options.server, options.port);
+  } catch (const std::exception& error) {
+    return diagnosis.problem(options.server, error.what(),
+                             fmt::format("run there: weft doctor --listen --port {}", options.port));
+  }
+  diagnosis.fine(options.server, "runs " + remote->library());
+  for (const Trial& trial : kPathTrials) {
+    judge(diagnosis, fmt::format("{} path", trial.provider), trial,
+          remote->start(job_for(trial, options), processor));
+  }
+}
+
+}  // namespace
+
+int run_doctor(const DoctorOptions& options) {
+  const Processors processors = Processors::first_allowed();
+  Diagnosis diagnosis;
+  const bool loads = check_library(diagnosis);
+  check_settings(diagnosis);
+  check_interfaces(diagnosis);
+  check_rdma_devices(diagnosis);
+  check_cross_memory_attach(diagnosis);
+  check_limits(diagnosis);
+  for (const std::string& program : options.programs) check_program(diagnosis, program);
+  if (!loads) return diagnosis.finish();
+
+  for (const Trial& trial : kLocalTrials) {
+    judge(diagnosis, fmt::format("{} on this host", trial.provider), trial,
+          start_job_here(job_for(trial, options), processors));
+  }
+  if (options.listen) serve_client(options.port, {}, processors.server);
+  if (!options.server.empty()) check_path(diagnosis, options, processors.client);
+  return diagnosis.finish();
+}
+
+}  // namespace weft::tools

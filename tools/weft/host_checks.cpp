@@ -1,0 +1,205 @@
+#include "weft/host_checks.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "base/interfaces.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "bench/processors.h"
+#include "client/child.h"
+#include "client/library.h"
+#include "weft/files.h"
+
+namespace weft::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string first_line(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }
+
+std::vector<fs::path> entries_of(const fs::path& directory) {
+  std::error_code absent;
+  std::vector<fs::path> entries{fs::directory_iterator(directory, absent), fs::directory_iterator()};
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+rlimit limit_on(int resource) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0) fail_errno("getrlimit");
+  return limit;
+}
+
+// Between two siblings, as ranks are: Yama lets a parent at its child even where it keeps those apart.
+int try_cross_memory_attach() {
+  char byte = 0;
+  Child owner([](Line& line) {
+    line.send(getpid());
+    line.receive_text();
+  });
+  const auto pid = owner.line().receive<pid_t>();
+  Child reader([&](Line& line) {
+    const iovec both_sides{&byte, sizeof byte};
+    line.send(process_vm_readv(pid, &both_sides, 1, &both_sides, 1, 0) < 0 ? errno : 0);
+  });
+  return reader.line().receive<int>();
+}
+
+// The loader's own account of a program's libraries, as lines of "name => path (address)".
+std::string list_libraries(const std::string& program) {
+  // Through the environment, so that the shell never parses the name.
+  setenv("WEFT_DOCTOR_PROGRAM", program.c_str(), 1);
+  const std::unique_ptr<FILE, int (*)(FILE*)> ldd(
+      popen(R"sh(path=$(command -v -- "$WEFT_DOCTOR_PROGRAM") && { echo found; ldd "$path" 2>&1; })sh", "re"),
+      &pclose);
+  if (!ldd) fail_errno("running ldd");
+  return read_rest(fileno(ldd.get()));
+}
+
+// What a program gets that opens libfabric by name while it runs. Empty if there is none.
+std::string libfabric_by_name() {
+  Child loader([](Line& line) {
+    link_map* entry = nullptr;
+    void* handle = dlopen("libfabric.so.1", RTLD_LAZY);
+    line.send_text(handle != nullptr && dlinfo(handle, RTLD_DI_LINKMAP, &entry) == 0 ? entry->l_name : "");
+  });
+  return loader.line().receive_text();
+}
+
+// Nothing if the listing has no libfabric, and an empty path if the loader found none.
+std::optional<std::string> libfabric_in(std::string_view listing) {
+  for (const std::string_view line : split(listing, '\n')) {
+    const size_t arrow = line.find(" => ");
+    // A preloaded library has a path and no arrow.
+    if (line.substr(0, arrow).find("libfabric.so") == std::string_view::npos) continue;
+    const std::string_view path =
+        line.substr(0, line.rfind(" (")).substr(arrow == std::string_view::npos ? 0 : arrow + 4);
+    return std::string(path == "not found" ? "" : path);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void check_settings(Diagnosis& diagnosis) {
+  const SettingsReading reading = read_settings(environ);
+  for (const std::string& complaint : reading.complaints) {
+    diagnosis.problem("settings", complaint, "correct it; fi_info -e lists the settings");
+  }
+  if (!reading.complaints.empty()) return;
+  std::string given;  // names only: a value may be a secret
+  for (const Setting& setting : setting_table()) {
+    if (std::getenv(setting.name) != nullptr) given += fmt::format(" {}", setting.name);
+  }
+  diagnosis.fine("settings", given.empty() ? "all at their defaults" : "set:" + given);
+}
+
+void check_interfaces(Diagnosis& diagnosis) {
+  bool reaches_out = false;
+  for (const Interface& interface : list_interfaces()) {
+    reaches_out |= !interface.address.is_loopback() && !interface.address.is_link_local();
+    const std::string speed =
+        interface.speed == 0 ? "" : fmt::format(", {:g} Gb/s", static_cast<double>(interface.speed) / 1e9);
+    diagnosis.fine("interface " + interface.name,
+                   fmt::format("{}, MTU {}{}", interface.address.host(), interface.mtu, speed));
+  }
+  if (!reaches_out) {
+    diagnosis.note("interfaces", "none reaches another host",
+                   "for jobs on several hosts, bring one up and give it an address");
+  }
+}
+
+void check_rdma_devices(Diagnosis& diagnosis) {
+  const std::vector<fs::path> devices = entries_of("/sys/class/infiniband");
+  if (devices.empty()) return diagnosis.fine("RDMA", "no device, so tcp carries traffic between hosts");
+
+  for (const fs::path& device : devices) {
+    for (const fs::path& port : entries_of(device / "ports")) {
+      const std::string subject =
+          fmt::format("RDMA {}/{}", device.filename().string(), port.filename().string());
+      const std::string state = first_line(port / "state");
+      if (state.ends_with(" ACTIVE")) {
+        diagnosis.fine(subject,
+                       fmt::format("{}, {}", first_line(port / "link_layer"), first_line(port / "rate")));
+      } else {
+        diagnosis.note(subject, "port state " + state,
+                       "check the cable and, on InfiniBand, the subnet manager");
+      }
+    }
+  }
+  if (access("/dev/infiniband/rdma_cm", R_OK | W_OK) != 0) {
+    diagnosis.problem("RDMA", fmt::format("/dev/infiniband/rdma_cm: {}", std::strerror(errno)),
+                      "modprobe rdma_ucm; in a container, pass /dev/infiniband in");
+  }
+  if (const rlim_t lockable = limit_on(RLIMIT_MEMLOCK).rlim_cur; lockable != RLIM_INFINITY) {
+    diagnosis.note("locked memory",
+                   fmt::format("limited to {} KiB, which bounds what RDMA can register", lockable / 1024),
+                   "ulimit -l unlimited, or memlock in /etc/security/limits.conf");
+  }
+}
+
+void check_cross_memory_attach(Diagnosis& diagnosis) {
+  const int error = try_cross_memory_attach();
+  if (error == 0) return diagnosis.fine("cross-memory attach", "allowed");
+  const int yama = parse_integer<int>(first_line("/proc/sys/kernel/yama/ptrace_scope")).value_or(0);
+  diagnosis.note("cross-memory attach",
+                 fmt::format("{}; large local messages go through a shared buffer", std::strerror(error)),
+                 yama > 0 ? "to allow it: sysctl kernel.yama.ptrace_scope=0"
+                          : "to allow it, give the container CAP_SYS_PTRACE");
+}
+
+void check_limits(Diagnosis& diagnosis) {
+  constexpr rlim_t kAmpleFiles = 4096;
+  constexpr int kAmpleBacklog = 1024;
+
+  const rlimit files = limit_on(RLIMIT_NOFILE);
+  if (files.rlim_cur >= kAmpleFiles) {
+    diagnosis.fine("open files", fmt::format("up to {}", files.rlim_cur));
+  } else {
+    diagnosis.note(
+        "open files", fmt::format("up to {}, and each peer in use takes one or two", files.rlim_cur),
+        files.rlim_max > files.rlim_cur ? fmt::format("for large jobs: ulimit -n {}", files.rlim_max)
+                                        : "for large jobs, raise nofile in /etc/security/limits.conf");
+  }
+
+  const auto backlog = parse_integer<int>(first_line("/proc/sys/net/core/somaxconn"));
+  if (backlog && *backlog < kAmpleBacklog) {
+    diagnosis.note("listen backlog", fmt::format("{}, which slows many peers connecting at once", *backlog),
+                   "sysctl net.core.somaxconn=4096");
+  }
+
+  if (const size_t count = allowed_processors().size(); count > 1) {
+    diagnosis.fine("processors", fmt::format("{} allowed", count));
+  } else {
+    diagnosis.note("processors", "one allowed, so ranks take turns",
+                   "widen the CPU set of the shell, job or container");
+  }
+}
+
+void check_program(Diagnosis& diagnosis, const std::string& program) {
+  const std::string listing = list_libraries(program);
+  if (listing.empty())
+    return diagnosis.problem(program, "no such program", "give its path, or a name on the PATH");
+
+  const std::optional<std::string> linked = libfabric_in(listing);
+  const std::string library = linked ? *linked : libfabric_by_name();
+  const std::string_view how = linked ? "loads" : "is not linked with libfabric; a plug-in of it would load";
+  const std::string advice = fmt::format("to run it on Weft: weft run -- {}", program);
+  std::error_code missing;
+  if (library.empty()) {
+    diagnosis.note(program, "finds no libfabric", advice);
+  } else if (fs::equivalent(library, own_library(), missing)) {
+    diagnosis.fine(program, fmt::format("{} this Weft, {}", how, library));
+  } else {
+    diagnosis.note(program, fmt::format("{} {}, which is not this Weft", how, library), advice);
+  }
+}
+
+}  // namespace weft::tools

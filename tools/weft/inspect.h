@@ -1,0 +1,17 @@
+// weft inspect.
+#pragma once
+
+#include <sys/types.h>
+
+namespace weft::tools {
+
+struct InspectOptions {
+  pid_t pid = 0;
+  bool json = false;
+  double time_limit = 10;
+};
+
+// Prints the process's snapshot, or throws with the reason why there is none.
+int run_inspect(const InspectOptions& options);
+
+}  // namespace weft::tools
