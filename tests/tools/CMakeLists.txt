@@ -1,0 +1,28 @@
+# The tools, run as their users run them. Each suite has a network of its own, where every port is free.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+foreach(program hot_path stuck_program)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE weft_client fabric)
+endforeach()
+
+set(suites bench check classic doctor inspect)
+# A sanitized library cannot be preloaded into the system's programs.
+if(NOT WEFT_SANITIZE)
+  list(APPEND suites run)
+endif()
+# The instruction budgets belong to the build that is shipped.
+if(WEFT_LTO_LINK_OPTIONS AND NOT WEFT_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(APPEND suites hot_path)
+endif()
+
+foreach(suite IN LISTS suites)
+  add_test(NAME tools.${suite}
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v test_${suite}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(tools.${suite} PROPERTIES LABELS tools TIMEOUT 250 SKIP_RETURN_CODE 77
+    ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()
