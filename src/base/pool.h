@@ -10,6 +10,17 @@
 
 namespace weft {
 
+template <class T>
+class Pool;
+
+template <class T>
+struct ReturnToPool {
+  void operator()(T* entry) const { Pool<T>::give_back(entry); }
+};
+
+template <class T>
+using Pooled = std::unique_ptr<T, ReturnToPool<T>>;
+
 // Recycles objects of one type without locks or calls. It grows on demand, and every entry must have
 // come back before it is destroyed.
 template <class T>
@@ -23,37 +34,36 @@ class Pool {
   };
 
  public:
-  struct Return {
-    void operator()(T* entry) const {
-      entry->~T();
-      auto* slot = reinterpret_cast<Slot*>(entry);
-      Pool& pool = *slot->owner;
-      slot->next = std::exchange(pool.free_, slot);
-      --pool.taken_;
-    }
-  };
-  using Pointer = std::unique_ptr<T, Return>;
-
   Pool() = default;
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() { assert(taken_ == 0 && "a pool entry was never returned"); }
 
   template <class... Args>
-  [[gnu::always_inline]] Pointer make(Args&&... args) {
+  [[gnu::always_inline]] Pooled<T> make(Args&&... args) {
     static_assert(std::is_nothrow_constructible_v<T, Args...>);
     if (free_ == nullptr) [[unlikely]]
       grow();
     Slot* slot = std::exchange(free_, free_->next);
     slot->owner = this;
     ++taken_;
-    return Pointer(new (slot->storage.data()) T(std::forward<Args>(args)...));
+    return Pooled<T>(new (slot->storage.data()) T(std::forward<Args>(args)...));
   }
 
   [[nodiscard]] size_t taken() const { return taken_; }
 
  private:
+  friend ReturnToPool<T>;
+
   using Chunk = std::unique_ptr<Slot[]>;  // NOLINT(*-avoid-c-arrays)
+
+  static void give_back(T* entry) {
+    entry->~T();
+    auto* slot = reinterpret_cast<Slot*>(entry);
+    Pool& pool = *slot->owner;
+    slot->next = std::exchange(pool.free_, slot);
+    --pool.taken_;
+  }
 
   [[gnu::noinline]] void grow() {
     const size_t count = std::clamp<size_t>(taken_, 4, 1024);

@@ -1,0 +1,77 @@
+#include "transport/listener.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/log.h"
+
+namespace weft {
+namespace {
+
+// The kernel cuts this down to its own limit.
+constexpr int kBacklog = 65535;
+constexpr int kAcceptsPerRound = 64;
+constexpr auto kRetryPause = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Listener::Listener(Poller& poller, Descriptor socket) : Task(poller) { set_descriptor(std::move(socket)); }
+
+void Listener::listen() const {
+  if (::listen(descriptor(), kBacklog) != 0) fail_errno("cannot listen");
+}
+
+void Listener::accept_with(Handler handler) {
+  handler_ = std::move(handler);
+  // The timer is needed when no descriptor can be had, so the poller must get its own now.
+  set_timer(kRetryPause);
+  cancel_timer();
+  watch(EPOLLIN);
+  alert_keeper_on(EPOLLIN);
+}
+
+void Listener::accept_waiting() noexcept {
+  try {
+    while (handler_ && accept_one()) {
+    }
+  } catch (const std::exception&) {
+    on_failure(Failure::current());
+  }
+}
+
+bool Listener::accept_one() {
+  const int fd = accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (fd < 0 && errno == EAGAIN) return false;
+  if (fd < 0 && (errno == EINTR || errno == ECONNABORTED)) return true;
+  handler_(Descriptor(fd, "cannot accept a connection"));
+  return true;
+}
+
+bool Listener::on_ready(uint32_t /*events*/) {
+  for (int count = 0; count < kAcceptsPerRound; ++count) {
+    if (!accept_one()) {
+      set_owing(false);
+      return true;
+    }
+  }
+  // The keeper hears of arrivals only, not of those left waiting.
+  set_timer({});
+  set_owing(true);
+  return true;
+}
+
+void Listener::on_timer() {
+  watch(EPOLLIN);
+  on_ready(EPOLLIN);
+}
+
+void Listener::on_failure(const Failure& failure) noexcept {
+  kCoreLog.warn(FI_LOG_EP_CTRL, "{}; new connections wait", failure.what());
+  watch(0);
+  set_timer(kRetryPause);
+  set_owing(true);
+}
+
+}  // namespace weft

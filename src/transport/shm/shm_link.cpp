@@ -1,0 +1,243 @@
+#include "transport/shm/shm_link.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/poller.h"
+#include "base/settings.h"
+
+namespace weft::shm {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Bounds one poll, so that a flood from one peer starves neither the others nor the program.
+constexpr int kRecordsPerPoll = 64;
+constexpr uint32_t kPollsPerIdleCheck = 256;
+// Polling a few rings costs less than one doorbell. Beyond that, a link goes quiet after this much of
+// the poller's effort, a few milliseconds, has passed without a record.
+constexpr size_t kAlwaysPolled = 4;
+constexpr uint64_t kEffortBeforeQuiet = 1 << 20;
+constexpr uint32_t kSleepyPolls = 4096;
+constexpr auto kSecondLook = milliseconds(1);
+constexpr auto kBulkKeptFor = milliseconds(1000);
+
+}  // namespace
+
+ShmLink::ShmLink(Poller& poller, const Address& peer, Knock first, Clock::duration grace)
+    : Link(poller, kShmTraits), state_(State::kKnocking), side_(0), peer_(peer), redial_(grace) {
+  connect(std::move(first));
+}
+
+ShmLink::ShmLink(Poller& poller, Descriptor socket)
+    : Link(poller, kShmTraits),
+      state_(State::kAwaitingSegment),
+      side_(1),
+      greeting_deadline_(Clock::now() + settings().greeting_limit) {
+  set_descriptor(std::move(socket));
+  // Edge-triggered, because a greeting that we cannot take yet stays in the socket.
+  watch(EPOLLIN | EPOLLET);
+  retry_later();
+}
+
+void ShmLink::retry_later() {
+  set_timer(redial_.next_pause());
+  set_owing(true);
+}
+
+void ShmLink::connect(Knock knock) {
+  if (knock.answer == Knock::kOtherUser)
+    fail(FI_EACCES, "it belongs to another user, and shm admits only the same");
+  if (knock.answer != Knock::kConnected) return retry_later();
+  set_descriptor(std::move(knock.socket));
+  state_ = State::kHandingOver;
+  hand_over();
+}
+
+void ShmLink::hand_over() {
+  const Descriptor file = Segment::create_file();
+  const Handover result = send_segment(descriptor(), file);
+  if (result == Handover::kDone) return open(file);
+  if (result == Handover::kPeerGone) state_ = State::kKnocking;
+  retry_later();
+}
+
+void ShmLink::await_segment() {
+  Descriptor file;
+  const Handover result = receive_segment(descriptor(), file);
+  if (result == Handover::kDone) return open(file);
+  if (result == Handover::kPeerGone) fail(FI_ECONNRESET, "the peer left before it greeted");
+  if (Clock::now() < greeting_deadline_) return retry_later();
+  // A greeting that waits for a free descriptor of ours is no fault of the peer's.
+  char first = 0;
+  if (recv(descriptor(), &first, 1, MSG_PEEK) == 1) return retry_later();
+  fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
+}
+
+void ShmLink::open(const Descriptor& file) {
+  segment_ = Segment(file);
+  const int other = 1 - side_;
+  out_ = RingWriter(segment_->rings[side_], segment_->bulk[side_], segment_->sides[other].consumed);
+  in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
+  watch(EPOLLIN);
+  alert_keeper_on(EPOLLRDHUP);
+  state_ = State::kOpen;
+  if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
+  cancel_timer();
+  set_owing(false);
+  activate();
+  if (finishing_) finish();
+}
+
+bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
+  if (state_ != State::kOpen || !out_.write(header, payload)) [[unlikely]] {
+    note_blocked();
+    return false;
+  }
+  count_sent(header.size() + payload.size());
+  tell_peer(kWantsRecords);
+  if (payload.size() > kInlinePayload && !bulk_resident_) [[unlikely]] {
+    bulk_resident_ = true;
+    if (!timer_set()) set_timer(kBulkKeptFor);
+  }
+  return true;
+}
+
+inline bool ShmLink::has_room() const {
+  return blocked_ != Blocked::kNo && (blocked_ == Blocked::kNoLonger || out_.has_news());
+}
+
+void ShmLink::note_blocked() {
+  blocked_ = Blocked::kYes;
+  if (state_ == State::kOpen && !ended()) resume();
+}
+
+// What is in the ring outlives us, so there is nothing to wait for.
+void ShmLink::finish() {
+  finishing_ = true;
+  set_timer({});
+}
+
+[[gnu::always_inline]] inline void ShmLink::tell_peer(Attention news) {
+  if (attention(1 - side_).load(std::memory_order_relaxed) != 0) [[unlikely]]
+    ring_doorbell(news);
+}
+
+[[gnu::noinline]] void ShmLink::ring_doorbell(Attention news) {
+  // The peer may be going to sleep. Without this fence our read of its word could pass the store that
+  // published the news, and it would never wake.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const auto theirs = attention(1 - side_);
+  if ((theirs.load(std::memory_order_relaxed) & news) == 0) return;
+  if ((theirs.fetch_and(kMaySleep) & news) == 0) return;
+  // A full socket already holds a ring, and a broken one is reported by its reading side.
+  while (::send(descriptor(), "", 1, MSG_NOSIGNAL) < 0 && errno == EINTR) {
+  }
+}
+
+void ShmLink::publish_position() {
+  if (in_.publish()) tell_peer(kWantsRoom);
+}
+
+[[gnu::always_inline]] inline bool ShmLink::read_records() {
+  int count = 0;
+  while (count < kRecordsPerPoll &&
+         in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); })) {
+    ++count;
+    if (in_.should_publish()) publish_position();
+  }
+  if (count == 0) return false;
+  idle_polls_ = 0;
+  user().on_batch_end();
+  return true;
+}
+
+bool ShmLink::take_input() {
+  if (state_ == State::kAwaitingSegment) await_segment();
+  if (state_ != State::kOpen) return false;
+  // As much as the ring can hold, so that nothing that was there at the start is left.
+  bool any = false;
+  for (uint32_t records = 0; records < kRingLines && read_records(); records += kRecordsPerPoll) any = true;
+  return any;
+}
+
+bool ShmLink::poll() {
+  bool worked = read_records();
+  if (has_room()) [[unlikely]] {
+    blocked_ = Blocked::kNo;
+    idle_polls_ = 0;
+    worked = true;
+    user().on_room();
+  }
+  if (sleepy_polls_ != 0 && --sleepy_polls_ == 0) [[unlikely]]
+    attention(side_).store(0, std::memory_order_relaxed);
+  if (!worked && ++idle_polls_ % kPollsPerIdleCheck == 0) [[unlikely]]
+    on_idle();
+  return worked;
+}
+
+void ShmLink::on_idle() {
+  const size_t polled = poller().active_count();
+  if (polled > kAlwaysPolled && idle_polls_ * polled >= kEffortBeforeQuiet) return rest();
+  if (idle_polls_ >= 16 * kPollsPerIdleCheck) publish_position();
+}
+
+void ShmLink::rest() {
+  publish_position();
+  const uint32_t wanted = kMaySleep | kWantsRecords | (blocked_ != Blocked::kNo ? kWantsRoom : 0U);
+  if (attention(side_).exchange(wanted) == 0 && !finishing_) set_timer(kSecondLook);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  deactivate();
+  if (in_.has_record() || has_room()) resume();
+}
+
+void ShmLink::resume() {
+  if (active()) return;
+  attention(side_).store(kMaySleep, std::memory_order_relaxed);
+  sleepy_polls_ = kSleepyPolls;
+  idle_polls_ = 0;
+  activate();
+}
+
+bool ShmLink::on_ready(uint32_t /*events*/) {
+  if (state_ != State::kOpen) return take_input();
+  std::array<char, 64> rings;
+  const ssize_t size = recv(descriptor(), rings.data(), rings.size(), 0);
+  if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR))) {
+    resume();
+    poll();
+  } else {
+    take_input();
+    end({FI_ECONNRESET, "its process ended or closed the link"});
+  }
+  return true;
+}
+
+void ShmLink::on_timer() {
+  switch (state_) {
+    case State::kKnocking: {
+      Knock answer = knock(peer_);
+      if (answer.answer == Knock::kNobody && redial_.expired())
+        fail(FI_ECONNREFUSED, "nothing on this host listens there");
+      return connect(std::move(answer));
+    }
+    case State::kHandingOver: return hand_over();
+    case State::kAwaitingSegment: return await_segment();
+    case State::kOpen: break;
+  }
+  if (finishing_) return end({FI_ESHUTDOWN, "the link was closed on this side"});
+  if (in_.has_record() || has_room()) resume();
+  tend_bulk();
+}
+
+// A pair that has stopped exchanging large messages gives their pages back.
+void ShmLink::tend_bulk() {
+  if (!bulk_resident_) return;
+  const bool unused = std::exchange(bulk_written_at_last_look_, out_.bulk_written()) == out_.bulk_written();
+  if (!unused || !out_.bulk_is_drained()) return set_timer(kBulkKeptFor);
+  segment_.release_bulk(side_);
+  bulk_resident_ = false;
+}
+
+}  // namespace weft::shm

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "transport/link.h"
+#include "transport/redial.h"
+#include "transport/shm/local_socket.h"
+#include "transport/shm/segment.h"
+
+namespace weft::shm {
+
+// A pair of rings, and a Unix socket whose bytes are a doorbell and whose end reports the peer's.
+//
+// Sleeping. A side that stops polling sets bits in its `attention` word, fences, and looks at the ring
+// once more. Its peer publishes, and then reads that word. If the word is not zero the peer fences and
+// reads it again, so one of the two sees the other. A peer that read zero paid for no fence, and both
+// may have missed each other; so the step from zero is followed by a second look a moment later, by when
+// the store is long visible. kMaySleep keeps the word from returning to zero while sleeps are frequent.
+class ShmLink final : public Link {
+ public:
+  // The dialing end. `first` is the result of the first knock.
+  ShmLink(Poller& poller, const Address& peer, Knock first, Clock::duration grace);
+  // The accepting end.
+  ShmLink(Poller& poller, Descriptor socket);
+
+  bool send(Bytes header, Bytes payload, bool more) override;
+  void finish() override;
+
+ private:
+  enum class State { kKnocking, kHandingOver, kAwaitingSegment, kOpen };
+  // Whether the user waits for on_room().
+  enum class Blocked : uint8_t { kNo, kYes, kNoLonger };
+  enum Attention : uint32_t { kMaySleep = 1, kWantsRecords = 2, kWantsRoom = 4 };
+
+  bool take_input() override;
+  bool poll() override;
+  bool on_ready(uint32_t events) override;
+  void on_timer() override;
+  void rest() override;
+
+  void connect(Knock knock);
+  void hand_over();
+  void await_segment();
+  void open(const Descriptor& file);
+  void retry_later();
+
+  bool read_records();
+  void publish_position();
+  // Whether a blocked user should try again.
+  [[nodiscard]] bool has_room() const;
+  void note_blocked();
+  void on_idle();
+  void resume();
+  void tell_peer(Attention news);
+  void ring_doorbell(Attention news);
+  void tend_bulk();
+
+  [[nodiscard]] std::atomic_ref<uint32_t> attention(int side) const {
+    return std::atomic_ref(segment_->sides[side].attention);
+  }
+
+  RingWriter out_;
+  RingReader in_;
+  Segment segment_;
+  State state_;
+  int side_;
+  uint32_t idle_polls_ = 0;
+  // Polls left until kMaySleep is withdrawn.
+  uint32_t sleepy_polls_ = 0;
+  Blocked blocked_ = Blocked::kNo;
+  bool finishing_ = false;
+  bool bulk_resident_ = false;
+  uint32_t bulk_written_at_last_look_ = 0;
+
+  Address peer_;
+  Redial redial_;
+  Clock::time_point greeting_deadline_;
+};
+
+}  // namespace weft::shm

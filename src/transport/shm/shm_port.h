@@ -1,0 +1,26 @@
+#pragma once
+
+#include "transport/listener.h"
+#include "transport/port.h"
+
+namespace weft::shm {
+
+class ShmPort final : public Port {
+ public:
+  // Throws FI_EADDRINUSE if `address` is taken. Port number 0, or an empty name, picks a free one.
+  ShmPort(Poller& poller, const Address& address);
+
+  [[nodiscard]] Address address() const override { return address_; }
+  void listen() override { listener_.listen(); }
+  void accept_with(Acceptor& acceptor) override;
+  void accept_waiting() noexcept override { listener_.accept_waiting(); }
+  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  // Null unless a process of the same user listens at `peer` on this host.
+  std::unique_ptr<Link> dial_if_local(const Address& peer);
+
+ private:
+  Address address_;
+  Listener listener_;
+};
+
+}  // namespace weft::shm

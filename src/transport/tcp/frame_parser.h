@@ -1,0 +1,122 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+
+#include "transport/preamble.h"
+#include "transport/tcp/byte_queue.h"
+#include "transport/thresholds.h"
+
+namespace weft::tcp {
+
+// After the preamble, a stream is a series of these, each followed by its header and its payload.
+struct FramePrefix {
+  uint32_t header_size;
+  uint32_t payload_size;
+};
+
+// Turns a byte stream into frames, with no I/O of its own. Many small frames come out of one read, and a
+// large payload is read straight to where it belongs. A `Sink` has LinkUser's place_for() and on_frame().
+class FrameParser {
+ public:
+  // Where the next bytes of the stream should be read to. The first piece may be empty.
+  template <class Sink>
+  std::array<iovec, 2> room(Sink& sink) {
+    std::array<iovec, 2> pieces{};
+    size_t appetite = appetite_;
+    if (const size_t missing = large_.payload_size - placed_; missing != 0) {
+      place_ = sink.place_for(large_header(), large_.payload_size);
+      // A place that was withdrawn half-way wants no more, but the bytes must go somewhere.
+      if (place_ == nullptr && !spill_) spill_ = allocate_bytes(large_.payload_size);
+      if (spill_) place_ = spill_.get();
+      pieces[0] = {place_ + placed_, missing};
+      appetite = kSmallAppetite;
+    }
+    pieces[1] = {queue_.reserve(appetite), appetite};
+    return pieces;
+  }
+
+  // `size` bytes were read into room().
+  template <class Sink>
+  void parse(size_t size, Sink& sink) {
+    if (const size_t missing = large_.payload_size - placed_; missing != 0) {
+      const size_t taken = std::min(size, missing);
+      placed_ += taken;
+      size -= taken;
+      if (taken < missing) return;
+      sink.on_frame(large_header(), Bytes(place_, placed_));
+      large_ = {};
+      placed_ = 0;
+      spill_.reset();
+    } else if (size == appetite_) {
+      appetite_ = std::min(4 * appetite_, kLargeAppetite);
+    }
+    queue_.commit(size);
+    if (greeted_ || take_preamble()) take_frames(sink);
+  }
+
+  [[nodiscard]] bool greeted() const { return greeted_; }
+  void release_memory() { queue_.release_if_empty(); }
+
+ private:
+  // Reads stay short while large frames come, since whatever they bring of a large payload is copied.
+  static constexpr size_t kSmallAppetite = 4 * kKiB;
+  static constexpr size_t kLargeAppetite = 256 * kKiB;
+
+  [[nodiscard]] Bytes large_header() const { return Bytes(header_).first(large_.header_size); }
+
+  bool take_preamble() {
+    if (queue_.size() < sizeof(Preamble)) return false;
+    check_preamble(queue_.bytes());
+    queue_.consume(sizeof(Preamble));
+    return greeted_ = true;
+  }
+
+  template <class Sink>
+  void take_frames(Sink& sink) {
+    while (queue_.size() >= sizeof(FramePrefix)) {
+      const auto prefix = load<FramePrefix>(queue_.bytes().data());
+      if (prefix.header_size == 0 || prefix.header_size > kMaxHeader || prefix.header_size % 8 != 0 ||
+          prefix.payload_size > kTcpTraits.max_payload) {
+        fail(FI_EPROTO, "the stream holds a frame with a header of {} bytes and a payload of {}",
+             prefix.header_size, prefix.payload_size);
+      }
+      const Bytes body = queue_.bytes().subspan(sizeof prefix);
+      if (body.size() < prefix.header_size) return;
+      const Bytes header = body.first(prefix.header_size);
+      const Bytes rest = body.subspan(prefix.header_size);
+      if (rest.size() < prefix.payload_size) {
+        if (prefix.payload_size > kTcpTraits.eager_limit) begin_large(prefix, header, rest, sink);
+        return;
+      }
+      queue_.consume(sizeof prefix + header.size() + prefix.payload_size);
+      sink.on_frame(header, rest.first(prefix.payload_size));
+    }
+  }
+
+  template <class Sink>
+  void begin_large(FramePrefix prefix, Bytes header, Bytes start, Sink& sink) {
+    std::byte* place = sink.place_for(header, prefix.payload_size);
+    if (place == nullptr) place = (spill_ = allocate_bytes(prefix.payload_size)).get();
+    copy_bytes(place, start);
+    copy_bytes(header_.data(), header);
+    large_ = prefix;
+    placed_ = start.size();
+    appetite_ = kSmallAppetite;
+    queue_.consume(queue_.size());
+  }
+
+  ByteQueue queue_;
+  size_t appetite_ = kSmallAppetite;
+  bool greeted_ = false;
+
+  // The frame whose payload is being read in place, if its payload size is not zero.
+  FramePrefix large_{};
+  size_t placed_ = 0;
+  std::byte* place_ = nullptr;
+  HeapBytes spill_;
+  std::array<std::byte, kMaxHeader> header_;
+};
+
+}  // namespace weft::tcp

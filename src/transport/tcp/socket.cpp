@@ -1,0 +1,103 @@
+#include "transport/tcp/socket.h"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <rdma/fi_errno.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+
+#include "base/failure.h"
+#include "base/random.h"
+#include "base/settings.h"
+
+namespace weft::tcp {
+namespace {
+
+// TCP_RTO_MAX_MS, which Linux has from 6.15 on.
+constexpr int kLongestRetransmissionPause = 44;
+
+void set_option(int socket, int level, int name, int value) {
+  if (setsockopt(socket, level, name, &value, sizeof value) != 0) fail_errno("cannot set a socket option");
+}
+
+// False if the address is in use.
+bool try_bind(int socket, const Address& address) {
+  sockaddr_storage storage{};
+  const socklen_t size = address.to_sockaddr(storage);
+  if (bind(socket, reinterpret_cast<const sockaddr*>(&storage), size) == 0) return true;
+  if (errno == EADDRINUSE) return false;
+  const int error = errno;
+  const std::string attempt = "cannot bind to " + address.to_string();
+  errno = error;
+  fail_errno(attempt);
+}
+
+void bind_within(int socket, const Address& host, int low, int high) {
+  const int count = high - low + 1;
+  const int first = static_cast<int>(random_word() % count);
+  for (int i = 0; i < count; ++i) {
+    if (try_bind(socket, host.with_port(low + (first + i) % count))) return;
+  }
+  fail(FI_EADDRINUSE, "every tcp port from {} to {} is in use", low, high);
+}
+
+}  // namespace
+
+Descriptor open_socket(int family) {
+  return {socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a tcp socket"};
+}
+
+Descriptor bind_socket(const Address& address) {
+  Descriptor socket = open_socket(address.family());
+  // Reuse lets a server come back at its old port. While a port is being chosen it stays off, or two
+  // sockets that do not listen yet could be given the same.
+  const auto allow_reuse = [&] { set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1); };
+  if (address.port() != 0) allow_reuse();
+  if (address.port() == 0 && settings().tcp_port_high > 0) {
+    bind_within(socket.get(), address, std::max(1, settings().tcp_port_low), settings().tcp_port_high);
+  } else if (!try_bind(socket.get(), address)) {
+    fail(FI_EADDRINUSE, "the tcp address {} is in use", address.to_string());
+  }
+  allow_reuse();
+  return socket;
+}
+
+Address local_address(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (getsockname(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0)
+    fail_errno("cannot name a socket");
+  return Address::from_sockaddr(&storage, size).value();
+}
+
+void configure_connection(int socket) {
+  const auto limit = std::chrono::ceil<std::chrono::seconds>(settings().silence_limit).count();
+  const int pause = static_cast<int>(std::clamp<long>(limit / 5, 1, INT16_MAX));
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, pause);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, pause);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, static_cast<int>(std::clamp<long>(limit / pause - 1, 1, 127)));
+  // Older kernels refuse this, and probe a long-closed window only every two minutes.
+  const int longest = std::min(pause, 120) * 1000;
+  setsockopt(socket, IPPROTO_TCP, kLongestRetransmissionPause, &longest, sizeof longest);
+}
+
+Liveness check_liveness(int socket) {
+  int unacknowledged = 0;
+  if (ioctl(socket, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0) return Liveness::kNothingInFlight;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) fail_errno("cannot query a tcp socket");
+  // A live host answers each retransmission and each window probe, which resets these counts.
+  const bool unanswered = info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2;
+  const bool overdue = std::chrono::milliseconds(info.tcpi_last_ack_recv) >= settings().silence_limit * 7 / 8;
+  return unanswered && overdue ? Liveness::kSilent : Liveness::kInFlight;
+}
+
+}  // namespace weft::tcp

@@ -1,0 +1,329 @@
+#include "transport/tcp/tcp_link.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/poller.h"
+#include "base/settings.h"
+#include "transport/tcp/socket.h"
+
+namespace weft::tcp {
+namespace {
+
+// A frame that comes later than this after the last write starts a new burst.
+constexpr auto kBurstGap = std::chrono::microseconds(50);
+constexpr size_t kGatherLimit = 128 * kKiB;
+// Copying a longer payload costs more than the system call that gathering would save.
+constexpr size_t kLongestGathered = 16 * kKiB;
+// Each hot socket costs every round a system call, so only a few may be, and not for long when idle.
+constexpr uint32_t kPollsBeforeCooling = 4096;
+constexpr size_t kMostActiveForHeat = 4;
+constexpr int kReadsPerRound = 8;
+
+iovec piece(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+
+}  // namespace
+
+TcpLink::TcpLink(Poller& poller, const Address& peer, Clock::duration grace)
+    : Link(poller, kTcpTraits), state_(State::kPausing), dialed_(true), peer_(peer), redial_(grace) {
+  connect();
+}
+
+TcpLink::TcpLink(Poller& poller, Descriptor socket)
+    : Link(poller, kTcpTraits), state_(State::kOpen), dialed_(false) {
+  set_descriptor(std::move(socket));
+  open();
+  set_timer(settings().greeting_limit);
+  set_owing(true);
+}
+
+void TcpLink::connect() {
+  set_descriptor(open_socket(peer_.family()));
+  state_ = State::kConnecting;
+  sockaddr_storage storage{};
+  const socklen_t size = peer_.to_sockaddr(storage);
+  if (::connect(descriptor(), reinterpret_cast<const sockaddr*>(&storage), size) != 0 &&
+      errno != EINPROGRESS) {
+    return on_connect_error(errno);
+  }
+  set_timer(settings().silence_limit);
+  watch(EPOLLOUT);
+  set_owing(true);
+  check_connection();
+}
+
+void TcpLink::check_connection() {
+  pollfd state{.fd = descriptor(), .events = POLLOUT | POLLRDHUP};
+  if (::poll(&state, 1, 0) <= 0) return;
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (getsockopt(descriptor(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
+  // A peer drops a connection that stays silent, as ours did if this process was stopped. And a dialer
+  // whose target is down may be given that very port, and connect to itself.
+  if (error == 0 && (state.revents != POLLOUT || local_address(descriptor()) == peer_)) error = ECONNREFUSED;
+  if (error != 0) return on_connect_error(error);
+  cancel_timer();
+  open();
+  set_owing(false);
+  if (user_blocked_) activate();
+}
+
+// Failing is left to the timer, because the first attempt is made before there is a user to tell.
+void TcpLink::on_connect_error(int error) {
+  set_descriptor({});
+  state_ = State::kPausing;
+  write_error_ = error == ECONNRESET ? ECONNREFUSED : error;
+  set_timer(redial_.next_pause());
+  set_owing(true);
+}
+
+void TcpLink::open() {
+  configure_connection(descriptor());
+  watch(EPOLLIN | EPOLLRDHUP);
+  alert_keeper_on(EPOLLRDHUP);
+  state_ = State::kOpen;
+  write_error_ = 0;
+  // It leaves with the first frame.
+  unsent_.reserve(sizeof(Preamble));
+  unsent_.append(bytes_of(Preamble{}));
+}
+
+bool TcpLink::send(Bytes header, Bytes payload, bool more) {
+  if (state_ != State::kOpen || socket_full_ || write_error_ != 0 || ended()) [[unlikely]] {
+    user_blocked_ = true;
+    return false;
+  }
+  const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
+  const size_t size = sizeof prefix + header.size() + payload.size();
+  // Once part of the frame has been written, keeping the rest must not fail.
+  unsent_.reserve(size);
+  count_sent(header.size() + payload.size());
+  if (payload.size() > kLongestGathered) {
+    write_through(prefix, header, payload);
+    return true;
+  }
+  const bool waits = more || (in_burst_ && (!unsent_.empty() || Clock::now() - last_write_ < kBurstGap));
+  gather(prefix, header, payload);
+  if (!waits || unsent_.size() >= kGatherLimit) {
+    flush();
+  } else {
+    activate();
+    set_owing(true);
+  }
+  return true;
+}
+
+void TcpLink::gather(const FramePrefix& prefix, Bytes header, Bytes payload) {
+  unsent_.append(bytes_of(prefix));
+  unsent_.append(header);
+  unsent_.append(payload);
+}
+
+void TcpLink::write_through(const FramePrefix& prefix, Bytes header, Bytes payload) {
+  gather(prefix, header, {});
+  std::array pieces{piece(unsent_.bytes()), piece(payload)};
+  const size_t written = write(pieces);
+  const size_t gathered = std::min(written, unsent_.size());
+  unsent_.consume(gathered);
+  unsent_.append(payload.subspan(written - gathered));
+  after_write();
+}
+
+void TcpLink::flush() {
+  std::array pieces{piece(unsent_.bytes())};
+  unsent_.consume(write(pieces));
+  after_write();
+}
+
+size_t TcpLink::write(std::span<iovec> pieces) {
+  const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  const ssize_t written = pieces.size() == 1
+                              ? ::send(descriptor(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
+                              : sendmsg(descriptor(), &message, MSG_NOSIGNAL);
+  if (written >= 0) return written;
+  // The link ends from its reading side, so that no input is lost.
+  if (errno != EAGAIN && errno != EINTR) write_error_ = errno;
+  return 0;
+}
+
+void TcpLink::after_write() {
+  socket_full_ = !unsent_.empty();
+  in_burst_ = true;
+  last_write_ = Clock::now();
+  // The next round ends the burst, or deals with a full socket or an error.
+  activate();
+  set_owing(socket_full_ || state_ != State::kOpen);
+}
+
+void TcpLink::finish() {
+  state_ = State::kFinishing;
+  if (!unsent_.empty()) flush();
+  activate();
+  set_owing(true);
+}
+
+// Closing with unread input would reset the connection and destroy what the peer has not received. So
+// the writing side is shut first, and input is read until the peer's kernel has everything.
+void TcpLink::continue_finishing() {
+  if (state_ == State::kFinishing) {
+    if (!unsent_.empty()) return;
+    shutdown(descriptor(), SHUT_WR);
+    state_ = State::kShutDown;
+    redial_ = {};
+  }
+  const Liveness liveness = check_liveness(descriptor());
+  if (liveness == Liveness::kSilent) fail_connection(ETIMEDOUT);
+  if (liveness == Liveness::kInFlight) return set_timer(redial_.next_pause());
+  take_input();
+  end({FI_ESHUTDOWN, "the link was closed on this side"});
+}
+
+TcpLink::ReadResult TcpLink::read_once() {
+  struct Sink {
+    TcpLink& link;
+    std::byte* place_for(Bytes header, size_t size) { return link.user().place_for(header, size); }
+    void on_frame(Bytes header, Bytes payload) { link.deliver(header, payload); }
+  } sink{*this};
+
+  std::array<iovec, 2> room = parser_.room(sink);
+  msghdr message{.msg_iov = room.data(), .msg_iovlen = room.size()};
+  const ssize_t size = room[0].iov_len == 0 ? recv(descriptor(), room[1].iov_base, room[1].iov_len, 0)
+                                            : recvmsg(descriptor(), &message, 0);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+    if (write_error_ != 0) fail_connection(write_error_);
+    return {};
+  }
+  if (size <= 0) fail_connection(size < 0 ? errno : write_error_);
+  parser_.parse(size, sink);
+  if (!heard_frame_ && bytes_received() != 0) [[unlikely]] {
+    heard_frame_ = true;
+    if (!dialed_ && state_ == State::kOpen) cancel_timer();
+    activate();
+  }
+  user().on_batch_end();
+  return {.any = true, .filled = static_cast<size_t>(size) == room[0].iov_len + room[1].iov_len};
+}
+
+bool TcpLink::read_several(int reads) {
+  bool any = false;
+  for (ReadResult last{.filled = true}; last.filled && reads > 0; --reads) {
+    last = read_once();
+    any |= last.any;
+  }
+  return any;
+}
+
+void TcpLink::fail_connection(int error) const {
+  if (error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH) {
+    fail(FI_ETIMEDOUT, "its host has not answered for {} ms", settings().silence_limit.count());
+  }
+  if (dialed_ && !parser_.greeted()) {
+    fail(FI_ECONNRESET,
+         "it closed the connection without a greeting: it has ended, or is not this version of Weft");
+  }
+  if (error == 0 || error == ECONNRESET || error == EPIPE)
+    fail(FI_ECONNRESET, "its process ended or closed the link");
+  errno = error;
+  fail_errno("the tcp connection failed");
+}
+
+bool TcpLink::take_input() { return state_ >= State::kOpen && read_several(16 * kReadsPerRound); }
+
+bool TcpLink::offer_room() {
+  if (!user_blocked_ || socket_full_ || write_error_ != 0 || state_ != State::kOpen) return false;
+  user_blocked_ = false;
+  user().on_room();
+  return true;
+}
+
+// An accepted link holds its preamble back until it has a frame to send.
+bool TcpLink::flush_gathered() {
+  if (unsent_.empty() || socket_full_ || bytes_sent() == 0) return false;
+  flush();
+  return true;
+}
+
+bool TcpLink::poll() {
+  bool worked = flush_gathered();
+  in_burst_ = false;
+  if (hot_ || write_error_ != 0) {
+    poller().spend(Poller::kSystemCall);
+    const bool heard = read_several(kReadsPerRound);
+    idle_polls_ = heard ? 0 : idle_polls_ + 1;
+    if (idle_polls_ >= kPollsBeforeCooling) hot_ = false;
+    worked |= heard;
+  }
+  worked |= offer_room();
+  settle();
+  return worked;
+}
+
+// Ends a turn: writes what was gathered during it, and arranges to be called for whatever is left.
+void TcpLink::settle() {
+  flush_gathered();
+  in_burst_ = false;
+  watch(EPOLLIN | EPOLLRDHUP | (socket_full_ ? EPOLLOUT : 0U));
+  if (!timer_set()) set_timer(settings().silence_limit / 8);
+  set_owing(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
+  if (hot_ || write_error_ != 0 || (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {
+    activate();
+  } else {
+    deactivate();
+    unsent_.release_if_empty();
+    parser_.release_memory();
+  }
+  if (state_ != State::kOpen) continue_finishing();
+}
+
+void TcpLink::rest() {
+  hot_ = false;
+  settle();
+}
+
+bool TcpLink::on_ready(uint32_t events) {
+  if (state_ == State::kConnecting) {
+    check_connection();
+    if (state_ != State::kOpen) return true;
+  }
+  if ((events & EPOLLOUT) != 0 && socket_full_) flush();
+  if ((events & ~EPOLLOUT) != 0) {
+    // For a hang-up the keeper comes only once, so everything is read now.
+    const bool hung_up = (events & (EPOLLHUP | EPOLLERR | EPOLLRDHUP)) != 0;
+    while (read_several(kReadsPerRound) && hung_up) {
+    }
+    idle_polls_ = 0;
+    hot_ = hot_ || poller().active_count() < kMostActiveForHeat;
+  }
+  offer_room();
+  settle();
+  return true;
+}
+
+void TcpLink::on_timer() {
+  switch (state_) {
+    case State::kPausing:
+      if (write_error_ == ECONNREFUSED && !redial_.expired()) return connect();
+      errno = write_error_;
+      fail_errno("cannot connect over tcp");
+    case State::kConnecting:
+      check_connection();
+      if (state_ == State::kConnecting) fail_connection(ETIMEDOUT);
+      return;
+    case State::kShutDown: return continue_finishing();
+    case State::kOpen:
+    case State::kFinishing: break;
+  }
+  if (!dialed_ && !heard_frame_) {
+    // This process may be the one that was stopped.
+    take_input();
+    if (!heard_frame_)
+      fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
+  }
+  const Liveness liveness = check_liveness(descriptor());
+  if (liveness == Liveness::kSilent) fail_connection(ETIMEDOUT);
+  if (liveness == Liveness::kInFlight) set_timer(settings().silence_limit / 8);
+}
+
+}  // namespace weft::tcp

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "transport/listener.h"
+#include "transport/port.h"
+
+namespace weft::tcp {
+
+class TcpPort final : public Port {
+ public:
+  // Throws FI_EADDRINUSE if `address` is taken. Port number 0 picks a free one.
+  TcpPort(Poller& poller, const Address& address);
+
+  [[nodiscard]] Address address() const override { return address_; }
+  void listen() override { listener_.listen(); }
+  void accept_with(Acceptor& acceptor) override;
+  void accept_waiting() noexcept override { listener_.accept_waiting(); }
+  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+
+ private:
+  TcpPort(Poller& poller, Descriptor socket);
+
+  Address address_;
+  Listener listener_;
+};
+
+}  // namespace weft::tcp
