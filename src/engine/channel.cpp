@@ -1,0 +1,139 @@
+// A channel's life, and its sending side.
+#include "engine/channel.h"
+
+#include "engine/endpoint.h"
+#include "engine/farewell.h"
+
+namespace weft {
+namespace {
+
+constexpr ptrdiff_t kBytesBetweenListening = 1 << 20;
+// One turn of a long transfer, after which the other channels and the program get theirs.
+constexpr ptrdiff_t kBytesPerTurn = 4 << 20;
+
+}  // namespace
+
+Channel::Channel(Endpoint& endpoint, std::unique_ptr<Link> link, Peer* peer)
+    : Task(link->poller()),
+      endpoint_(endpoint),
+      link_(std::move(link)),
+      eager_limit_(link_->traits().eager_limit),
+      unheard_(kBytesBetweenListening) {
+  link_->attach(*this);
+  if (peer != nullptr) join(*peer);
+}
+
+Channel::~Channel() {
+  abandon_arrivals(nullptr);
+  leave_peer();
+}
+
+void Channel::join(Peer& peer) {
+  peer.channels.push_back(this);
+  peer.first = peer.channels.front();
+  peer_ = &peer;
+}
+
+void Channel::leave_peer() noexcept {
+  if (!peer_) return;
+  std::erase(peer_->channels, this);
+  peer_->first = peer_->channels.empty() ? nullptr : peer_->channels.front();
+}
+
+void Channel::greet(Bytes user_data) {
+  attempt([&] { replies_.say(*link_, bytes_of(endpoint_.hello()), user_data); });
+}
+
+void Channel::submit(Pooled<Transmit> operation) {
+  if (unheard_ <= 0) [[unlikely]] {
+    unheard_ = kBytesBetweenListening;
+    link_->receive();
+  }
+  if (operation->kind == Transmit::Kind::kSend) {
+    unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead +
+                                       std::min(operation->source.size(), link_->traits().push_limit));
+  }
+  if (!replies_.backlogged() && !end_) {
+    operation = requests_.try_now(*link_, std::move(operation));
+    if (!operation) return;
+  }
+  requests_.enqueue(std::move(operation));
+  attempt([] {});
+}
+
+void Channel::fetch(uint32_t id, size_t size, std::optional<Window> window) {
+  const wire::Lead lead{.kind = wire::Kind::kFetch, .flags = window ? wire::kDirect : wire::kNoFlags, .id = id};
+  replies_.say(*link_, bytes_of(wire::Fetch{lead, size, window.value_or(Window{})}));
+}
+
+void Channel::say_throttle(bool on) {
+  throttling_ = on;
+  overdraft_ = 0;
+  replies_.say(*link_, bytes_of(wire::Lead{.kind = wire::Kind::kThrottle, .detail = on}));
+}
+
+void Channel::pump() {
+  if (end_) return;
+  ptrdiff_t allowance = kBytesPerTurn;
+  if (replies_.pump(*link_, allowance)) requests_.pump(*link_, allowance);
+  if (allowance <= 0) activate();
+  set_owing(!replies_.empty() || requests_.unsent());
+}
+
+void Channel::on_batch_end() {
+  if (!replies_.empty() || requests_.unsent()) {
+    pump();
+  } else if (!end_) {
+    set_owing(false);
+  }
+}
+
+void Channel::on_end(const Failure& cause) noexcept {
+  if (end_) return;
+  end_ = cause;
+  listening_ = false;
+  unheard_ = 0;
+  activate();
+  set_owing(true);
+}
+
+bool Channel::poll() {
+  if (end_) {
+    endpoint_.retire(*this, Failure(*end_));
+    return true;
+  }
+  deactivate();
+  if (throttling_ && !Budget::Debtor::is_linked()) say_throttle(false);
+  pump();
+  return true;
+}
+
+void Channel::abandon_arrivals(const Failure* cause) noexcept {
+  for (const auto& [id, arrival] : arrivals_) arrival->abandon(cause);
+  arrivals_.clear();
+}
+
+void Channel::abort(const Failure& cause, bool peer_left) noexcept {
+  leave_peer();
+  abandon_arrivals(&cause);
+  requests_.fail_all(cause, peer_left);
+}
+
+void Channel::close(bool say_goodbye, const Failure* cause) noexcept {
+  abandon_arrivals(cause);
+  requests_.wind_down(cause);
+  replies_.drop_reads();
+  if (end_ || !peer_) return;
+  try {
+    auto farewell = std::make_unique<Farewell>(std::move(link_));
+    ptrdiff_t allowance = PTRDIFF_MAX;
+    replies_.pump(*farewell, allowance);
+    requests_.pump(*farewell, allowance);
+    if (say_goodbye) farewell->send(bytes_of(wire::Lead{.kind = wire::Kind::kGoodbye}), {}, false);
+    Farewell::leave_behind(std::move(farewell));
+  } catch (const std::exception&) {
+    endpoint_.log().warn(FI_LOG_EP_CTRL, "a link was cut instead of closed: {}", Failure::current().what());
+  }
+}
+
+}  // namespace weft

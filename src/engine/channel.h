@@ -1,0 +1,116 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/replies.h"
+#include "engine/requests.h"
+
+namespace weft {
+
+class Endpoint;
+
+// The engine's conversation over one link. Its endpoint owns it. When the link ends, or the peer breaks
+// the protocol, the channel is retired at the next round, away from any call that is using it.
+class Channel final : public Task, public Listed<>, private LinkUser, private Budget::Debtor {
+ public:
+  // A link that was accepted has no peer until it is greeted.
+  Channel(Endpoint& endpoint, std::unique_ptr<Link> link, Peer* peer);
+  ~Channel() override;
+
+  void greet(Bytes user_data = {});
+  // Takes the peer's greeting as said: a passive endpoint heard it.
+  void assume_greeted() { greeted_ = listening_ = true; }
+
+  // The path of a small message that needs no answer. False if it has to be submitted instead.
+  [[gnu::always_inline]] bool try_send(const wire::Message& message, Bytes payload, bool more) {
+    if (payload.size() > eager_limit_ || unheard_ <= 0 || !requests_.clear() || replies_.backlogged() ||
+        !link_->send(bytes_of(message), payload, more)) {
+      return false;
+    }
+    unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
+    return true;
+  }
+  // If it throws, the operation was not accepted.
+  void submit(Pooled<Transmit> operation);
+
+  // Hands the link and what it must still carry to a Farewell. Unfinished operations end with `cause`,
+  // or silently with none. Only destruction may follow.
+  void close(bool say_goodbye, const Failure* cause) noexcept;
+  // Ends all that depends on the channel, after which only destruction may follow.
+  void abort(const Failure& cause, bool peer_left) noexcept;
+
+  // For arrivals and the target.
+  void expect(uint32_t id, Ref<Arrival> arrival);
+  void fetch(uint32_t id, size_t size, std::optional<Window> window);
+  void note_buffered(size_t bytes);
+  void answer(wire::Refusal refusal) {
+    refusal == wire::Refusal::kNone ? replies_.acknowledge() : replies_.answer(*link_, refusal);
+  }
+  // Runs `step`, which speaks on the channel from outside its link's callbacks and must not fail its caller.
+  template <class Step>
+  void attempt(Step step) noexcept {
+    try {
+      if (!end_) step();
+      pump();
+    } catch (const std::exception&) {
+      on_end(Failure::current());
+    }
+  }
+
+  [[nodiscard]] Endpoint& endpoint() const { return endpoint_; }
+  [[nodiscard]] Link& link() const { return *link_; }
+  [[nodiscard]] bool has_peer() const { return peer_ != nullptr; }
+  [[nodiscard]] Peer& peer() const { return *peer_; }
+  [[nodiscard]] bool greeted() const { return greeted_; }
+  [[nodiscard]] uint64_t incarnation() const { return incarnation_; }
+  [[nodiscard]] bool heard_goodbye() const { return heard_goodbye_; }
+  [[nodiscard]] const Requests& requests() const { return requests_; }
+  Replies& replies() { return replies_; }
+
+ private:
+  bool poll() override;
+  void on_failure(const Failure& failure) noexcept override { on_end(failure); }
+  void on_budget_restored() noexcept override { activate(); }
+
+  void on_frame(Bytes header, Bytes payload) override;
+  std::byte* place_for(Bytes header, size_t size) override;
+  void on_batch_end() override;
+  void on_room() override { pump(); }
+  void on_end(const Failure& cause) noexcept override;
+
+  void on_other_frame(Bytes header, Bytes payload);
+  void on_first_frame(Bytes header, Bytes payload);
+  void on_message(const wire::Message& message, Bytes payload);
+  void on_stray_message(const wire::Lead& lead);
+  void on_announce(const wire::Announce& announce);
+  void on_data(const wire::Chunk& chunk, Bytes payload);
+  Arrival& arrival(uint32_t id);
+
+  void join(Peer& peer);
+  void leave_peer() noexcept;
+  void say_throttle(bool on);
+  void pump();
+  void abandon_arrivals(const Failure* cause) noexcept;
+
+  Endpoint& endpoint_;
+  Ref<Peer> peer_;
+  std::unique_ptr<Link> link_;
+  size_t eager_limit_;
+  // How much more may be sent before the link is read: a sender that never looks at its completions
+  // must still hear when it is throttled.
+  ptrdiff_t unheard_;
+  // Whether frames are acted on: from the greeting to the end.
+  bool listening_ = false;
+  bool greeted_ = false;
+  bool heard_goodbye_ = false;
+  bool throttling_ = false;
+  Replies replies_;
+  Requests requests_;
+  std::unordered_map<uint32_t, Ref<Arrival>> arrivals_;
+  // Buffered since the peer was throttled.
+  size_t overdraft_ = 0;
+  uint64_t incarnation_ = 0;
+  std::optional<Failure> end_;
+};
+
+}  // namespace weft

@@ -1,0 +1,141 @@
+// What a channel does with each frame that arrives.
+#include "engine/channel.h"
+#include "engine/endpoint.h"
+#include "engine/receive_queue.h"
+#include "engine/target.h"
+
+namespace weft {
+namespace {
+
+using wire::Kind;
+using wire::parse;
+
+// Far more than the buffers of any link can hold while the request to stop is on its way.
+constexpr size_t kLargestOverdraft = size_t{512} << 20;
+
+[[gnu::always_inline]] inline Envelope envelope_of(const wire::Message& message, size_t size) {
+  if (message.lead.detail >= kSpaces) [[unlikely]]
+    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.lead.detail);
+  const auto space = static_cast<Space>(message.lead.detail);
+  const uint32_t data_flag = (message.lead.flags & wire::kHasData) != 0 ? FI_REMOTE_CQ_DATA : 0;
+  return {message.tag, message.data, size, Envelope::flags_of(space) | data_flag, space};
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Channel::on_message(const wire::Message& message, Bytes payload) {
+  Inbox* inbox = endpoint_.inbox(message.lead.context);
+  if (inbox == nullptr) [[unlikely]]
+    return on_stray_message(message.lead);
+  if (!inbox->queue->deliver(*inbox, *peer_, envelope_of(message, payload.size()), payload)) {
+    note_buffered(Budget::kOverhead + payload.size());
+  }
+  if ((message.lead.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
+}
+
+void Channel::on_frame(Bytes header, Bytes payload) {
+  if (listening_ && static_cast<Kind>(header[0]) == Kind::kMessage) [[likely]] {
+    return on_message(parse<wire::Message>(header), payload);
+  }
+  on_other_frame(header, payload);
+}
+
+[[gnu::noinline]] void Channel::on_other_frame(Bytes header, Bytes payload) {
+  if (end_) return;
+  if (!greeted_) return on_first_frame(header, payload);
+  const auto lead = parse<wire::Lead>(header);
+  switch (lead.kind) {
+    case Kind::kAck: return requests_.on_acknowledgement(lead.id);
+    case Kind::kWrite: return serve_write(*this, header, payload);
+    case Kind::kRead: return serve_read(*this, header);
+    case Kind::kAtomic: return serve_atomic(*this, header, payload);
+    case Kind::kResult: return requests_.on_result(parse<wire::Chunk>(header), payload);
+    case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
+    case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
+    case Kind::kData: return on_data(parse<wire::Chunk>(header), payload);
+    case Kind::kThrottle: return requests_.on_throttle(lead.detail != 0);
+    case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
+    default: wire::fail_header(header);
+  }
+}
+
+void Channel::on_first_frame(Bytes header, Bytes payload) {
+  const Kind kind = parse<wire::Lead>(header).kind;
+  if (kind == Kind::kReject && peer_) return on_end(endpoint_.on_rejected(payload));
+  const wire::Hello hello = wire::parse_hello(header, payload);
+  const bool dialed = peer_ != nullptr;
+  endpoint_.check_kind(hello);
+  const Ref<Peer> peer = dialed ? peer_ : endpoint_.peer_at(hello.name);
+  endpoint_.on_greeting(*peer, hello, payload);
+  incarnation_ = hello.incarnation;
+  assume_greeted();
+  if (dialed) return;
+  join(*peer);
+  replies_.say(*link_, bytes_of(endpoint_.hello()));
+}
+
+void Channel::on_stray_message(const wire::Lead& lead) {
+  endpoint_.log().warn(FI_LOG_EP_DATA,
+                       "dropped a message from {} for receive context {}, which does not exist",
+                       peer_->address.to_string(), lead.context);
+  if ((lead.flags & wire::kWantsAnswer) != 0) answer(wire::Refusal::kNoSuchContext);
+}
+
+void Channel::on_announce(const wire::Announce& announce) {
+  const wire::Lead& lead = announce.message.lead;
+  if (announce.size > limits::kMessageSize)
+    fail(FI_EPROTO, "it announced a message of {} bytes", announce.size);
+  Inbox* inbox = endpoint_.inbox(lead.context);
+  if (inbox == nullptr) {
+    on_stray_message({.context = lead.context});
+    return expect(lead.id,
+                  new WriteArrival(*this, nullptr, {lead}, announce.size, {}, wire::Refusal::kNoSuchContext));
+  }
+  const Ref<MessageArrival> arrival =
+      new MessageArrival(*this, *inbox, envelope_of(announce.message, announce.size), lead);
+  expect(lead.id, arrival);
+  inbox->queue->announce(*arrival);
+}
+
+void Channel::expect(uint32_t id, Ref<Arrival> arrival) {
+  // A sender counts a message until it is fetched, and we until it has come.
+  if (arrivals_.size() > 4 * wire::kMaxAnnounced) fail(FI_EPROTO, "it has too many transfers under way");
+  if (!arrivals_.try_emplace(id, std::move(arrival)).second)
+    fail(FI_EPROTO, "it began transfer {} twice", id);
+}
+
+Arrival& Channel::arrival(uint32_t id) {
+  const auto entry = arrivals_.find(id);
+  if (entry == arrivals_.end()) fail(FI_EPROTO, "it sent data for the unknown transfer {}", id);
+  return *entry->second;
+}
+
+void Channel::on_data(const wire::Chunk& chunk, Bytes payload) {
+  Arrival& transfer = arrival(chunk.lead.id);
+  transfer.take(chunk, payload);
+  if ((chunk.lead.flags & wire::kLast) == 0) return;
+  const wire::Refusal refusal = transfer.finish();
+  arrivals_.erase(chunk.lead.id);
+  if ((chunk.lead.flags & wire::kWantsAnswer) != 0) answer(refusal);
+}
+
+std::byte* Channel::place_for(Bytes header, size_t size) {
+  const Kind kind = parse<wire::Lead>(header).kind;
+  if (!listening_ || (kind != Kind::kData && kind != Kind::kResult)) return nullptr;
+  const auto chunk = parse<wire::Chunk>(header);
+  if (chunk.placed != 0) return nullptr;
+  return kind == Kind::kData ? arrival(chunk.lead.id).place_for(size) : requests_.place_for_result(size);
+}
+
+void Channel::note_buffered(size_t bytes) {
+  if (throttling_) {
+    overdraft_ += bytes;
+    if (overdraft_ > kLargestOverdraft)
+      fail(FI_EPROTO, "it keeps sending although it was asked to hold its data");
+  } else if (endpoint_.budget().exceeded()) {
+    endpoint_.budget().remember(*this);
+    say_throttle(true);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <rdma/fi_eq.h>
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "base/address.h"
+#include "base/failure.h"
+#include "base/waiter.h"
+
+namespace weft {
+
+struct Completion {
+  // Every shorter format of the API is a prefix of this one.
+  fi_cq_tagged_entry entry;
+  fi_addr_t source = FI_ADDR_NOTAVAIL;
+};
+
+struct FailedCompletion {
+  Completion completion;
+  Failure cause;
+  size_t overflow = 0;
+  // For FI_SOURCE_ERR.
+  std::optional<Address> sender;
+};
+
+// Successes and failures, in the order in which they happened. It grows rather than overruns.
+class CompletionQueue {
+ public:
+  CompletionQueue();
+
+  // Called when posting, where running out of memory can still be refused.
+  [[gnu::always_inline]] void make_room(size_t entries) {
+    if (capacity_ - (written_ - read_) < entries) [[unlikely]]
+      grow(entries);
+  }
+
+  [[gnu::always_inline]] void push(const Completion& completion) noexcept {
+    if (written_ - read_ == capacity_ && !try_to_grow()) [[unlikely]]
+      return;
+    ring_[written_++ & (capacity_ - 1)] = completion;
+    waiters_.wake_all();
+  }
+  void push(const FailedCompletion& failure) noexcept;
+
+  // Successes that precede the first failure.
+  [[nodiscard]] size_t readable() const { return std::min(written_, first_failure_at_) - read_; }
+  const Completion& pop() { return ring_[read_++ & (capacity_ - 1)]; }
+
+  [[nodiscard]] bool has_failure() const { return !failures_.empty() || overrun_; }
+  FailedCompletion pop_failure();
+
+  [[nodiscard]] bool empty() const { return written_ == read_ && !has_failure(); }
+  Waiters<OnSubject>& waiters() { return waiters_; }
+
+ private:
+  using Ring = std::unique_ptr<Completion[]>;  // NOLINT(*-avoid-c-arrays)
+
+  void grow(size_t room);
+  bool try_to_grow() noexcept;
+
+  Ring ring_;
+  uint64_t capacity_;
+  uint64_t read_ = 0;
+  uint64_t written_ = 0;
+  uint64_t first_failure_at_ = UINT64_MAX;
+  Waiters<OnSubject> waiters_;
+  // Each with the number of successes that were written before it.
+  std::list<std::pair<uint64_t, FailedCompletion>> failures_;
+  bool overrun_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,58 @@
+// The life of a connected endpoint's one connection.
+#include "engine/endpoint.h"
+
+namespace weft {
+
+void Endpoint::establish(Peer& peer) {
+  routes_.assign(1, &peer);
+  connection_ = Connection::kEstablished;
+}
+
+void Endpoint::connect(const Address& address, Bytes user_data) {
+  if (connection_ != Connection::kNone) fail(FI_EISCONN, "an endpoint connects only once");
+  const Ref<Peer> peer = peer_at(address);
+  dial(*peer, user_data);
+  sole_peer_ = peer;
+  connection_ = Connection::kRequested;
+}
+
+void Endpoint::accept(std::unique_ptr<Link> link, const wire::Hello& hello, Bytes user_data) {
+  sole_peer_ = peer_at(hello.name);
+  Channel& channel = channels_.push_back(std::make_unique<Channel>(*this, std::move(link), sole_peer_.get()));
+  channel.assume_greeted();
+  connection_ = Connection::kRequested;
+  channel.greet(user_data);
+  channel.attempt([&] { on_greeting(*sole_peer_, hello, {}); });
+}
+
+Failure Endpoint::on_rejected(Bytes user_data) noexcept {
+  const Failure cause(FI_ECONNREFUSED, "it rejected the connection");
+  if (connection_ == Connection::kRequested) {
+    connection_ = Connection::kOver;
+    observer_->on_not_connected(cause,
+                                user_data.first(std::min(user_data.size(), limits::kConnectionDataSize)));
+  }
+  return cause;
+}
+
+void Endpoint::shut_down() noexcept {
+  const Failure cause(FI_ECANCELED, "the endpoint was shut down");
+  connection_ = Connection::kOver;
+  close_channels(true, &cause);
+  on_connection_gone(cause, true);
+}
+
+void Endpoint::on_connection_gone(const Failure& cause, bool in_good_order) noexcept {
+  const Connection before = std::exchange(connection_, Connection::kOver);
+  // The receives of a shared queue belong to the other connections as well.
+  for (const auto& inbox : inboxes_) {
+    if (inbox->queue->shared) continue;
+    const Failure flush = in_good_order ? Failure(FI_ECANCELED, "{}", cause.what()) : cause;
+    for (const Space space : {Space::kPlain, Space::kTagged})
+      inbox->queue->fail_receives(space, kAnyPeer, flush);
+  }
+  if (before == Connection::kRequested) observer_->on_not_connected(cause, {});
+  if (before == Connection::kEstablished) observer_->on_disconnected();
+}
+
+}  // namespace weft

@@ -1,0 +1,190 @@
+// An endpoint's peers: how they are found, greeted and lost.
+#include "engine/endpoint.h"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+// A cause that names the peer. Memory may be short, and then it goes without.
+Failure about(const Peer& peer, int code, const Failure& cause) noexcept {
+  try {
+    return {code, "peer {}: {}", peer.address.to_string(), cause.what()};
+  } catch (const std::exception&) {
+    return {code, "{}", cause.what()};
+  }
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const Options& options, RegionTable& regions, const Log& log)
+    : log_(log),
+      budget_(options.budget),
+      grace_(options.grace),
+      hello_{.lead = {wire::Kind::kHello, options.connection != nullptr ? wire::kConnecting : wire::kNoFlags},
+             .incarnation = options.incarnation},
+      observer_(options.connection),
+      regions_(regions, *this) {
+  while (inboxes_.size() < options.inboxes) inboxes_.push_back(std::make_unique<Inbox>(*this, budget_, log));
+}
+
+Endpoint::~Endpoint() {
+  // Peers that have dialed deserve a goodbye too, but what they send must complete nothing now.
+  for (const auto& inbox : inboxes_) {
+    inbox->reporter.queue = nullptr;
+    inbox->reporter.counters = {};
+  }
+  close_channels(true, nullptr);
+  for (const auto& inbox : inboxes_) {
+    if (inbox->queue != nullptr) inbox->queue->detach(*inbox);
+  }
+  if (port_ == nullptr) return;
+  inboxes_.clear();
+  port_->accept_waiting();
+  close_channels(true, nullptr);
+}
+
+void Endpoint::close_channels(bool say_goodbye, const Failure* cause) noexcept {
+  while (!channels_.empty()) channels_.pop_front()->close(say_goodbye, cause);
+}
+
+void Endpoint::flush_for_exit() noexcept { close_channels(false, nullptr); }
+
+void Endpoint::use_address_book(const AddressBook& book) {
+  book_ = &book;
+  index_mask_ = ~fi_addr_t{0} >> book.context_bits();
+  context_shift_ = 63 - book.context_bits();
+}
+
+void Endpoint::open(Port* port, const Address& name) {
+  hello_.name = name;
+  if (observer_ == nullptr) port->accept_with(*this);
+  port_ = port;
+}
+
+Ref<Peer> Endpoint::peer_at(const Address& address) {
+  const auto known = peers_.find(address.fingerprint());
+  return known != peers_.end() ? known->second : new Peer(peers_, address);
+}
+
+Peer& Endpoint::route(fi_addr_t address) {
+  if (Peer* peer = known_peer(address)) return *peer;
+  const fi_addr_t index = address & index_mask_;
+  Ref<Peer> peer = peer_at(book_->at(index));
+  if (index >= routes_.size()) routes_.resize(index + 1);
+  return *(routes_[index] = std::move(peer));
+}
+
+void Endpoint::forget_route(fi_addr_t index) noexcept {
+  if (index < routes_.size()) routes_[index].reset();
+}
+
+void Endpoint::withdraw_closed_regions() noexcept {
+  for (WriteArrival& write : writes_) write.withdraw_if_closed();
+}
+
+Channel& Endpoint::open_channel(fi_addr_t address) {
+  if (observer_ != nullptr) {
+    fail(FI_ENOTCONN, "the endpoint {}",
+         connection_ == Connection::kOver ? "is no longer connected" : "is not connected yet");
+  }
+  Peer& peer = route(address);
+  // If the peer has dialed already, one link serves both directions.
+  if (peer.first == nullptr) port_->accept_waiting();
+  return peer.first != nullptr ? *peer.first : dial(peer);
+}
+
+Channel& Endpoint::dial(Peer& peer, Bytes user_data) {
+  Channel& channel =
+      channels_.push_back(std::make_unique<Channel>(*this, port_->dial(peer.address, grace_), &peer));
+  channel.greet(user_data);
+  return channel;
+}
+
+PeerId Endpoint::look_up_source(fi_addr_t address) {
+  if (observer_ != nullptr) return kAnyPeer;
+  Peer& peer = route(address);
+  // Either it has come back, or the failure of this link ends the receive.
+  if (peer.fate == Peer::Fate::kLost && peer.first == nullptr) dial(peer);
+  return peer.id;
+}
+
+void Endpoint::on_link(std::unique_ptr<Link> link) {
+  channels_.push_back(std::make_unique<Channel>(*this, std::move(link), nullptr)).link().receive();
+}
+
+void Endpoint::check_kind(const wire::Hello& hello) const {
+  if (hello.lead.flags != hello_.lead.flags)
+    fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
+}
+
+void Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data) {
+  if (observer_ != nullptr) {
+    establish(peer);
+    return observer_->on_connected(user_data);
+  }
+  if (peer.incarnation == hello.incarnation) return;
+  const auto is_stale = [&](const Channel* channel) {
+    return channel->greeted() && channel->incarnation() != hello.incarnation;
+  };
+  for (auto stale = peer.channels.end();
+       (stale = std::find_if(peer.channels.begin(), peer.channels.end(), is_stale)) != peer.channels.end();) {
+    Channel& channel = **stale;
+    channel.link().receive();
+    retire(channel, {FI_ECONNRESET, "it has restarted"});
+  }
+  peer.incarnation = hello.incarnation;
+  peer.fate = Peer::Fate::kPresent;
+}
+
+void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
+  std::unique_ptr<Channel> owned = OwningList<Channel>::take(channel);
+  if (!channel.has_peer()) {
+    return log_.warn(FI_LOG_EP_CTRL, "dropped a {} connection from a stranger: {}",
+                     channel.link().traits().name, cause.what());
+  }
+  const Ref<Peer> peer = &channel.peer();
+  if (channel.heard_goodbye()) peer->fate = Peer::Fate::kLeft;
+  const bool left = peer->fate == Peer::Fate::kLeft;
+  const bool refused_again = peer->fate == Peer::Fate::kLost && cause.code() == FI_ECONNREFUSED;
+  const Failure named = about(*peer, cause.code(), cause);
+  if (left) {
+    log_.info(FI_LOG_EP_CTRL, "{}", named.what());
+  } else {
+    log_.warn(FI_LOG_EP_CTRL, "lost the {} link to {}", channel.link().traits().name, named.what());
+  }
+  channel.abort(named, left);
+  const uint64_t incarnation = channel.incarnation();
+  owned.reset();
+
+  if (observer_ != nullptr) return on_connection_gone(named, left);
+  on_peer_gone(*peer, incarnation, refused_again ? about(*peer, FI_ECONNRESET, cause) : named);
+}
+
+void Endpoint::on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept {
+  // Its last messages may be on a link that we have not accepted yet.
+  if (peer.channels.empty()) port_->accept_waiting();
+  const auto may_bring_more = [&](const Channel* channel) {
+    return incarnation == 0 || !channel->greeted() || channel->incarnation() == incarnation;
+  };
+  if (std::any_of(peer.channels.begin(), peer.channels.end(), may_bring_more)) return;
+
+  fail_receives(Space::kCollective, peer.id, cause);
+  if (peer.fate == Peer::Fate::kLeft) return;
+  fail_receives(Space::kPlain, peer.id, cause);
+  fail_receives(Space::kTagged, peer.id, cause);
+  if (!peer.channels.empty()) return;
+  peer.fate = Peer::Fate::kLost;
+  // A route keeps that fate for receives that are directed at the peer later.
+  try {
+    if (const auto listing = book_->find(peer.id)) route(listing->index);
+  } catch (const std::exception&) {
+    log_.warn(FI_LOG_EP_CTRL, "cannot remember a lost peer: {}", Failure::current().what());
+  }
+}
+
+void Endpoint::fail_receives(Space space, PeerId source, const Failure& cause) noexcept {
+  for (const auto& inbox : inboxes_) inbox->queue->fail_receives(space, source, cause);
+}
+
+}  // namespace weft

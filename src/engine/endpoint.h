@@ -1,0 +1,173 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/channel.h"
+#include "engine/operations.h"
+#include "engine/receive_queue.h"
+#include "transport/port.h"
+
+namespace weft {
+
+// Hears what becomes of a connected endpoint's one connection.
+class ConnectionObserver {
+ public:
+  virtual void on_connected(Bytes user_data) = 0;
+  // It was rejected, or could not be made.
+  virtual void on_not_connected(const Failure& cause, Bytes user_data) noexcept = 0;
+  virtual void on_disconnected() noexcept = 0;
+
+ protected:
+  ~ConnectionObserver() = default;
+};
+
+// An address with its peers. A connected endpoint is the same with one peer, which it never redials.
+// Everything that it is bound to shares one lock, which its caller holds.
+class Endpoint final : public Acceptor {
+ public:
+  struct Options {
+    // Random, and not zero.
+    uint64_t incarnation;
+    size_t inboxes = 1;
+    size_t budget = SIZE_MAX;
+    Clock::duration grace{};
+    // Makes it a connected endpoint.
+    ConnectionObserver* connection = nullptr;
+  };
+
+  Endpoint(const Options& options, RegionTable& regions, const Log& log);
+  // Drops unfinished operations, sends what had been accepted, and says goodbye.
+  ~Endpoint();
+
+  void use_address_book(const AddressBook& book);
+  // `port` may be null if the endpoint will only accept(). `name` is how peers know it.
+  void open(Port* port, const Address& name);
+  // For the end of the process: sends what had been accepted, and no goodbye.
+  void flush_for_exit() noexcept;
+
+  // Posting. Each returns false if the transmit queue is full, and throws if the request is wrong.
+  [[gnu::always_inline]] bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
+    Channel* channel = known_channel(send.destination);
+    const uint64_t flags = send.terms.flags;
+    if (channel != nullptr && (flags & (FI_FENCE | FI_MATCH_COMPLETE)) == 0 && !wants_answer(*channel, flags))
+        [[likely]] {
+      if ((flags & kNoEntry) == 0) transmitter.reporter.reserve(transmitter.operations.taken() + 1);
+      if (channel->try_send(header_of(send, false), payload, (flags & FI_MORE) != 0)) [[likely]] {
+        transmitter.reporter.succeed(send.terms, kMessages,
+                                     {{send.terms.context, completion_flags(send), payload.size()}},
+                                     payload.size());
+        return true;
+      }
+    }
+    return post(transmitter, Send(send), Buffer(payload.data(), payload.size()));
+  }
+  bool post(Transmitter& transmitter, const Send& send, const Buffer& source);
+  bool post(Transmitter& transmitter, const RemoteAccess& access);
+  bool post(Transmitter& transmitter, const AtomicUpdate& update);
+
+  // What a receive directed at `address` must select.
+  [[gnu::always_inline]] PeerId source_id(fi_addr_t address) {
+    const Peer* peer = known_peer(address);
+    return peer != nullptr && peer->fate != Peer::Fate::kLost ? peer->id : look_up_source(address);
+  }
+  // The address book no longer holds `index`.
+  void forget_route(fi_addr_t index) noexcept;
+  // A region has been closed.
+  void withdraw_closed_regions() noexcept;
+
+  // Connected endpoints only.
+  void connect(const Address& address, Bytes user_data);
+  // `link` brought `hello` to a passive endpoint.
+  void accept(std::unique_ptr<Link> link, const wire::Hello& hello, Bytes user_data);
+  void shut_down() noexcept;
+  // Empty until connect() or accept().
+  [[nodiscard]] Address connected_peer() const { return sole_peer_ ? sole_peer_->address : Address(); }
+
+  // For channels.
+  void on_link(std::unique_ptr<Link> link) override;
+  Ref<Peer> peer_at(const Address& address);
+  void check_kind(const wire::Hello& hello) const;
+  void on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data);
+  Failure on_rejected(Bytes user_data) noexcept;
+  // Destroys `channel`.
+  void retire(Channel& channel, const Failure& cause) noexcept;
+  void track(WriteArrival& arrival) { writes_.push_back(arrival); }
+
+  // Null if there is none with that index.
+  Inbox* inbox(size_t index) { return index < inboxes_.size() ? inboxes_[index].get() : nullptr; }
+  RegionGate& regions() { return regions_; }
+  Budget& budget() { return budget_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const wire::Hello& hello() const { return hello_; }
+  [[nodiscard]] const OwningList<Channel>& channels() const { return channels_; }
+
+ private:
+  enum class Connection { kNone, kRequested, kEstablished, kOver };
+
+  [[nodiscard]] Peer* known_peer(fi_addr_t address) const {
+    const fi_addr_t index = address & index_mask_;
+    return index < routes_.size() ? routes_[index].get() : nullptr;
+  }
+  [[nodiscard]] Channel* known_channel(fi_addr_t address) const {
+    const Peer* peer = known_peer(address);
+    return peer == nullptr ? nullptr : peer->first;
+  }
+  static bool wants_answer(const Channel& channel, uint64_t flags) {
+    return (flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE)) != 0 ||
+           ((flags & FI_TRANSMIT_COMPLETE) != 0 && !channel.link().traits().sent_means_transmitted);
+  }
+  [[nodiscard]] wire::Lead lead_of(wire::Kind kind, fi_addr_t destination, uint64_t flags,
+                                   size_t detail) const {
+    // Two shifts, because there may be no context bits at all.
+    return {kind, (flags & FI_REMOTE_CQ_DATA) != 0 ? wire::kHasData : wire::kNoFlags,
+            static_cast<uint8_t>(destination >> 1 >> context_shift_), static_cast<uint8_t>(detail)};
+  }
+  [[nodiscard]] wire::Message header_of(const Send& send, bool answered) const {
+    wire::Message message{
+        lead_of(wire::Kind::kMessage, send.destination, send.terms.flags, static_cast<size_t>(send.space)),
+        send.tag, send.data};
+    if (answered) message.lead.flags |= wire::kWantsAnswer;
+    return message;
+  }
+  static uint32_t completion_flags(const Send& send) {
+    return FI_SEND | (send.space == Space::kTagged ? FI_TAGGED : FI_MSG);
+  }
+
+  Channel& channel_to(fi_addr_t address) {
+    Channel* channel = known_channel(address);
+    return channel != nullptr ? *channel : open_channel(address);
+  }
+  Channel& open_channel(fi_addr_t address);
+  Channel& dial(Peer& peer, Bytes user_data = {});
+  Peer& route(fi_addr_t address);
+  PeerId look_up_source(fi_addr_t address);
+  void establish(Peer& peer);
+  void close_channels(bool say_goodbye, const Failure* cause) noexcept;
+  void on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept;
+  void on_connection_gone(const Failure& cause, bool in_good_order) noexcept;
+  void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+
+  const Log& log_;
+  Budget budget_;
+  Peer::Directory peers_;
+  // By index in the address book.
+  std::vector<Ref<Peer>> routes_;
+  fi_addr_t index_mask_ = 0;
+  int context_shift_ = 63;
+  std::vector<std::unique_ptr<Inbox>> inboxes_;
+  OwningList<Channel> channels_;
+  List<WriteArrival> writes_;
+
+  const AddressBook* book_ = nullptr;
+  Port* port_ = nullptr;
+  Clock::duration grace_;
+  wire::Hello hello_;
+
+  ConnectionObserver* observer_;
+  Connection connection_ = Connection::kNone;
+  Ref<Peer> sole_peer_;
+
+  RegionGate regions_;
+};
+
+}  // namespace weft

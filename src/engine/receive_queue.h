@@ -1,0 +1,109 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/inbox.h"
+
+namespace weft {
+
+// Pairs receives with the messages of one inbox, or of several that share it.
+class ReceiveQueue {
+ public:
+  // Enough for the smallest protocol messages.
+  static constexpr size_t kDefaultMultiMinimum = 64;
+
+  explicit ReceiveQueue(const Log& log) : reporter(log) {}
+  ~ReceiveQueue();
+
+  void attach(Inbox& inbox);
+  // Drops the messages that came through `inbox`.
+  void detach(Inbox& inbox) noexcept;
+  // Null if none is attached.
+  Inbox* any_inbox() { return inboxes_.empty() ? nullptr : &inboxes_.front(); }
+
+  [[gnu::always_inline]] void post(Space space, const Selector& selector, const Buffer& buffer,
+                                   const Terms& terms) {
+    Lane& lane = lane_of(space);
+    own_reporter().reserve(receives_.taken() + 1);
+    Pooled<Receive> receive = receives_.make(selector, buffer, terms);
+    if (!lane.waiting.empty() || (terms.flags & FI_MULTI_RECV) != 0)
+      return post_with_care(lane, std::move(receive));
+    lane.posted.push(std::move(receive));
+  }
+  // FI_PEEK, perhaps with FI_CLAIM or FI_DISCARD.
+  void peek(Space space, const Selector& selector, const Terms& terms);
+  // FI_CLAIM without FI_PEEK, perhaps with FI_DISCARD. The context alone finds the message.
+  void claim(const Buffer& buffer, const Terms& terms);
+  // Returns whether a receive with that context was still waiting.
+  bool cancel(void* context) noexcept;
+  // Ends the waiting receives of `space` that are directed at `source`, or all of them for kAnyPeer.
+  void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+
+  // A message with all its data. Returns whether it found a receive.
+  [[gnu::always_inline]] bool deliver(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
+    Lane& lane = lane_of(envelope.space);
+    const Pooled<Receive> receive = match(lane, inbox, peer, envelope);
+    if (!receive) {
+      keep(lane, inbox, peer, envelope, payload);
+      return false;
+    }
+    receive->buffer.write(0, payload);
+    inbox.complete(*receive, peer, envelope);
+    return true;
+  }
+  // A message whose data is yet to come.
+  void announce(MessageArrival& arrival);
+  // Forgets an announced message whose data will never come, unless the program has claimed it.
+  void withdraw(Unexpected& message) noexcept;
+
+  // Each receive that waits, and each message.
+  template <class OnReceive, class OnMessage>
+  void inspect(OnReceive on_receive, OnMessage on_message) {
+    for (size_t space = 0; space < kSpaces; ++space) {
+      lanes_[space].posted.visit(
+          [&](const Receive& receive) { return on_receive(Space(space), receive), true; });
+      lanes_[space].waiting.visit([&](const Unexpected& message) { on_message(message); });
+    }
+  }
+
+  // Whether it is a shared receive context.
+  bool shared = false;
+  // FI_OPT_MIN_MULTI_RECV.
+  size_t multi_minimum = kDefaultMultiMinimum;
+  // A shared queue's own sinks, for receives that end without a message. If it has no completion queue,
+  // those of an inbox serve.
+  Reporter reporter;
+
+ private:
+  struct Lane {
+    PostedReceives<Receive, Pooled<Receive>> posted;
+    WaitingMessages<Unexpected, Unexpected::Pointer> waiting;
+  };
+
+  Lane& lane_of(Space space) { return lanes_[static_cast<size_t>(space)]; }
+  const Reporter& own_reporter() {
+    return reporter.queue != nullptr || inboxes_.empty() ? reporter : inboxes_.front().reporter;
+  }
+
+  [[gnu::always_inline]] Pooled<Receive> match(Lane& lane, Inbox& inbox, const Peer& peer,
+                                               const Envelope& envelope) {
+    while (Receive* receive = lane.posted.find(peer.id, envelope.tag)) {
+      if (!receive->multi) [[likely]]
+        return lane.posted.take(*receive);
+      if (Pooled<Receive> slice = cut_slice(lane, *receive, inbox, envelope.bytes())) return slice;
+    }
+    return nullptr;
+  }
+  Pooled<Receive> cut_slice(Lane& lane, Receive& whole, Inbox& inbox, size_t size);
+  void post_with_care(Lane& lane, Pooled<Receive> receive);
+  static void keep(Lane& lane, Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
+  // With no receive, the message is discarded.
+  static void hand_over(Unexpected::Pointer message, Pooled<Receive> receive) noexcept;
+
+  Pool<Receive> receives_;
+  List<Inbox> inboxes_;
+  std::array<Lane, kSpaces> lanes_;
+  std::unordered_map<void*, Unexpected::Pointer> claimed_;
+};
+
+}  // namespace weft

@@ -1,0 +1,113 @@
+// Registered memory, and the check that stands between it and a peer.
+#pragma once
+
+#include <atomic>
+#include <boost/container/static_vector.hpp>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "engine/buffer.h"
+#include "engine/reporter.h"
+#include "engine/wire.h"
+
+namespace weft {
+
+class Endpoint;
+
+// Whoever closes a region clears `open`, and then takes the lock of each endpoint once. So a region that
+// was seen open under an endpoint's lock stays usable until that lock is released.
+struct Region : std::enable_shared_from_this<Region> {
+  Buffer memory;
+  // The address by which peers know the first byte.
+  uint64_t base = 0;
+  uint64_t key = 0;
+  uint64_t access = 0;
+  std::atomic<bool> open = false;
+  // If set, only this endpoint serves it.
+  std::atomic<const Endpoint*> endpoint = nullptr;
+  // Indexed by kReads and kWrites.
+  std::array<Counter*, 3> counters{};
+  // Whether any endpoint has ever looked it up. Guarded by the table's lock.
+  bool found = false;
+};
+
+// A domain's regions that allow remote access, by key.
+class RegionTable {
+ public:
+  // False if the key is taken.
+  bool add(const std::shared_ptr<Region>& region);
+  // Returns whether any endpoint has seen the region.
+  bool remove(Region& region) noexcept;
+  std::shared_ptr<Region> find(uint64_t key);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, std::shared_ptr<Region>> regions_;
+};
+
+// The memory that a remote access may touch.
+struct Grant {
+  void count(Counted counted, size_t size) const noexcept {
+    for (const Region* region : regions) {
+      if (region->counters[counted] != nullptr) region->counters[counted]->on_success(nullptr, size);
+    }
+  }
+
+  TargetMemory memory;
+  // Each once.
+  boost::container::static_vector<Region*, limits::kPieces> regions;
+};
+
+// A grant for a transfer that lasts longer than one hold of the lock.
+class LastingGrant {
+ public:
+  LastingGrant() = default;
+  explicit LastingGrant(const Grant& grant);
+
+  // Null once any of its regions has been closed.
+  [[nodiscard]] const Grant* get() const;
+
+ private:
+  Grant grant_;
+  boost::container::static_vector<std::shared_ptr<Region>, limits::kPieces> kept_;
+};
+
+// One endpoint's view of the table. It remembers recent keys, so that threads on different endpoints
+// share no lock.
+class RegionGate {
+ public:
+  RegionGate(RegionTable& table, const Endpoint& endpoint) : table_(table), endpoint_(endpoint) {}
+
+  // Adds `segment` to `grant` if its region allows all of `access`.
+  [[gnu::always_inline]] wire::Refusal admit(const wire::Segment& segment, uint64_t access, Grant& grant) {
+    Region* region = recent_[segment.key % kRecent].get();
+    if (region == nullptr || region->key != segment.key || !region->open.load(std::memory_order_acquire)) {
+      region = look_up(segment.key);
+      if (region == nullptr) return wire::Refusal::kUnknownKey;
+    }
+    if ((region->access & access) != access) return wire::Refusal::kNotPermitted;
+    const uint64_t offset = segment.address - region->base;
+    if (segment.address < region->base || offset > region->memory.size() ||
+        segment.size > region->memory.size() - offset) {
+      return wire::Refusal::kOutOfRange;
+    }
+    grant.memory.append(region->memory, offset, segment.size);
+    if (std::find(grant.regions.begin(), grant.regions.end(), region) == grant.regions.end()) {
+      grant.regions.push_back(region);
+    }
+    return wire::Refusal::kNone;
+  }
+
+ private:
+  // A prime, since keys are often addresses.
+  static constexpr size_t kRecent = 31;
+
+  Region* look_up(uint64_t key);
+
+  RegionTable& table_;
+  const Endpoint& endpoint_;
+  std::array<std::shared_ptr<Region>, kRecent> recent_;
+};
+
+}  // namespace weft

@@ -1,0 +1,215 @@
+#include "engine/requests.h"
+
+#include "transport/thresholds.h"
+
+namespace weft {
+namespace {
+
+using Kind = Transmit::Kind;
+using Phase = Transmit::Phase;
+
+bool is_long_read(const Transmit& operation) {
+  return operation.kind == Kind::kRead && operation.result.size() > kGuaranteedPayload;
+}
+
+}  // namespace
+
+inline bool Requests::must_wait(const Transmit& operation) const {
+  if (winding_down_) return false;
+  if ((operation.terms.flags & FI_FENCE) != 0 && !(sent_.empty() && parked_.empty() && fetched_.empty()))
+    return true;
+  if (operation.has_result() && unanswered_reads_ >= wire::kMaxUnansweredReads) return true;
+  return (operation.kind != Kind::kRead && long_reads_ != 0) || announced_.size() >= wire::kMaxAnnounced;
+}
+
+inline bool Requests::may_skip_match(const Transmit& operation) const {
+  return operation.kind != Kind::kSend || winding_down_ ||
+         (!throttled_ && (operation.terms.flags & FI_MATCH_COMPLETE) == 0);
+}
+
+inline bool Requests::is_one_frame(const Link& link, const Transmit& operation) const {
+  return operation.source.size() <= link.traits().eager_limit && operation.source.contiguous() &&
+         may_skip_match(operation);
+}
+
+inline bool Requests::send_one_frame(Link& link, Transmit& operation) {
+  if (operation.kind == Kind::kRead) [[unlikely]] {
+    if (const auto window = operation.landing->expose(link, operation.result, operation.result.size())) {
+      wire::Read read{operation.lead(), *window};
+      read.lead.flags |= wire::kDirect;
+      std::memcpy(operation.header.data(), &read, sizeof read);
+    }
+  }
+  return link.send(Bytes(operation.header).first(operation.header_size),
+                   bytes_at(operation.source.data(), operation.source.size()),
+                   (operation.terms.flags & FI_MORE) != 0);
+}
+
+inline void Requests::on_sent(Pooled<Transmit> operation) noexcept {
+  if (!operation->wants_answer) return operation->succeed();
+  operation->phase = Phase::kSent;
+  if (operation->has_result()) {
+    ++unanswered_reads_;
+    long_reads_ += is_long_read(*operation) ? 1 : 0;
+  }
+  sent_.push_back(std::move(operation));
+}
+
+Pooled<Transmit> Requests::try_now(Link& link, Pooled<Transmit> operation) {
+  if (!queued_.empty() || !is_one_frame(link, *operation) || must_wait(*operation) ||
+      !send_one_frame(link, *operation)) {
+    return operation;
+  }
+  on_sent(std::move(operation));
+  return nullptr;
+}
+
+void Requests::enqueue(Pooled<Transmit> operation) {
+  if ((operation->terms.flags & FI_INJECT) != 0 && !operation->copy) operation->copy_source();
+  queued_.push_back(std::move(operation));
+}
+
+bool Requests::announce(Link& link, Transmit& operation) {
+  const size_t size = operation.source.size();
+  const bool pushed = operation.kind == Kind::kWrite
+                          ? winding_down_ || size < link.traits().direct_from
+                          : may_skip_match(operation) && (winding_down_ || size <= link.traits().push_limit);
+  wire::Lead lead = operation.lead();
+  do {
+    lead.id = ++last_id_;
+  } while (announced_.contains(lead.id));
+  operation.set_lead(lead);
+  lead.flags |= pushed ? wire::kPushed : wire::kAwaitsFetch;
+
+  std::array<std::byte, kMaxHeader> header = operation.header;
+  size_t header_size = operation.header_size;
+  if (operation.kind == Kind::kSend) {
+    lead.kind = wire::Kind::kAnnounce;
+    std::memcpy(header.data() + header_size, &size, sizeof size);
+    header_size = sizeof(wire::Announce);
+  }
+  std::memcpy(header.data(), &lead, sizeof lead);
+  if (!link.send(Bytes(header).first(header_size), {}, pushed)) return false;
+
+  operation.phase = pushed ? Phase::kStreaming : Phase::kAnnounced;
+  if (pushed) {
+    operation.stream.emplace(size, std::nullopt);
+  } else {
+    announced_.emplace(lead.id, &operation);
+  }
+  return true;
+}
+
+bool Requests::stream(Link& link, Transmit& operation, ptrdiff_t& allowance) {
+  operation.wants_answer |= operation.stream->direct();
+  return operation.stream->pump(link, operation.source,
+                                {.kind = wire::Kind::kData, .id = operation.lead().id},
+                                operation.wants_answer ? wire::kWantsAnswer : 0, allowance);
+}
+
+bool Requests::pump(Link& link, ptrdiff_t& allowance) {
+  for (;;) {
+    Operations* source = &queued_;
+    Transmit* operation = queued_.empty() ? nullptr : &queued_.front();
+    // Data that the peer has asked for goes when nothing else can, so small messages need not wait for it.
+    if (operation == nullptr || operation->phase == Phase::kAnnounced ||
+        (operation->phase == Phase::kQueued && must_wait(*operation))) {
+      if (fetched_.empty()) return true;
+      source = &fetched_;
+      operation = &fetched_.front();
+    }
+
+    if (operation->phase == Phase::kStreaming) {
+      if (!stream(link, *operation, allowance)) return false;
+      on_sent(source->pop_front());
+    } else if (is_one_frame(link, *operation)) {
+      if (!send_one_frame(link, *operation)) return false;
+      on_sent(source->pop_front());
+    } else {
+      if (!announce(link, *operation)) return false;
+      if (operation->phase == Phase::kAnnounced && operation->kind == Kind::kSend)
+        parked_.push_back(source->pop_front());
+    }
+  }
+}
+
+void Requests::on_fetch(const wire::Fetch& fetch) {
+  const auto entry = announced_.find(fetch.lead.id);
+  if (entry == announced_.end() || fetch.size > entry->second->source.size()) {
+    fail(FI_EPROTO, "it fetched {} bytes that were not announced", fetch.size);
+  }
+  Transmit& operation = *entry->second;
+  announced_.erase(entry);
+  operation.phase = Phase::kStreaming;
+  operation.stream.emplace(
+      fetch.size, (fetch.lead.flags & wire::kDirect) != 0 ? std::optional(fetch.window) : std::nullopt);
+  if (operation.kind == Kind::kSend) fetched_.push_back(Operations::take(operation));
+}
+
+Transmit& Requests::oldest_unanswered() {
+  if (sent_.empty()) fail(FI_EPROTO, "it answered a request that was never made");
+  return sent_.front();
+}
+
+void Requests::on_acknowledgement(uint32_t count) {
+  for (; count > 0; --count) {
+    if (oldest_unanswered().has_result()) fail(FI_EPROTO, "it acknowledged a read without its data");
+    sent_.pop_front()->succeed();
+  }
+}
+
+std::byte* Requests::place_for_result(size_t size) {
+  const Transmit& operation = oldest_unanswered();
+  return operation.landing ? operation.landing->place_for(operation.result, size) : nullptr;
+}
+
+void Requests::on_result(const wire::Chunk& chunk, Bytes payload) {
+  Transmit& operation = oldest_unanswered();
+  const auto refusal = static_cast<wire::Refusal>(chunk.lead.detail);
+  if (operation.has_result()) {
+    operation.landing->take(operation.result, chunk, payload);
+    if ((chunk.lead.flags & wire::kLast) == 0) return;
+    if (refusal == wire::Refusal::kNone) operation.landing->require(operation.result.size());
+    --unanswered_reads_;
+    long_reads_ -= is_long_read(operation) ? 1 : 0;
+  }
+  const Pooled<Transmit> ended = sent_.pop_front();
+  refusal == wire::Refusal::kNone ? ended->succeed() : ended->fail(wire::explain(refusal));
+}
+
+void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
+  announced_.clear();
+  for (Operations* list : {&sent_, &fetched_, &parked_, &queued_}) {
+    while (!list->empty()) {
+      const Pooled<Transmit> operation = list->pop_front();
+      if (operation->landing) operation->landing->withdraw();
+      if (peer_left && (operation->terms.flags & kNoEntry) != 0) operation->terms.flags |= kNoErrorEntry;
+      operation->fail(cause);
+    }
+  }
+}
+
+void Requests::wind_down(const Failure* cause) noexcept {
+  winding_down_ = true;
+  announced_.clear();
+  while (!parked_.empty()) fetched_.push_back(parked_.pop_front());
+  for (Operations* list : {&sent_, &fetched_, &queued_}) {
+    for (auto next = list->begin(); next != list->end();) {
+      Transmit& operation = *next++;
+      if (operation.landing) operation.landing->withdraw();
+      if (operation.phase == Phase::kAnnounced) {
+        operation.phase = Phase::kStreaming;
+        operation.stream.emplace(operation.source.size(), std::nullopt);
+      }
+      const bool goes = list != &sent_ && !operation.has_result() &&
+                        operation.source.size() <= kLargestPush &&
+                        !(operation.stream && operation.stream->direct());
+      // What goes without needing an answer succeeds as usual.
+      if (cause != nullptr && (!goes || operation.wants_answer)) operation.fail(*cause);
+      if (cause == nullptr || operation.wants_answer) operation.terms = {.flags = kInternal};
+      if (!goes) Operations::take(operation);
+    }
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,20 @@
+// The target's side of RMA and atomics: each request is checked, applied, counted and answered, in the
+// order of its link.
+#pragma once
+
+#include "engine/inbox.h"
+
+namespace weft {
+
+class Channel;
+
+void serve_write(Channel& channel, Bytes header, Bytes payload);
+void serve_read(Channel& channel, Bytes header);
+void serve_atomic(Channel& channel, Bytes header, Bytes payload);
+
+// `kind` is FI_RMA or FI_ATOMIC.
+void report_written(Inbox& inbox, Peer& peer, uint32_t kind, const wire::Lead& lead, uint64_t data,
+                    const Grant& grant);
+void report_read(Inbox& inbox, const Grant& grant) noexcept;
+
+}  // namespace weft

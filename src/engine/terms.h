@@ -1,0 +1,42 @@
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/failure.h"
+
+namespace weft {
+
+// Flags of the engine's own, in bits that no operation flag of the API uses.
+//
+// From an inject call: success writes no entry.
+inline constexpr uint64_t kNoEntry = uint64_t{1} << 32;
+// The endpoint's counters do not count it.
+inline constexpr uint64_t kUncounted = uint64_t{1} << 33;
+// Accepted even when the transmit queue is full, because nobody is there to try again.
+inline constexpr uint64_t kUnbounded = uint64_t{1} << 34;
+// Not even failure writes an entry.
+inline constexpr uint64_t kNoErrorEntry = uint64_t{1} << 35;
+// The engine's own operation, which only its observer hears of.
+inline constexpr uint64_t kInternal = kNoEntry | kUncounted | kUnbounded | kNoErrorEntry;
+
+// Is told when an operation ends. It is called in the middle of the engine's work, so it must not post.
+class Observer {
+ public:
+  virtual void on_success(void* context, size_t size) noexcept = 0;
+  virtual void on_failure(void* context, const Failure& cause) noexcept = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
+// How an operation was posted, and so how it is to end.
+struct Terms {
+  void* context = nullptr;
+  uint64_t flags = 0;
+  Observer* observer = nullptr;
+};
+
+}  // namespace weft

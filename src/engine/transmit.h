@@ -1,0 +1,91 @@
+// An operation on its way from the initiator, and the context that it was posted to.
+#pragma once
+
+#include "base/pool.h"
+#include "engine/arrival.h"
+#include "engine/reporter.h"
+#include "engine/stream.h"
+
+namespace weft {
+
+struct Transmitter;
+
+struct Transmit : Listed<> {
+  enum class Kind : uint8_t { kSend, kWrite, kRead, kAtomic, kFetchingAtomic };
+  enum class Phase : uint8_t { kQueued, kAnnounced, kStreaming, kSent };
+
+  Transmit(Transmitter& transmitter, Kind kind, const Terms& terms, uint32_t completion_flags) noexcept
+      : transmitter(transmitter), terms(terms), completion_flags(completion_flags), kind(kind) {}
+
+  template <class Header>
+  void append_header(const Header& part) {
+    std::memcpy(header.data() + header_size, &part, sizeof part);
+    header_size += sizeof part;
+  }
+  [[nodiscard]] wire::Lead lead() const { return load<wire::Lead>(header.data()); }
+  void set_lead(const wire::Lead& lead) { std::memcpy(header.data(), &lead, sizeof lead); }
+
+  // Replaces the source with a contiguous copy of it, followed by `suffix`.
+  void copy_source(const Buffer& suffix = {}) {
+    HeapBytes bytes = allocate_bytes(source.size() + suffix.size());
+    source.read({bytes.get(), source.size()});
+    suffix.read({bytes.get() + source.size(), suffix.size()});
+    source = Buffer(bytes.get(), source.size() + suffix.size());
+    copy = std::move(bytes);
+  }
+
+  [[nodiscard]] bool has_result() const { return kind == Kind::kRead || kind == Kind::kFetchingAtomic; }
+  [[nodiscard]] Counted counted() const {
+    return kind == Kind::kSend ? kMessages : has_result() ? kReads : kWrites;
+  }
+  [[nodiscard]] size_t size() const { return has_result() ? result.size() : source.size(); }
+
+  inline void succeed() const noexcept;
+  inline void fail(const Failure& cause) const noexcept;
+
+  Transmitter& transmitter;
+  Terms terms;
+  uint32_t completion_flags;
+  Kind kind;
+  Phase phase = Phase::kQueued;
+  // Whether it completes on the target's word, and not when the link has taken it.
+  bool wants_answer = true;
+  uint8_t header_size = 0;
+  HeapBytes copy;
+  // Only an operation with a result has a landing, and only one of several frames a stream.
+  std::optional<Landing> landing;
+  std::optional<Stream> stream;
+  Buffer source;
+  Buffer result;
+  std::array<std::byte, kMaxHeader> header;
+};
+
+// A transmit context.
+struct Transmitter {
+  Transmitter(const Log& log, size_t depth) : reporter(log), depth(depth) {}
+
+  [[nodiscard]] size_t room() const { return depth - std::min(depth, operations.taken()); }
+
+  // Null if the queue is full.
+  [[gnu::always_inline]] Pooled<Transmit> begin(Transmit::Kind kind, const Terms& terms,
+                                                uint32_t completion_flags) {
+    if (operations.taken() >= depth && (terms.flags & kUnbounded) == 0) return nullptr;
+    reporter.reserve(operations.taken() + 1);
+    return operations.make(*this, kind, terms, completion_flags);
+  }
+
+  Reporter reporter;
+  size_t depth;
+  Pool<Transmit> operations;
+};
+
+inline void Transmit::succeed() const noexcept {
+  transmitter.reporter.succeed(terms, counted(), {{terms.context, completion_flags, size()}}, size());
+}
+
+inline void Transmit::fail(const Failure& cause) const noexcept {
+  transmitter.reporter.fail(terms, counted(),
+                            {.completion = {{terms.context, completion_flags}}, .cause = cause});
+}
+
+}  // namespace weft
