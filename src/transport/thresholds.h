@@ -18,6 +18,10 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
 inline constexpr LinkTraits kTcpTraits{
     .name = "tcp", .max_payload = 512 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
 
+// A frame is copied before any of it leaves, so one is no longer than what the kernel takes in one call.
+inline constexpr LinkTraits kUdpTraits{
+    .name = "udp", .max_payload = 64 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
+
 // No transport pushes more than this, so a receiver need not buffer more for one message.
 inline constexpr size_t kLargestPush = 256 * kKiB;
 

@@ -21,22 +21,6 @@ namespace {
 // TCP_RTO_MAX_MS, which Linux has from 6.15 on.
 constexpr int kLongestRetransmissionPause = 44;
 
-void set_option(int socket, int level, int name, int value) {
-  if (setsockopt(socket, level, name, &value, sizeof value) != 0) fail_errno("cannot set a socket option");
-}
-
-// False if the address is in use.
-bool try_bind(int socket, const Address& address) {
-  sockaddr_storage storage{};
-  const socklen_t size = address.to_sockaddr(storage);
-  if (bind(socket, reinterpret_cast<const sockaddr*>(&storage), size) == 0) return true;
-  if (errno == EADDRINUSE) return false;
-  const int error = errno;
-  const std::string attempt = "cannot bind to " + address.to_string();
-  errno = error;
-  fail_errno(attempt);
-}
-
 void bind_within(int socket, const Address& host, int low, int high) {
   const int count = high - low + 1;
   const int first = static_cast<int>(random_word() % count);
@@ -65,14 +49,6 @@ Descriptor bind_socket(const Address& address) {
   }
   allow_reuse();
   return socket;
-}
-
-Address local_address(int socket) {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  if (getsockname(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0)
-    fail_errno("cannot name a socket");
-  return Address::from_sockaddr(&storage, size).value();
 }
 
 void configure_connection(int socket) {

@@ -3,12 +3,12 @@
 
 #include "base/address.h"
 #include "base/descriptor.h"
+#include "transport/sockets.h"
 
 namespace weft::tcp {
 
 // Not listening yet. Port number 0 picks a free one, within the configured range if there is one.
 Descriptor bind_socket(const Address& address);
-Address local_address(int socket);
 
 Descriptor open_socket(int family);
 // No delay, and keep-alives that find a silent host while nothing is in flight.

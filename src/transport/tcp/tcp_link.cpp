@@ -7,22 +7,16 @@
 
 #include "base/poller.h"
 #include "base/settings.h"
+#include "transport/pacing.h"
 #include "transport/tcp/socket.h"
 
 namespace weft::tcp {
 namespace {
 
-// A frame that comes later than this after the last write starts a new burst.
-constexpr auto kBurstGap = std::chrono::microseconds(50);
 constexpr size_t kGatherLimit = 128 * kKiB;
 // Copying a longer payload costs more than the system call that gathering would save.
 constexpr size_t kLongestGathered = 16 * kKiB;
-// Each hot socket costs every round a system call, so only a few may be, and not for long when idle.
-constexpr uint32_t kPollsBeforeCooling = 4096;
-constexpr size_t kMostActiveForHeat = 4;
 constexpr int kReadsPerRound = 8;
-
-iovec piece(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
 }  // namespace
 
@@ -123,7 +117,7 @@ void TcpLink::gather(const FramePrefix& prefix, Bytes header, Bytes payload) {
 
 void TcpLink::write_through(const FramePrefix& prefix, Bytes header, Bytes payload) {
   gather(prefix, header, {});
-  std::array pieces{piece(unsent_.bytes()), piece(payload)};
+  std::array pieces{as_iovec(unsent_.bytes()), as_iovec(payload)};
   const size_t written = write(pieces);
   const size_t gathered = std::min(written, unsent_.size());
   unsent_.consume(gathered);
@@ -132,7 +126,7 @@ void TcpLink::write_through(const FramePrefix& prefix, Bytes header, Bytes paylo
 }
 
 void TcpLink::flush() {
-  std::array pieces{piece(unsent_.bytes())};
+  std::array pieces{as_iovec(unsent_.bytes())};
   unsent_.consume(write(pieces));
   after_write();
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/address.h"
+#include "transport/frame_parser.h"
 #include "transport/link.h"
 #include "transport/redial.h"
-#include "transport/tcp/frame_parser.h"
 
 namespace weft::tcp {
 

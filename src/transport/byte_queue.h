@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-namespace weft::tcp {
+namespace weft {
 
 // Contiguous bytes that are appended at one end and consumed at the other.
 class ByteQueue {
@@ -59,4 +59,4 @@ class ByteQueue {
   size_t end_ = 0;
 };
 
-}  // namespace weft::tcp
+}  // namespace weft

@@ -4,13 +4,14 @@
 
 #include <array>
 
+#include "transport/byte_queue.h"
 #include "transport/preamble.h"
-#include "transport/tcp/byte_queue.h"
 #include "transport/thresholds.h"
 
-namespace weft::tcp {
+namespace weft {
 
-// After the preamble, a stream is a series of these, each followed by its header and its payload.
+// After its preamble, if it has one, a stream is a series of these, each followed by its header and its
+// payload.
 struct FramePrefix {
   uint32_t header_size;
   uint32_t payload_size;
@@ -20,6 +21,9 @@ struct FramePrefix {
 // large payload is read straight to where it belongs. A `Sink` has LinkUser's place_for() and on_frame().
 class FrameParser {
  public:
+  enum class Start { kPreamble, kFrame };
+  explicit FrameParser(Start start = Start::kPreamble) : greeted_(start == Start::kFrame) {}
+
   // Where the next bytes of the stream should be read to. The first piece may be empty.
   template <class Sink>
   std::array<iovec, 2> room(Sink& sink) {
@@ -54,6 +58,21 @@ class FrameParser {
     }
     queue_.commit(size);
     if (greeted_ || take_preamble()) take_frames(sink);
+  }
+
+  // For bytes that have been read elsewhere.
+  template <class Sink>
+  void feed(Bytes bytes, Sink& sink) {
+    while (!bytes.empty()) {
+      size_t size = 0;
+      for (const iovec& piece : room(sink)) {
+        const Bytes part = bytes.subspan(size, std::min(piece.iov_len, bytes.size() - size));
+        copy_bytes(static_cast<std::byte*>(piece.iov_base), part);
+        size += part.size();
+      }
+      bytes = bytes.subspan(size);
+      parse(size, sink);
+    }
   }
 
   [[nodiscard]] bool greeted() const { return greeted_; }
@@ -109,7 +128,7 @@ class FrameParser {
 
   ByteQueue queue_;
   size_t appetite_ = kSmallAppetite;
-  bool greeted_ = false;
+  bool greeted_;
 
   // The frame whose payload is being read in place, if its payload size is not zero.
   FramePrefix large_{};
@@ -119,4 +138,4 @@ class FrameParser {
   std::array<std::byte, kMaxHeader> header_;
 };
 
-}  // namespace weft::tcp
+}  // namespace weft

@@ -1,0 +1,39 @@
+#include "transport/sockets.h"
+
+#include <cerrno>
+
+#include "base/failure.h"
+
+namespace weft {
+
+int get_option(int socket, int level, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  if (getsockopt(socket, level, name, &value, &size) != 0) fail_errno("cannot read a socket option");
+  return value;
+}
+
+void set_option(int socket, int level, int name, int value) {
+  if (setsockopt(socket, level, name, &value, sizeof value) != 0) fail_errno("cannot set a socket option");
+}
+
+bool try_bind(int socket, const Address& address) {
+  sockaddr_storage storage{};
+  const socklen_t size = address.to_sockaddr(storage);
+  if (bind(socket, reinterpret_cast<const sockaddr*>(&storage), size) == 0) return true;
+  if (errno == EADDRINUSE) return false;
+  const int error = errno;
+  const std::string attempt = "cannot bind to " + address.to_string();
+  errno = error;
+  fail_errno(attempt);
+}
+
+Address local_address(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (getsockname(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0)
+    fail_errno("cannot name a socket");
+  return Address::from_sockaddr(&storage, size).value();
+}
+
+}  // namespace weft

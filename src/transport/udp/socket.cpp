@@ -1,0 +1,151 @@
+#include "transport/udp/socket.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "transport/sockets.h"
+#include "transport/udp/wire.h"
+
+namespace weft::udp {
+namespace {
+
+constexpr size_t kUdpHeader = 8;
+constexpr size_t kIpv4Header = 20;
+constexpr size_t kIpv6Header = 40;
+
+using PacketInfo = std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo))>;
+
+void connect_socket(int socket, const Address& peer) {
+  // Too large a datagram is refused, not fragmented: one lost fragment would cost all of them.
+  set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+  if (peer.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+  // A kernel that cannot join datagrams hands them over one by one.
+  const int on = 1;
+  setsockopt(socket, IPPROTO_UDP, UDP_GRO, &on, sizeof on);
+
+  sockaddr_storage storage{};
+  const socklen_t size = peer.to_sockaddr(storage);
+  if (connect(socket, reinterpret_cast<const sockaddr*>(&storage), size) != 0) {
+    fail_errno("cannot connect over udp");
+  }
+}
+
+Address destination_of(msghdr& message, uint16_t port) {
+  const cmsghdr* control = CMSG_FIRSTHDR(&message);
+  if (control == nullptr) fail(FI_EIO, "the kernel did not say where a datagram was sent to");
+  const auto* data = reinterpret_cast<const std::byte*>(CMSG_DATA(control));
+  if (control->cmsg_level == IPPROTO_IP) {
+    const sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = load<in_pktinfo>(data).ipi_spec_dst};
+    return Address::from_sockaddr(&address, sizeof address).value();
+  }
+  const auto info = load<in6_pktinfo>(data);
+  const sockaddr_in6 address{.sin6_family = AF_INET6,
+                             .sin6_port = htons(port),
+                             .sin6_addr = info.ipi6_addr,
+                             .sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr) ? info.ipi6_ifindex : 0};
+  return Address::from_sockaddr(&address, sizeof address).value();
+}
+
+}  // namespace
+
+Descriptor open_socket(int family) {
+  Descriptor socket(::socket(family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                    "cannot create a udp socket");
+  set_option(socket.get(), SOL_SOCKET, SO_RCVBUF, 2 * kLargestWindow);
+  set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, 2 * kLargestWindow);
+  return socket;
+}
+
+void bind_socket(int socket, const Address& address) {
+  if (!try_bind(socket, address)) fail(FI_EADDRINUSE, "the udp address {} is in use", address.to_string());
+}
+
+// Two udp sockets share an address if both have SO_REUSEADDR, or both SO_REUSEPORT and the same owner. Links
+// have both. A port has the first only while it binds, to pass the links that outlived its predecessor, and
+// the second only afterwards, to admit its own links. So two ports always collide.
+Descriptor open_port_socket(const Address& address) {
+  Descriptor socket = open_socket(address.family());
+  if (address.family() == AF_INET) {
+    set_option(socket.get(), IPPROTO_IP, IP_PKTINFO, 1);
+  } else {
+    set_option(socket.get(), IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+  }
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, address.port() != 0 ? 1 : 0);
+  bind_socket(socket.get(), address);
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 0);
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1);
+  return socket;
+}
+
+Descriptor open_accepted_socket(const Address& local, const Address& peer) {
+  Descriptor socket = open_socket(local.family());
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1);
+  bind_socket(socket.get(), local);
+  connect_socket(socket.get(), peer);
+  return socket;
+}
+
+Descriptor open_dialing_socket(const Address& peer) {
+  Descriptor socket = open_socket(peer.family());
+  connect_socket(socket.get(), peer);
+  // A dialer whose target is down may be given that very port. While it holds it, the next gets another.
+  if (local_address(socket.get()) == peer) return open_dialing_socket(peer);
+  return socket;
+}
+
+size_t path_limit(int socket) {
+  const bool ipv4 = get_option(socket, SOL_SOCKET, SO_DOMAIN) == AF_INET;
+  const size_t mtu =
+      ipv4 ? get_option(socket, IPPROTO_IP, IP_MTU) : get_option(socket, IPPROTO_IPV6, IPV6_MTU);
+  const size_t headers = kUdpHeader + (ipv4 ? kIpv4Header : kIpv6Header);
+  return std::clamp(mtu, kSmallestDatagram + headers, kLargestDatagram + headers) - headers;
+}
+
+// The kernel counts its own bookkeeping against the buffer, and sets half of it aside for that.
+size_t receive_capacity(int socket) { return get_option(socket, SOL_SOCKET, SO_RCVBUF) / 2; }
+
+std::optional<Arrival> receive_at_port(int socket, uint16_t port, MutableBytes buffer) {
+  sockaddr_storage from{};
+  iovec piece{buffer.data(), buffer.size()};
+  alignas(cmsghdr) PacketInfo info{};
+  msghdr message{.msg_name = &from,
+                 .msg_namelen = sizeof from,
+                 .msg_iov = &piece,
+                 .msg_iovlen = 1,
+                 .msg_control = info.data(),
+                 .msg_controllen = info.size()};
+  const ssize_t size = recvmsg(socket, &message, 0);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  if (size < 0) fail_errno("cannot read a udp socket");
+  return Arrival{.size = static_cast<size_t>(size),
+                 .from = Address::from_sockaddr(&from, message.msg_namelen).value(),
+                 .to = destination_of(message, port)};
+}
+
+void reply_from_port(int socket, const Arrival& arrival, Bytes datagram) {
+  sockaddr_storage local{};
+  arrival.to.to_sockaddr(local);
+  sockaddr_storage peer{};
+  iovec piece = as_iovec(datagram);
+  alignas(cmsghdr) PacketInfo info{};
+  msghdr message{.msg_name = &peer,
+                 .msg_namelen = arrival.from.to_sockaddr(peer),
+                 .msg_iov = &piece,
+                 .msg_iovlen = 1,
+                 .msg_control = info.data()};
+  if (local.ss_family == AF_INET) {
+    const auto address = load<sockaddr_in>(bytes_of(local).data());
+    set_control(message, IPPROTO_IP, IP_PKTINFO, in_pktinfo{.ipi_spec_dst = address.sin_addr});
+  } else {
+    const auto address = load<sockaddr_in6>(bytes_of(local).data());
+    set_control(message, IPPROTO_IPV6, IPV6_PKTINFO, in6_pktinfo{address.sin6_addr, address.sin6_scope_id});
+  }
+  sendmsg(socket, &message, 0);
+}
+
+}  // namespace weft::udp

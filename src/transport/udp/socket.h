@@ -1,0 +1,39 @@
+// The system calls behind udp sockets, reliable or not.
+#pragma once
+
+#include "base/address.h"
+#include "base/bytes.h"
+#include "base/descriptor.h"
+
+namespace weft::udp {
+
+// With buffers as large as the system allows, up to what a full window needs.
+Descriptor open_socket(int family);
+// Throws FI_EADDRINUSE if `address` is taken. Port number 0 picks a free one.
+void bind_socket(int socket, const Address& address);
+
+// A port's socket receives what belongs to no link. Each link has a socket of its own, connected to its peer,
+// so that the kernel sorts the datagrams, buffers them for each peer apart and reports a peer that is gone.
+Descriptor open_port_socket(const Address& address);
+// At a port number of its own.
+Descriptor open_dialing_socket(const Address& peer);
+// At the address of a port's socket.
+Descriptor open_accepted_socket(const Address& local, const Address& peer);
+
+// The largest datagram that the kernel believes the path of a connected socket to carry in one piece.
+size_t path_limit(int socket);
+// How many bytes may be on their way to the socket without overflowing its buffer.
+size_t receive_capacity(int socket);
+
+// A datagram at a port's socket.
+struct Arrival {
+  size_t size;  // Cut to the buffer's.
+  Address from;
+  Address to;
+};
+// Nothing if none is waiting. `port` is the socket's port number.
+std::optional<Arrival> receive_at_port(int socket, uint16_t port, MutableBytes buffer);
+// From the address that `arrival` was sent to. Failure is taken for a loss.
+void reply_from_port(int socket, const Arrival& arrival, Bytes datagram);
+
+}  // namespace weft::udp
