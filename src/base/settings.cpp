@@ -54,7 +54,9 @@ constexpr Setting kTable[] = {
     row<&Settings::tcp_port_high>("FI_TCP_PORT_HIGH_RANGE",
                                   "Highest port to listen on when the program names none."),
     row<&Settings::rxm_use_srx>("FI_OFI_RXM_USE_SRX",
-                                "Accepted either way: peers always share an endpoint's receives."),
+                                "Whether an endpoint's verbs peers share one receive queue. Unset, they do."),
+    row<&Settings::verbs_iface>("FI_VERBS_IFACE", "Interfaces that verbs offers, by name or its start."),
+    row<&Settings::verbs_device>("FI_VERBS_DEVICE_NAME", "Devices that verbs offers, by name or its start."),
     row<&Settings::unexpected_budget>(
         "FI_WEFT_UNEXPECTED_BUDGET", "Bytes of unmatched messages to buffer before senders hold their data."),
     row<&Settings::connect_grace>("FI_WEFT_CONNECT_GRACE", "How long to retry a refused first contact."),

@@ -30,6 +30,8 @@ struct Settings {
   int tcp_port_low = 0;  // Both ends are 0 (the kernel picks), or 0 < low <= high.
   int tcp_port_high = 0;
   std::optional<bool> rxm_use_srx;
+  std::string verbs_iface;
+  NameFilter verbs_device;
 
   size_t unexpected_budget = size_t{256} << 20;
   std::chrono::milliseconds connect_grace = std::chrono::seconds(1);

@@ -97,6 +97,8 @@ class GuardedLink final : public Link, private LinkUser {
     return open() ? inner_->push(window, offset, data) : Push::kNoRoom;
   }
 
+  void settle_pushes() noexcept override { inner_->settle_pushes(); }
+
   void leave_poller() noexcept override {
     inner_->leave_poller();
     Link::leave_poller();

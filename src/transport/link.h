@@ -90,15 +90,16 @@ class Link : public Task {
   virtual bool send(Bytes header, Bytes payload, bool more) = 0;
   // Delivers what has arrived, without waiting for the poller to notice.
   void receive() noexcept;
-  // No frame will follow, and no buffer that was pushed may be touched again. The link ends once the
-  // peer is sure to get all that was sent.
+  // No frame will follow. The link ends once the peer is sure to get all that was sent.
   virtual void finish() = 0;
 
   // Direct access, which the engine can always do without. Null if `buffer` cannot be exposed.
   virtual std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) { return nullptr; }
   // Writes `data` at `offset` into the peer's exposed buffer; the bytes are there before any later frame
-  // is delivered. `data` stays valid until the peer has answered such a frame, finish() or the end.
+  // is delivered. `data` stays valid until the peer has answered such a frame, or settle_pushes().
   virtual Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) { return Push::kImpossible; }
+  // Returns once no buffer that was pushed will be touched again.
+  virtual void settle_pushes() noexcept {}
 
   [[nodiscard]] const LinkTraits& traits() const { return traits_; }
   [[nodiscard]] bool ended() const { return ended_; }

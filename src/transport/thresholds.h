@@ -22,6 +22,14 @@ inline constexpr LinkTraits kTcpTraits{
 inline constexpr LinkTraits kUdpTraits{
     .name = "udp", .max_payload = 64 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
 
+// Every posted receive must hold the largest frame, so frames are small. Pinning a buffer on both sides
+// is taken to cost as much as copying 64 KiB; that is an estimate, as no RDMA hardware has been measured.
+inline constexpr LinkTraits kVerbsTraits{.name = "verbs",
+                                         .max_payload = kGuaranteedPayload,
+                                         .eager_limit = kGuaranteedPayload,
+                                         .push_limit = 64 * kKiB,
+                                         .direct_from = 64 * kKiB};
+
 // No transport pushes more than this, so a receiver need not buffer more for one message.
 inline constexpr size_t kLargestPush = 256 * kKiB;
 

@@ -1,0 +1,53 @@
+#include "transport/verbs/discovery.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/settings.h"
+#include "transport/verbs/connection_manager.h"
+
+namespace weft::verbs {
+namespace {
+
+// As in libfabric, a name in these lists stands for all that start with it.
+bool admits(const NameFilter& filter, std::string_view name) {
+  const auto starts = [name](const std::string& prefix) { return name.starts_with(prefix); };
+  return filter.names().empty() ||
+         std::any_of(filter.names().begin(), filter.names().end(), starts) != filter.excludes();
+}
+
+// Empty if `address` has none.
+std::string device_of(const EventChannel& channel, const Address& address) {
+  try {
+    const ConnectionId id = channel.bind(address);
+    return id->verbs != nullptr ? id->verbs->device->name : "";
+  } catch (const Failure& failure) {
+    kLog.debug(FI_LOG_FABRIC, "{}", failure.what());
+    return {};
+  }
+}
+
+}  // namespace
+
+std::vector<RdmaInterface> list_rdma_interfaces() {
+  // Most hosts end here, without the cost of loading the libraries.
+  if (access("/dev/infiniband", F_OK) != 0) fail(FI_ENODATA, "there is no RDMA device in /dev/infiniband");
+  const EventChannel channel;
+  std::vector<RdmaInterface> found;
+  bool any_device = false;
+  for (Interface& interface : list_interfaces()) {
+    std::string device = device_of(channel, interface.address);
+    if (device.empty()) continue;
+    any_device = true;
+    if (admits(NameFilter(settings().verbs_iface), interface.name) &&
+        admits(settings().verbs_device, device)) {
+      found.push_back({std::move(interface), std::move(device)});
+    }
+  }
+  if (!any_device) fail(FI_ENODATA, "no RDMA device has an interface that is up and has an IP address");
+  if (found.empty()) fail(FI_ENODATA, "FI_VERBS_IFACE and FI_VERBS_DEVICE_NAME leave no RDMA device");
+  return found;
+}
+
+}  // namespace weft::verbs

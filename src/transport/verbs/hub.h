@@ -1,0 +1,95 @@
+#pragma once
+
+#include <boost/container/flat_map.hpp>
+#include <optional>
+
+#include "base/task.h"
+#include "transport/verbs/receive_queue.h"
+
+namespace weft::verbs {
+
+// What the links of one endpoint share on one device: a completion queue, packets and, if wanted, a
+// receive queue. It has a seat for as many links as can never overrun its queues.
+class Hub final : public Task {
+ public:
+  enum class Sharing { kOneLink, kCompletions, kCompletionsAndReceives };
+
+  class Member : public Listed<Hub> {
+   public:
+    // Only takes note: this is called from inside other members' calls.
+    virtual void on_completion(const ibv_wc& completion) noexcept = 0;
+    // Acts on the completions noted so far.
+    virtual void serve() noexcept = 0;
+
+   protected:
+    ~Member() = default;
+  };
+
+  Hub(Poller& poller, ibv_device* device, Sharing sharing);
+
+  [[nodiscard]] bool has_seat() const { return members_.size() < seats_; }
+  // A queue pair whose completions go to `member`.
+  Owned<ibv_qp> join(Member& member);
+  // Destroys a queue pair that has been stopped. The member may get completions until this returns.
+  void leave(Owned<ibv_qp> pair) noexcept;
+
+  // Hands out the completions that are there, and has their members served in the next round.
+  void collect() noexcept;
+  void serve_soon(Member& member) noexcept {
+    if (!member.is_linked()) to_serve_.push_back(member);
+    activate();
+  }
+
+  [[nodiscard]] const std::shared_ptr<const Device>& device() const { return device_; }
+  [[nodiscard]] PacketPool& packets() { return packets_; }
+  // Null if each link has its own.
+  [[nodiscard]] ReceiveQueue* shared_receives() { return receives_ ? &*receives_ : nullptr; }
+  [[nodiscard]] uint32_t send_depth() const { return send_depth_; }
+  // Known once a member has joined.
+  [[nodiscard]] uint32_t inline_size() const { return inline_size_; }
+  // The receives that a link has whatever its peers do.
+  [[nodiscard]] uint32_t own_window() const { return own_window_; }
+
+ private:
+  bool poll() override;
+  bool on_ready(uint32_t events) override;
+  void rest() override;
+  void on_failure(const Failure& failure) noexcept override;
+
+  void route(const ibv_wc& completion) noexcept;
+
+  std::shared_ptr<const Device> device_;
+  PacketPool packets_;
+  Owned<ibv_comp_channel> channel_;
+  Owned<ibv_cq> completions_;
+  std::optional<ReceiveQueue> receives_;
+
+  uint32_t send_depth_;
+  uint32_t own_window_;
+  uint32_t inline_size_;
+  size_t seats_;
+
+  // By queue pair number.
+  boost::container::flat_map<uint32_t, Member*> members_;
+  List<Member, Hub> to_serve_;
+  // It may be between pollers, and then so is this hub, which must not be activated.
+  Member* leaving_ = nullptr;
+  uint32_t idle_polls_ = 0;
+};
+
+// Finds a link its hub.
+class Hubs {
+ public:
+  explicit Hubs(Hub::Sharing sharing) : sharing_(sharing) {}
+
+  // Whether links share state, so that none may change pollers without the others.
+  [[nodiscard]] bool shared() const { return sharing_ != Hub::Sharing::kOneLink; }
+  // Touches nothing of this object unless shared().
+  std::shared_ptr<Hub> with_seat(Poller& poller, ibv_device* device);
+
+ private:
+  const Hub::Sharing sharing_;
+  std::vector<std::shared_ptr<Hub>> hubs_;
+};
+
+}  // namespace weft::verbs

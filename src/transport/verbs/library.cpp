@@ -1,0 +1,76 @@
+#include "transport/verbs/library.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <rdma/fi_errno.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+
+#include "base/failure.h"
+
+namespace weft::verbs {
+namespace {
+
+// It stays loaded: its drivers cannot be unloaded safely.
+void* open_library(const char* name) {
+  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) fail(FI_ENODATA, "rdma-core is not installed: {}", dlerror());
+  return handle;
+}
+
+template <class Function>
+void find(void* handle, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(handle, name));
+  if (function == nullptr) fail(FI_ENODATA, "the installed rdma-core has no function {}", name);
+}
+
+Library load_library() {
+  Library functions{};
+#define WEFT_FIND(name) find(handle, #name, functions.name##_);
+  void* handle = open_library("libibverbs.so.1");
+  WEFT_IBVERBS_FUNCTIONS(WEFT_FIND)
+  handle = open_library("librdmacm.so.1");
+  WEFT_RDMACM_FUNCTIONS(WEFT_FIND)
+#undef WEFT_FIND
+  return functions;
+}
+
+}  // namespace
+
+const Library& library() {
+  static const Library functions = load_library();
+  return functions;
+}
+
+void Release::destroy(ibv_pd* domain) { library().ibv_dealloc_pd_(domain); }
+void Release::destroy(ibv_mr* region) { library().ibv_dereg_mr_(region); }
+void Release::destroy(ibv_comp_channel* channel) { library().ibv_destroy_comp_channel_(channel); }
+void Release::destroy(ibv_cq* queue) { library().ibv_destroy_cq_(queue); }
+void Release::destroy(ibv_srq* queue) { library().ibv_destroy_srq_(queue); }
+void Release::destroy(ibv_qp* pair) { library().ibv_destroy_qp_(pair); }
+void Release::destroy(rdma_cm_id* id) { library().rdma_destroy_id_(id); }
+
+void Release::destroy(rdma_event_channel* channel) {
+  channel->fd = -1;
+  library().rdma_destroy_event_channel_(channel);
+}
+
+void fail_resource(std::string_view attempt) {
+  // The kernel answers EPERM when the limit is zero.
+  const int error = errno;
+  rlimit limit{};
+  if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+      limit.rlim_cur != RLIM_INFINITY) {
+    fail(FI_ENOMEM, "{}: the memlock limit of {} KiB is used up; raise it with ulimit -l or LimitMEMLOCK",
+         attempt, limit.rlim_cur / 1024);
+  }
+  errno = error;
+  fail_errno(attempt);
+}
+
+void make_nonblocking(int fd) {
+  if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0) fail_errno("cannot make an RDMA event channel non-blocking");
+}
+
+}  // namespace weft::verbs

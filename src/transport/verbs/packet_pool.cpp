@@ -1,0 +1,20 @@
+#include "transport/verbs/packet_pool.h"
+
+namespace weft::verbs {
+
+void PacketPool::grow() {
+  auto fresh = std::make_unique<Slab>();
+  fresh->pages = std::make_unique<Pages>();
+  fresh->region = device_.register_memory(fresh->pages->bytes, IBV_ACCESS_LOCAL_WRITE);
+  Slab& slab = *slabs_.emplace_back(std::move(fresh));
+  std::byte* data = slab.pages->bytes.data();
+  for (Packet& packet : slab.packets) {
+    packet.data = data;
+    packet.key = slab.region->lkey;
+    packet.pool = this;
+    free_.push_back(packet);
+    data += kPacketSize;
+  }
+}
+
+}  // namespace weft::verbs

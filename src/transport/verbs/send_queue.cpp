@@ -1,0 +1,138 @@
+#include "transport/verbs/send_queue.h"
+
+#include <cerrno>
+
+namespace weft::verbs {
+
+// A chain of work requests for one call to the device.
+class SendQueue::Batch {
+ public:
+  [[nodiscard]] bool empty() const { return count_ == 0; }
+  [[nodiscard]] bool full() const { return count_ == kCapacity; }
+
+  ibv_send_wr& add(uint64_t number, ibv_wr_opcode opcode, const ibv_sge& piece) {
+    pieces_[count_] = piece;
+    ibv_send_wr& request = requests_[count_];
+    request = {.wr_id = 2 * number + 1,
+               .sg_list = &pieces_[count_],
+               .num_sge = piece.length == 0 ? 0 : 1,
+               .opcode = opcode};
+    if (count_ != 0) requests_[count_ - 1].next = &request;
+    ++count_;
+    return request;
+  }
+
+  // The device copies an inline packet during submit(), and has no use for it afterwards.
+  void keep_until_submitted(PacketPool::Pointer packet) { inline_packets_.push_back(std::move(packet)); }
+
+  void submit(ibv_qp* pair, bool signalled) {
+    if (signalled) requests_[count_ - 1].send_flags |= IBV_SEND_SIGNALED;
+    ibv_send_wr* refused = nullptr;
+    if (const int error = ibv_post_send(pair, requests_.data(), &refused); error != 0) {
+      errno = std::abs(error);
+      fail_errno("cannot post an RDMA send");
+    }
+  }
+
+ private:
+  static constexpr size_t kCapacity = 32;
+
+  size_t count_ = 0;
+  std::array<ibv_send_wr, kCapacity> requests_;
+  std::array<ibv_sge, kCapacity> pieces_;
+  OwningList<Packet, PacketPool::Pointer> inline_packets_;
+};
+
+void SendQueue::open_packet() {
+  last_waiting_ = &waiting_.push_back(pool_.take());
+  last_waiting_->size = sizeof(PacketHeader);
+  ++waiting_count_;
+}
+
+bool SendQueue::add_frame(Bytes header, Bytes payload) {
+  const size_t size = frame_size(header.size(), payload.size());
+  if (waiting_count_ == 0 || last_waiting_->size + size > kPacketSize) {
+    if (waiting_count_ == kMostWaiting) return false;
+    open_packet();
+  }
+  std::byte* at = last_waiting_->data + last_waiting_->size;
+  const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
+  // The padding must not carry what the packet held for another peer.
+  std::memset(at + size - 8, 0, 8);
+  copy_bytes(at, bytes_of(prefix));
+  copy_bytes(at + sizeof prefix, header);
+  copy_bytes(at + sizeof prefix + header.size(), payload);
+  last_waiting_->size += size;
+  return true;
+}
+
+void SendQueue::add_write(Owned<ibv_mr> source, Window target) {
+  writes_.push_back({std::move(source), target});
+  ++pushes_;
+}
+
+void SendQueue::add_probe() {
+  writes_.emplace_back();
+  ++probes_;
+}
+
+void SendQueue::post(Credits& credits) {
+  if (waiting_count_ == 0 && credits.update_due()) open_packet();
+  for (bool again = true; again;) {
+    Batch batch;
+    while (!batch.full() && posted_ - completed_ < limits_.depth) {
+      if (!writes_.empty()) {
+        post_write(batch);
+      } else if (waiting_count_ != 0 && credits.may_send()) {
+        post_packet(batch, credits);
+      } else {
+        break;
+      }
+    }
+    if (batch.empty()) return;
+    // A completion is asked for only to end a lease, or to keep the queue from filling.
+    const bool signalled = (!leases_.empty() && leases_.back().request > signalled_) ||
+                           posted_ - signalled_ >= limits_.depth / 4;
+    if (signalled) signalled_ = posted_;
+    batch.submit(pair_, signalled);
+    again = batch.full();
+  }
+}
+
+void SendQueue::post_write(Batch& batch) {
+  Write& write = writes_.front();
+  ibv_sge piece{};
+  if (write.source) {
+    const size_t size = std::min<size_t>(write.source->length - write.offset, limits_.largest_message);
+    piece = {reinterpret_cast<uintptr_t>(write.source->addr) + write.offset, static_cast<uint32_t>(size),
+             write.source->lkey};
+  }
+  batch.add(++posted_, IBV_WR_RDMA_WRITE, piece).wr.rdma = {write.target.address + write.offset,
+                                                            static_cast<uint32_t>(write.target.key)};
+  write.offset += piece.length;
+  if (write.source && write.offset < write.source->length) return;
+  leases_.push_back({.request = posted_, .source = std::move(write.source)});
+  writes_.pop_front();
+}
+
+void SendQueue::post_packet(Batch& batch, Credits& credits) {
+  PacketPool::Pointer packet = waiting_.pop_front();
+  copy_bytes(packet->data, bytes_of(credits.spend(--waiting_count_)));
+  ibv_send_wr& request = batch.add(++posted_, IBV_WR_SEND,
+                                   {reinterpret_cast<uintptr_t>(packet->data), packet->size, packet->key});
+  if (packet->size <= limits_.inline_size) {
+    request.send_flags = IBV_SEND_INLINE;
+    batch.keep_until_submitted(std::move(packet));
+  } else {
+    leases_.push_back({.request = posted_, .packet = std::move(packet)});
+  }
+}
+
+void SendQueue::complete(uint64_t request_id) {
+  completed_ = request_id / 2;
+  for (; !leases_.empty() && leases_.front().request <= completed_; leases_.pop_front()) {
+    if (const Lease& lease = leases_.front(); !lease.packet) --(lease.source ? pushes_ : probes_);
+  }
+}
+
+}  // namespace weft::verbs

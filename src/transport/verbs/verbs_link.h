@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+
+#include "transport/link.h"
+#include "transport/redial.h"
+#include "transport/verbs/connection_manager.h"
+#include "transport/verbs/queue_pair.h"
+
+namespace weft::verbs {
+
+// Frames over an RDMA reliable connection. The link's own descriptor brings the events of the connection;
+// its hub polls for data and calls serve().
+class VerbsLink final : public Link, private Hub::Member {
+ public:
+  // The dialing end. `source` may be empty.
+  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,
+            Clock::duration grace);
+  // The accepting end, which has yet to accept_request().
+  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs);
+  ~VerbsLink() override { disconnect(); }
+
+  // Answers a connection request. If this throws, the dialer has been refused.
+  void accept_request(ConnectionEvent request);
+
+  bool send(Bytes header, Bytes payload, bool more) override;
+  void finish() override;
+  std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
+  Push push(Window window, size_t offset, Bytes data) override;
+  void settle_pushes() noexcept override;
+
+  void leave_poller() noexcept override;
+  void join_poller(Poller& poller) noexcept override;
+
+ private:
+  // While kConfirming, a probe is out whose answer proves that the peer has everything.
+  enum class State { kPausing, kConnecting, kOpen, kFinishing, kConfirming };
+
+  // How often an idle link checks on its peer's host and repays its loan.
+  static constexpr auto kTick = std::chrono::seconds(4);
+
+  bool take_input() override;
+  // The link itself is active only to report `failure_`.
+  bool poll() override;
+  bool on_ready(uint32_t events) override;
+  void on_timer() override;
+  void on_failure(const Failure& failure) noexcept override;
+  void on_completion(const ibv_wc& completion) noexcept override { pair_->note(completion); }
+  void serve() noexcept override;
+
+  void dial();
+  void take_seat();
+  void on_event(const ConnectionEvent& event);
+  void on_rejection(const ConnectionEvent& event);
+  void open();
+  void disconnect() noexcept;
+  // For a failure met inside the user's own call, from which the user cannot be told.
+  void fail_soon(const Failure& failure) noexcept;
+
+  [[nodiscard]] bool usable() const { return state_ == State::kOpen && pair_ && !failure_; }
+  bool work();
+  bool deliver_input();
+  void post();
+  void keep_alive();
+  void continue_finishing();
+  [[noreturn]] void fail_connection() const;
+
+  State state_ = State::kConnecting;
+  bool user_blocked_ = false;
+  // An accepted link owes the reading of its first frame, which tells the engine who called.
+  bool awaits_greeting_ = false;
+  uint64_t posted_at_last_tick_ = 0;
+  std::optional<Failure> failure_;
+
+  std::shared_ptr<Hubs> hubs_;
+  std::shared_ptr<Hub> hub_;
+  EventChannel channel_;
+  ConnectionId id_;
+  std::optional<QueuePair> pair_;
+
+  Address source_;
+  Address peer_;
+  Redial redial_;
+};
+
+}  // namespace weft::verbs

@@ -1,0 +1,165 @@
+// How a verbs link connects, changes pollers and disconnects.
+#include <sys/epoll.h>
+
+#include <cerrno>
+
+#include "base/settings.h"
+#include "transport/thresholds.h"
+#include "transport/verbs/verbs_link.h"
+
+namespace weft::verbs {
+
+VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs)
+    : Link(poller, kVerbsTraits), hubs_(std::move(hubs)) {
+  set_descriptor(channel_.take_descriptor());
+  watch(EPOLLIN);
+  alert_keeper_on(EPOLLIN);
+  set_owing(true);
+}
+
+VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,
+                     Clock::duration grace)
+    : VerbsLink(poller, std::move(hubs)) {
+  source_ = source;
+  peer_ = peer;
+  redial_ = Redial(grace);
+  try {
+    dial();
+  } catch (const std::exception&) {
+    fail_soon(Failure::current());
+  }
+}
+
+void VerbsLink::dial() {
+  state_ = State::kConnecting;
+  id_ = channel_.create_id();
+  resolve_address(id_.get(), source_, peer_);
+  set_timer(settings().silence_limit);
+}
+
+void VerbsLink::accept_request(ConnectionEvent request) {
+  id_ = std::move(request.request);
+  try {
+    check_preamble(bytes_of(request.hello.preamble));
+    channel_.adopt(id_.get());
+    take_seat();
+    pair_->credits().on_hello(request.hello);
+    accept(id_.get(), pair_->get(), pair_->credits().hello());
+  } catch (const std::exception&) {
+    reject(id_.get());
+    throw;
+  }
+  awaits_greeting_ = true;
+}
+
+void VerbsLink::take_seat() {
+  hub_ = hubs_->with_seat(poller(), id_->verbs->device);
+  pair_.emplace(*hub_);
+  pair_->open(*this, id_.get());
+}
+
+bool VerbsLink::on_ready(uint32_t /*events*/) {
+  while (const auto event = channel_.next()) {
+    if (!failure_) on_event(*event);
+  }
+  return true;
+}
+
+void VerbsLink::on_event(const ConnectionEvent& event) {
+  switch (event.type) {
+    case RDMA_CM_EVENT_ADDR_RESOLVED: return resolve_route(id_.get());
+    case RDMA_CM_EVENT_ROUTE_RESOLVED:
+      take_seat();
+      return connect(id_.get(), pair_->get(), pair_->credits().hello());
+    case RDMA_CM_EVENT_CONNECT_RESPONSE: establish(id_.get(), pair_->get()); [[fallthrough]];
+    case RDMA_CM_EVENT_ESTABLISHED:
+      if (!peer_.empty()) {
+        check_preamble(bytes_of(event.hello.preamble));
+        pair_->credits().on_hello(event.hello);
+      }
+      return open();
+    case RDMA_CM_EVENT_REJECTED: return on_rejection(event);
+    case RDMA_CM_EVENT_DISCONNECTED:
+      hub_->collect();
+      deliver_input();
+      fail_connection();
+    case RDMA_CM_EVENT_ADDR_ERROR:
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+      errno = -event.status;
+      fail(FI_EHOSTUNREACH, "{}", Failure::from_errno("no RDMA device leads to it").what());
+    case RDMA_CM_EVENT_UNREACHABLE: fail(FI_ETIMEDOUT, "it did not answer an RDMA connection request");
+    case RDMA_CM_EVENT_DEVICE_REMOVAL: fail(FI_ENODEV, "the RDMA device was removed");
+    case RDMA_CM_EVENT_ADDR_CHANGE:
+    case RDMA_CM_EVENT_TIMEWAIT_EXIT: return;
+    default:
+      fail(FI_ECONNABORTED, "the RDMA connection failed: {}, status {}",
+           library().rdma_event_str_(event.type), event.status);
+  }
+}
+
+void VerbsLink::on_rejection(const ConnectionEvent& event) {
+  if (peer_.empty()) fail_connection();
+  if (event.hello.preamble.magic == Preamble{}.magic) {
+    check_preamble(bytes_of(event.hello.preamble));
+    fail(FI_ECONNABORTED,
+         "it could not set up its end of the RDMA connection (is its memlock limit too low?)");
+  }
+  if (redial_.expired()) {
+    fail(FI_ECONNREFUSED, "cannot connect over RDMA: nobody listens there, or it is not Weft");
+  }
+  disconnect();
+  state_ = State::kPausing;
+  set_timer(redial_.next_pause());
+}
+
+void VerbsLink::open() {
+  if (state_ != State::kConnecting) return;
+  state_ = State::kOpen;
+  set_timer(kTick);
+  hub_->serve_soon(*this);
+}
+
+void VerbsLink::on_timer() {
+  if (failure_) return;
+  switch (state_) {
+    case State::kPausing: return dial();
+    case State::kConnecting:
+      // This process may be the one that was stopped. Once the request is out, the kernel keeps the time.
+      on_ready(EPOLLIN);
+      if (state_ == State::kConnecting && !pair_) fail(FI_ETIMEDOUT, "no RDMA route to it was found in time");
+      return;
+    default: return keep_alive();
+  }
+}
+
+void VerbsLink::disconnect() noexcept {
+  // In two steps, because closing brings the last completions.
+  if (pair_) pair_->close();
+  pair_.reset();
+  id_.reset();
+}
+
+void VerbsLink::on_failure(const Failure& failure) noexcept {
+  disconnect();
+  end(failure);
+}
+
+void VerbsLink::fail_soon(const Failure& failure) noexcept {
+  if (!failure_) failure_.emplace(failure);
+  set_owing(true);
+  activate();
+}
+
+bool VerbsLink::poll() { throw Failure(*failure_); }
+
+void VerbsLink::leave_poller() noexcept {
+  if (hub_ && !hubs_->shared()) hub_->leave_poller();
+  Link::leave_poller();
+}
+
+void VerbsLink::join_poller(Poller& poller) noexcept {
+  if (hub_ && !hubs_->shared()) hub_->join_poller(poller);
+  Link::join_poller(poller);
+}
+
+}  // namespace weft::verbs

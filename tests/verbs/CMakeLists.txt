@@ -1,0 +1,10 @@
+# These tests need an RDMA device, so one ctest runs them all in an emulated guest, which is too slow for
+# anything but the release build.
+if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT CMAKE_BUILD_TYPE STREQUAL Release
+   OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+
+add_executable(verbs_link_tests link_test.cpp)
+target_compile_options(verbs_link_tests PRIVATE -O0)
+target_link_libraries(verbs_link_tests PRIVATE weft_transport GTest::gtest_main)
