@@ -18,7 +18,7 @@ function(add_conformance_test name provider)
     ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
 endfunction()
 
-if(TARGET weft_check)
+if(TARGET fabric)
   foreach(provider IN LISTS providers)
     add_conformance_test(conformance.${provider} ${provider} --exclude huge)
   endforeach()

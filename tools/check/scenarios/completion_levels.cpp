@@ -37,8 +37,6 @@ MESSAGE_SCENARIO(delivery_complete_means_placed) {
     if (rank() == 0) await(node.send(memory));
     meet();
     if (rank() == 0) continue;
-    static_cast<void>(
-        fi_cq_read(node.cq, nullptr, 0));  // orders this thread after a progress thread's writes
     memory.expect(1);
     await(received);
   }

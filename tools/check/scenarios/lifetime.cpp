@@ -6,10 +6,7 @@ namespace {
 
 SCENARIO(close, objects_in_use) {
   fid_cntr* counter = nullptr;
-  Node node({.caps = FI_MSG}, {.before_enable = [&](Node& opening) {
-              counter = opening.open_counter();
-              CHECK_OK(fi_ep_bind(opening.ep, &counter->fid, FI_SEND));
-            }});
+  Node node({.caps = FI_MSG}, {.before_enable = [&](Node& opening) { counter = opening.count(FI_SEND); }});
   CHECK_RETURNS(fi_close(&node.cq->fid), -FI_EBUSY);
   CHECK_RETURNS(fi_close(&node.av->fid), -FI_EBUSY);
   CHECK_RETURNS(fi_close(&counter->fid), -FI_EBUSY);

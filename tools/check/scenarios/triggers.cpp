@@ -1,0 +1,223 @@
+// Triggered operations and deferred work.
+#include "check/fixture/node.h"
+
+namespace weft::check {
+namespace {
+
+Op* triggered_at(fid_cntr* counter, size_t threshold) {
+  Op* op = new_op();
+  op->provider_space.event_type = FI_TRIGGER_THRESHOLD;
+  op->provider_space.trigger.threshold = {counter, threshold};
+  return op;
+}
+
+// By threshold, then by posting order, however far the counter jumps. Buffers are read only when due.
+MESSAGE_SCENARIO(triggered_in_order) {
+  Node node({.caps = FI_TRIGGER, .order = FI_ORDER_SAS});
+  if (rank() == 1) {
+    const Buffer first = node.buffer(100);
+    Op* received = node.recv(first);
+    settle();
+    CHECK(!received->completed());
+    meet();
+    await(received);
+    first.expect(1);
+    for (const uint64_t seed : {3, 2, 0}) node.recv_pattern(100, seed);
+    return;
+  }
+  fid_cntr* gate = node.open_counter();
+  std::vector<Op*> ops;
+  std::vector<Buffer> buffers;
+  for (const size_t threshold : {9, 2, 5, 2}) {
+    buffers.push_back(node.buffer(100));
+    ops.push_back(node.send(buffers.back(), {.flags = FI_TRIGGER, .op = triggered_at(gate, threshold)}));
+  }
+  CHECK_OK(fi_cntr_add(gate, 1));
+  settle();
+  meet();
+  for (size_t i = 0; i < buffers.size(); ++i) buffers[i].fill(i);
+  CHECK_OK(fi_cntr_add(gate, 100));
+  await_all(ops);
+}
+
+SCENARIO(trigger, already_met) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  CHECK_OK(fi_cntr_set(gate, 3));
+  Op* sent = node.send(node.filled(8, 1), {.flags = FI_TRIGGER, .op = triggered_at(gate, 3)});
+  node.recv_pattern(8, 1);
+  await(sent);
+}
+
+SCENARIO(trigger, forwards_a_message_by_rma) {
+  fid_cntr* received = nullptr;
+  Node node({.caps = FI_MSG | FI_RMA | FI_TRIGGER},
+            {.before_enable = [&](Node& opening) { received = opening.count(FI_RECV); }});
+  const Window window = node.window(kLarge);
+  if (rank() == 0) {
+    meet();
+    node.send_pattern(kLarge, 1);
+  } else {
+    Buffer relay = node.buffer(kLarge);
+    const iovec iov = relay.iov();
+    const fi_rma_iov target{window.remote.addr, kLarge, window.remote.key};
+    Op* written = triggered_at(received, 1);
+    const fi_msg_rma message{&iov, &relay.desc, 1, node.peer, &target, 1, written, 0};
+    POST(fi_writemsg(node.ep, &message, FI_TRIGGER | FI_DELIVERY_COMPLETE));
+    Op* arrived = node.recv(relay);
+    meet();
+    await_all({arrived, written});
+  }
+  meet();
+  if (rank() == 0) window.local.expect(1);
+}
+
+SCENARIO(trigger, cancel) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  Op* op = node.send(node.filled(100, 1), {.flags = FI_TRIGGER, .op = triggered_at(gate, 1)});
+  CHECK_OK(fi_cancel(&node.ep->fid, op));
+  await_error(op, FI_ECANCELED);
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.round_trip();
+}
+
+SCENARIO(trigger, close_with_one_waiting, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  node.send(node.filled(100, 1), {.flags = FI_TRIGGER, .op = triggered_at(gate, 1)});
+  node.close(node.ep);
+  CHECK_OK(fi_cntr_add(gate, 1));
+}
+
+// Step n waits for the counter to reach n and adds one to it when done, so the steps run in turn.
+class Chain {
+ public:
+  explicit Chain(Node& node) : node_(node), counter_(node.open_counter()) {}
+
+  template <class Operation>
+  void then(fi_op_type type, Operation& operation) {
+    fi_deferred_work& work = steps_.at(count_++);
+    work = {.threshold = count_, .triggering_cntr = counter_, .completion_cntr = counter_, .op_type = type};
+    work.op.msg = reinterpret_cast<fi_op_msg*>(&operation);
+    operation.ep = node_.ep;
+    operation.msg.context = &work.context;
+    REQUIRE_OK(fi_control(&node_.domain->fid, FI_QUEUE_WORK, &work));
+  }
+
+  void run() {
+    CHECK_OK(fi_cntr_add(counter_, 1));
+    await_count(counter_, count_ + 1);
+  }
+
+ private:
+  Node& node_;
+  fid_cntr* counter_;
+  std::array<fi_deferred_work, 8> steps_{};
+  size_t count_ = 0;
+};
+
+// None of the steps may leave a completion entry, which the fixture checks.
+SCENARIO(deferred, messages) {
+  Node node({.caps = FI_MSG | FI_TAGGED | FI_TRIGGER});
+  Buffer there = rank() == 0 ? node.filled(kLarge, 1) : node.buffer(kLarge);
+  Buffer back = rank() == 0 ? node.buffer(kLarge) : there;
+  const iovec there_iov = there.iov();
+  const iovec back_iov = back.iov();
+  fi_op_msg plain{.msg = {&there_iov, &there.desc, 1, node.peer}};
+  fi_op_tagged tagged{.msg = {&back_iov, &back.desc, 1, node.peer, 0x33}};
+  Chain chain(node);
+  chain.then(rank() == 0 ? FI_OP_SEND : FI_OP_RECV, plain);
+  chain.then(rank() == 0 ? FI_OP_TRECV : FI_OP_TSEND, tagged);
+  chain.run();
+  back.expect(1);
+}
+
+SCENARIO(deferred, rma_and_atomics) {
+  Node node({.caps = FI_RMA | FI_ATOMIC | FI_TRIGGER});
+  const Remote to = node.window(8).remote;
+  Buffer memory = node.buffer(5 * 8);
+  auto& [ten, thirty, fetched, compared, read] = memory.at<std::array<uint64_t, 5>>();
+  ten = 10;
+  thirty = 30;
+  const fi_rma_iov bytes{to.addr, 8, to.key};
+  const fi_rma_ioc word{to.addr, 1, to.key};
+  const iovec source{&ten, 8};
+  const iovec destination{&read, 8};
+  const fi_ioc operand{&ten, 1};
+  const fi_ioc comparand{&thirty, 1};
+  fi_ioc fetch_result{&fetched, 1};
+  fi_ioc compare_result{&compared, 1};
+  const fi_msg_atomic add{&operand, &memory.desc, 1, to.peer, &word, 1, FI_UINT64, FI_SUM};
+
+  fi_op_rma write{.msg = {&source, &memory.desc, 1, to.peer, &bytes, 1}, .flags = FI_DELIVERY_COMPLETE};
+  fi_op_atomic sum{.msg = add, .flags = FI_DELIVERY_COMPLETE};
+  fi_op_fetch_atomic fetch{.msg = add, .fetch = {&fetch_result, &memory.desc, 1}};
+  fi_op_compare_atomic swap{
+      .msg = add, .fetch = {&compare_result, &memory.desc, 1}, .compare = {&comparand, &memory.desc, 1}};
+  swap.msg.op = FI_CSWAP;
+  fi_op_rma get{.msg = {&destination, &memory.desc, 1, to.peer, &bytes, 1}};
+
+  Chain chain(node);
+  chain.then(FI_OP_WRITE, write);
+  chain.then(FI_OP_ATOMIC, sum);
+  chain.then(FI_OP_FETCH_ATOMIC, fetch);
+  chain.then(FI_OP_COMPARE_ATOMIC, swap);
+  chain.then(FI_OP_READ, get);
+  chain.run();
+  CHECK_EQ(fetched, 20);
+  CHECK_EQ(compared, 30);
+  CHECK_EQ(read, 10);
+}
+
+SCENARIO(deferred, completion_entry_on_request) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  Buffer out = node.filled(8, 1);
+  const iovec iov = out.iov();
+  fi_op_msg send{.msg = {&iov, &out.desc, 1, node.peer}, .flags = FI_COMPLETION};
+  Chain chain(node);
+  chain.then(FI_OP_SEND, send);
+  Op* received = node.recv(node.buffer(8));
+  chain.run();
+  CHECK_EQ(await(unsolicited()).op_context, send.msg.context);
+  await(received);
+}
+
+struct CounterWork {
+  CounterWork(const Domain& domain, fid_cntr* gate, uint64_t threshold, fi_op_type type, fi_op_cntr what)
+      : operation(what), work{.threshold = threshold, .triggering_cntr = gate, .op_type = type} {
+    work.op.cntr = &operation;
+    REQUIRE_OK(fi_control(&domain.domain->fid, FI_QUEUE_WORK, &work));
+  }
+
+  fi_op_cntr operation;
+  fi_deferred_work work;
+};
+
+SCENARIO(deferred, counter_operations, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  fid_cntr* target = node.open_counter();
+  const CounterWork add(node, gate, 2, FI_OP_CNTR_ADD, {target, 5});
+  const CounterWork set(node, gate, 1, FI_OP_CNTR_SET, {target, 100});
+  CHECK_OK(fi_cntr_add(gate, 1));
+  await_count(target, 100);
+  CHECK_OK(fi_cntr_adderr(gate, 1));  // errors count towards a threshold too
+  await_count(target, 105);
+}
+
+SCENARIO(deferred, cancel_and_flush, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  fid_cntr* target = node.open_counter();
+  const CounterWork flushed(node, gate, 1, FI_OP_CNTR_ADD, {target, 1});
+  REQUIRE_OK(fi_control(&node.domain->fid, FI_FLUSH_WORK, nullptr));
+  CounterWork cancelled(node, gate, 1, FI_OP_CNTR_ADD, {target, 10});
+  const CounterWork kept(node, gate, 1, FI_OP_CNTR_ADD, {target, 100});
+  REQUIRE_OK(fi_control(&node.domain->fid, FI_CANCEL_WORK, &cancelled.work));
+  CHECK_OK(fi_cntr_add(gate, 1));
+  await_count(target, 100);
+}
+
+}  // namespace
+}  // namespace weft::check
