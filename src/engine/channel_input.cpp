@@ -62,6 +62,8 @@ void Channel::on_frame(Bytes header, Bytes payload) {
 void Channel::on_first_frame(Bytes header, Bytes payload) {
   const Kind kind = parse<wire::Lead>(header).kind;
   if (kind == Kind::kReject && peer_) return on_end(endpoint_.on_rejected(payload));
+  // Any frame that is no challenge tells a dialer with a key that we have none.
+  if (kind == Kind::kChallenge && !peer_) replies_.say(*link_, bytes_of(wire::Lead{.kind = Kind::kReject}));
   const wire::Hello hello = wire::parse_hello(header, payload);
   const bool dialed = peer_ != nullptr;
   endpoint_.check_kind(hello);

@@ -109,6 +109,19 @@ PeerId Endpoint::look_up_source(fi_addr_t address) {
   return peer.id;
 }
 
+void Endpoint::await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const Terms& terms) {
+  ReceiveQueue& queue = *inboxes_.front()->queue;
+  const Peer& peer = route(source);
+  const Selector selector{.source = peer.id, .tag = tag};
+  // Only a link can bring news of a death.
+  if (peer.first == nullptr && !queue.has_message(Space::kCollective, selector)) open_channel(source);
+  queue.post(Space::kCollective, selector, buffer, terms);
+}
+
+void Endpoint::stop_awaiting(const Observer& observer) noexcept {
+  if (ReceiveQueue* queue = inboxes_.front()->queue) queue->drop_receives(Space::kCollective, observer);
+}
+
 void Endpoint::on_link(std::unique_ptr<Link> link) {
   channels_.push_back(std::make_unique<Channel>(*this, std::move(link), nullptr)).link().receive();
 }

@@ -70,6 +70,10 @@ class Endpoint final : public Acceptor {
     const Peer* peer = known_peer(address);
     return peer != nullptr && peer->fate != Peer::Fate::kLost ? peer->id : look_up_source(address);
   }
+  // Posts a collective's receive, which fails if `source` dies or leaves, even before it has ever spoken.
+  void await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const Terms& terms);
+  // Drops those that still wait. A shared receive queue would keep them after the endpoint has gone.
+  void stop_awaiting(const Observer& observer) noexcept;
   // The address book no longer holds `index`.
   void forget_route(fi_addr_t index) noexcept;
   // A region has been closed.

@@ -26,6 +26,8 @@ inline constexpr size_t kDepth = size_t{1} << 24;
 
 // Transmit or receive contexts of one scalable endpoint.
 inline constexpr size_t kContexts = 256;
+// Members of one collective group.
+inline constexpr size_t kGroupSize = size_t{1} << 24;
 // Reported for the kinds of object that only memory and descriptors limit.
 inline constexpr size_t kObjects = 65536;
 

@@ -164,6 +164,14 @@ bool ReceiveQueue::cancel(void* context) noexcept {
   return found;
 }
 
+void ReceiveQueue::drop_receives(Space space, const Observer& observer) noexcept {
+  Lane& lane = lane_of(space);
+  lane.posted.visit([&](Receive& receive) {
+    if (receive.terms.observer == &observer) lane.posted.take(receive);
+    return true;
+  });
+}
+
 void ReceiveQueue::fail_receives(Space space, PeerId source, const Failure& cause) noexcept {
   Lane& lane = lane_of(space);
   lane.posted.visit([&](Receive& receive) {

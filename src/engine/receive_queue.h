@@ -38,6 +38,10 @@ class ReceiveQueue {
   bool cancel(void* context) noexcept;
   // Ends the waiting receives of `space` that are directed at `source`, or all of them for kAnyPeer.
   void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+  void drop_receives(Space space, const Observer& observer) noexcept;
+  bool has_message(Space space, const Selector& selector) {
+    return lane_of(space).waiting.find(selector) != nullptr;
+  }
 
   // A message with all its data. Returns whether it found a receive.
   [[gnu::always_inline]] bool deliver(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {

@@ -30,8 +30,11 @@ struct Reporter {
     }
     if (counters[counted] != nullptr && (terms.flags & kUncounted) == 0)
       counters[counted]->on_success(nullptr, size);
-    if (terms.observer != nullptr) [[unlikely]]
+    if (terms.observer != nullptr) [[unlikely]] {
+      if ((completion.entry.flags & FI_REMOTE_CQ_DATA) != 0)
+        terms.observer->on_data(terms.context, completion.entry.data);
       terms.observer->on_success(terms.context, size);
+    }
   }
 
   [[gnu::cold]] void fail(const Terms& terms, Counted counted,

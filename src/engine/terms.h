@@ -25,6 +25,8 @@ inline constexpr uint64_t kInternal = kNoEntry | kUncounted | kUnbounded | kNoEr
 // Is told when an operation ends. It is called in the middle of the engine's work, so it must not post.
 class Observer {
  public:
+  // Just before a receive succeeds, if its message had remote CQ data.
+  virtual void on_data(void* /*context*/, uint64_t /*data*/) noexcept {}
   virtual void on_success(void* context, size_t size) noexcept = 0;
   virtual void on_failure(void* context, const Failure& cause) noexcept = 0;
 

@@ -1,0 +1,128 @@
+#include "engine/collective/operation.h"
+
+namespace weft::collective {
+namespace {
+
+// A message's data is the signature, or this bit with an error code and the rank that is to blame.
+constexpr uint64_t kNotice = uint64_t{1} << 63;
+
+uint64_t signature_of(const Call& call, uint64_t premise) {
+  const Shape& shape = call.shape;
+  uint64_t digest = mix(mix(premise, shape.operation), shape.root);
+  digest = mix(mix(digest, shape.count), shape.element_size);
+  return mix(mix(digest, call.op), call.datatype) & ~kNotice;
+}
+
+bool overlap(const Buffer& input, size_t input_size, const Buffer& output, size_t output_size) {
+  const auto from = reinterpret_cast<uintptr_t>(input.data());
+  const auto to = reinterpret_cast<uintptr_t>(output.data());
+  return from < to + output_size && to < from + input_size;
+}
+
+Failure disagreement(uint32_t rank) {
+  return {FI_EINVAL, "member {} differs from another in the operation, its arguments or the group's order",
+          rank};
+}
+
+uint32_t peer_of(void* context) { return static_cast<const Action*>(context)->peer; }
+
+}  // namespace
+
+Operation::Operation(Owner& owner, const Call& call, uint64_t premise)
+    : owner_(owner), call_(call), signature_(signature_of(call, premise)) {
+  plan(call.shape, schedule_);
+  const size_t input_size = call.shape.input_size();
+  const size_t output_size = call.shape.output_size();
+  const bool stages_output = !call.output.contiguous();
+  const bool stages_input = !call.input.contiguous() || (call.terms.flags & FI_INJECT) != 0 ||
+                            overlap(call.input, input_size, call.output, output_size);
+  const size_t input_at = schedule_.scratch_size;
+  const size_t output_at = input_at + (stages_input ? input_size : 0);
+  memory_ = allocate_bytes(output_at + (stages_output ? output_size : 0));
+  stores_ = {stages_input ? memory_.get() + input_at : static_cast<std::byte*>(call.input.data()),
+             stages_output ? memory_.get() + output_at : static_cast<std::byte*>(call.output.data()),
+             memory_.get()};
+  if (stages_input) call.input.read({at({Store::kInput}), input_size});
+}
+
+std::byte* Operation::at(Extent extent) const {
+  return stores_[static_cast<size_t>(extent.store)] + extent.offset;
+}
+
+bool Operation::advance(const Party& party) noexcept {
+  for (; next_ < schedule_.actions.size(); ++next_) {
+    Action& action = schedule_.actions[next_];
+    switch (action.kind) {
+      case Action::Kind::kSend:
+      case Action::Kind::kReceive: exchange(party, action); break;
+      case Action::Kind::kWait:
+        blocked_ = unfinished_ != 0;
+        if (blocked_) return false;
+        break;
+      case Action::Kind::kCopy:
+        if (!failure_) copy_bytes(at(action.to), {at(action.from), action.from.size});
+        break;
+      case Action::Kind::kReduce:
+        if (failure_) break;
+        arithmetic::reduce(call_.op, call_.datatype, at(action.to), at(action.from),
+                           action.to.size / call_.shape.element_size);
+    }
+  }
+  if (!failure_ && !call_.output.contiguous()) {
+    call_.output.write(0, {at({Store::kOutput}), call_.shape.output_size()});
+  }
+  return true;
+}
+
+void Operation::exchange(const Party& party, const Action& action) noexcept {
+  const Terms terms{const_cast<Action*>(&action), kInternal, this};
+  ++unfinished_;
+  try {
+    action.kind == Action::Kind::kSend ? send(party, action, terms) : receive(party, action, terms);
+  } catch (const std::exception&) {
+    on_failure(terms.context, Failure::current());
+  }
+}
+
+// The receiver's rank is part of the tag, because two members may share a receive queue.
+void Operation::send(const Party& party, const Action& action, const Terms& terms) {
+  Send message{party.members[action.peer], terms, Space::kCollective, party.tag + action.peer, signature_};
+  message.terms.flags |= FI_REMOTE_CQ_DATA;
+  if (failure_) message.data = kNotice | uint64_t{static_cast<uint16_t>(failure_->code())} << 32 | culprit_;
+  party.endpoint->send(*party.transmitter, message,
+                       failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
+}
+
+void Operation::receive(const Party& party, const Action& action, const Terms& terms) {
+  party.endpoint->await(party.members[action.peer], party.tag + call_.shape.rank,
+                        Buffer(at(action.to), action.to.size), terms);
+}
+
+void Operation::on_data(void* context, uint64_t data) noexcept {
+  if (data == signature_) return;
+  const bool is_notice = (data & kNotice) != 0;
+  const uint32_t culprit = is_notice ? static_cast<uint32_t>(data) : peer_of(context);
+  const int code = is_notice ? static_cast<uint16_t>(data >> 32) : FI_EINVAL;
+  if (code == FI_EINVAL || code == 0) return note_failure(culprit, disagreement(culprit));
+  note_failure(culprit, {code, "member {} of the group was lost to one whose data we needed", culprit});
+}
+
+void Operation::on_success(void* /*context*/, size_t /*size*/) noexcept {
+  if (--unfinished_ == 0 && blocked_) owner_.on_unblocked();
+}
+
+void Operation::on_failure(void* context, const Failure& cause) noexcept {
+  const uint32_t peer = peer_of(context);
+  note_failure(peer, cause.code() == FI_ETRUNC
+                         ? disagreement(peer)
+                         : Failure(cause.code(), "member {} of the group: {}", peer, cause.what()));
+  on_success(context, 0);
+}
+
+void Operation::note_failure(uint32_t culprit, const Failure& cause) noexcept {
+  if (failure_) return;
+  failure_ = cause;
+  culprit_ = culprit;
+}
+
+}  // namespace weft::collective

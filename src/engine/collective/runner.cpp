@@ -1,0 +1,105 @@
+#include "engine/collective/runner.h"
+
+#include <atomic>
+
+namespace weft::collective {
+namespace {
+
+// Never reused, and far from any index, so the address of a peer, a closed group or another endpoint's group
+// is refused.
+constinit std::atomic<fi_addr_t> next_address = fi_addr_t{0xC011} << 48;
+
+}  // namespace
+
+Runner::Runner(Poller& poller, Endpoint& endpoint, Transmitter& transmitter)
+    : Task(poller), endpoint_(endpoint), transmitter_(transmitter), messenger_(endpoint.log(), 0) {}
+
+fi_addr_t Runner::join(const AddressBook& book, Group::Roster roster, bool invited, Observer& joined) {
+  const fi_addr_t address = next_address++;
+  const uint64_t nonce = mix(endpoint_.hello().incarnation, address);
+  Group& group = groups_.try_emplace(address, *this, book, std::move(roster), nonce, joined).first->second;
+  if (!group.includes_us() && !invited) {
+    groups_.erase(address);
+    fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}",
+         endpoint_.hello().name.to_string());
+  }
+  group.includes_us() ? give_turn(group.join_tag_) : schedule(group);
+  return address;
+}
+
+void Runner::give_turn(uint64_t join_tag) noexcept {
+  for (auto& [address, group] : groups_) {
+    if (group.state_ != Group::State::kJoining || group.join_tag_ != join_tag) continue;
+    group.has_turn_ = true;
+    return schedule(group);
+  }
+}
+
+void Runner::leave(fi_addr_t address) noexcept {
+  Group* group = find(address);
+  if (group == nullptr) return;
+  group->joined_ = nullptr;
+  ++departed_;
+  sweep_departed();
+}
+
+void Runner::sweep_departed() noexcept {
+  if (departed_ == 0) return;
+  departed_ -= std::erase_if(groups_, [](const auto& entry) {
+    return entry.second.joined_ == nullptr && entry.second.operations_.empty();
+  });
+}
+
+Group* Runner::find(fi_addr_t address) {
+  const auto entry = groups_.find(address);
+  return entry == groups_.end() || entry->second.joined_ == nullptr ? nullptr : &entry->second;
+}
+
+bool Runner::post(Group& group, const Call& call) {
+  if (unfinished_ >= transmitter_.depth) return false;
+  transmitter_.reporter.reserve(transmitter_.operations.taken() + unfinished_ + 1);
+  group.add(call);
+  ++unfinished_;
+  group.advance();
+  return true;
+}
+
+void Runner::report(const Operation& operation) noexcept {
+  --unfinished_;
+  const Call& call = operation.call();
+  const Completion completion{{call.terms.context, FI_COLLECTIVE}};
+  if (const auto& failure = operation.failure()) {
+    transmitter_.reporter.fail(call.terms, kWrites, {.completion = completion, .cause = *failure});
+  } else {
+    transmitter_.reporter.succeed(call.terms, kWrites, completion,
+                                  call.shape.count * call.shape.element_size);
+  }
+}
+
+// The other members wait for our next step, so it is owed even if the program has stopped calling.
+void Runner::schedule(Group& group) noexcept {
+  if (!group.is_linked()) ready_.push_back(group);
+  activate();
+  set_owing(true);
+}
+
+bool Runner::poll() {
+  while (!ready_.empty()) {
+    Group& group = ready_.front();
+    ready_.pop_front();
+    group.advance();
+  }
+  sweep_departed();
+  deactivate();
+  set_owing(false);
+  return true;
+}
+
+void Runner::abandon() noexcept {
+  for (auto& [address, group] : groups_) {
+    if (!group.operations_.empty()) endpoint_.stop_awaiting(group.operations_.front());
+    group.has_turn_ = false;
+  }
+}
+
+}  // namespace weft::collective
