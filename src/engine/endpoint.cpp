@@ -71,12 +71,14 @@ Peer& Endpoint::route(fi_addr_t address) {
   if (Peer* peer = known_peer(address)) return *peer;
   const fi_addr_t index = address & index_mask_;
   Ref<Peer> peer = peer_at(book_->at(index));
-  if (index >= routes_.size()) routes_.resize(index + 1);
-  return *(routes_[index] = std::move(peer));
+  auto& routes = book_->shared() ? unsure_routes_ : routes_;
+  if (index >= routes.size()) routes.resize(index + 1);
+  return *(routes[index] = std::move(peer));
 }
 
 void Endpoint::forget_route(fi_addr_t index) noexcept {
   if (index < routes_.size()) routes_[index].reset();
+  if (index < unsure_routes_.size()) unsure_routes_[index].reset();
 }
 
 void Endpoint::withdraw_closed_regions() noexcept {

@@ -156,6 +156,8 @@ class Endpoint final : public Acceptor {
   Peer::Directory peers_;
   // By index in the address book.
   std::vector<Ref<Peer>> routes_;
+  // In their place if the book is shared. These only keep the peers; the book is asked every time.
+  std::vector<Ref<Peer>> unsure_routes_;
   fi_addr_t index_mask_ = 0;
   int context_shift_ = 63;
   std::vector<std::unique_ptr<Inbox>> inboxes_;

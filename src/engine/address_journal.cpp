@@ -1,4 +1,4 @@
-#include "runtime/address_journal.h"
+#include "engine/address_journal.h"
 
 #include <fmt/core.h>
 #include <rdma/fi_errno.h>
@@ -13,6 +13,7 @@ namespace weft {
 // position of `order`. That release pairs with the readers' acquire, and positions never have gaps.
 struct AddressJournal::Layout {
   std::atomic<uint64_t> records_taken;
+  std::atomic<uint64_t> version;
   std::array<std::atomic<uint32_t>, kCapacity + 1> order;  // record numbers, from 1
   std::array<Change, kCapacity> records;
   std::array<fi_addr_t, kCapacity> handles;
@@ -29,8 +30,10 @@ uint32_t AddressJournal::append(const Change& change) {
   shared().records[record] = change;
   for (uint32_t position = replayed_; position < kCapacity; ++position) {
     uint32_t vacant = 0;
-    if (shared().order[position].compare_exchange_strong(vacant, static_cast<uint32_t>(record + 1)))
-      return position;
+    if (!shared().order[position].compare_exchange_strong(vacant, static_cast<uint32_t>(record + 1)))
+      continue;
+    ++shared().version;
+    return position;
   }
   fail(FI_EIO, "the named address vector has been overwritten");
 }
@@ -44,6 +47,8 @@ std::optional<AddressJournal::Change> AddressJournal::next() const {
   }
   fail(FI_EIO, "the named address vector has been overwritten");
 }
+
+uint64_t AddressJournal::version() const { return shared().version; }
 
 fi_addr_t* AddressJournal::handles() const { return shared().handles.data(); }
 

@@ -1,4 +1,4 @@
-#include "runtime/address_journal.h"
+#include "engine/address_journal.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -12,6 +12,7 @@
 
 #include "base/failure.h"
 #include "base/random.h"
+#include "engine/address_book.h"
 
 namespace weft {
 namespace {
@@ -100,6 +101,25 @@ TEST_F(AddressJournalTest, RacingCreatorsShareOneHistory) {
     ASSERT_EQ(change->removed % kEach, seen.at(change->removed / kEach)++);
   }
   EXPECT_EQ(seen, std::vector(kWriters, kEach));
+}
+
+TEST_F(AddressJournalTest, BooksThatShareItNumberAddressesAlike) {
+  AddressBook first(0, false), second(0, false);
+  for (AddressBook* book : {&first, &second})
+    book->share(std::make_unique<AddressJournal>("domain", name, kWrite));
+  const Address a = Address::named("a"), b = Address::named("b"), c = Address::named("c");
+  EXPECT_EQ(first.insert(a, 77), 0);
+  EXPECT_EQ(second.insert(b), 1);
+  EXPECT_EQ(first.at(1), b);
+  EXPECT_EQ(first.find(a.fingerprint()).value().source, 77);
+  EXPECT_EQ(second.find(a.fingerprint()).value().source, 0);
+
+  const uint64_t epoch = first.epoch();
+  second.remove(0);
+  EXPECT_NE(first.epoch(), epoch);
+  EXPECT_EQ(error_of([&] { first.remove(0); }), FI_EINVAL);
+  EXPECT_EQ(second.insert(c), 0);
+  EXPECT_EQ(first.find(c.fingerprint()).value().source, 0);
 }
 
 }  // namespace

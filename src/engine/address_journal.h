@@ -35,10 +35,11 @@ class AddressJournal {
   [[nodiscard]] uint32_t position() const { return replayed_; }
   void pop() { ++replayed_; }
 
+  // Rises after each change. May be read at any time.
+  [[nodiscard]] uint64_t version() const;
+
   // What fi_av_attr::map_addr points to: at each index that was ever handed out, its fi_addr_t.
   [[nodiscard]] fi_addr_t* handles() const;
-
-  [[nodiscard]] bool read_only() const { return read_only_; }
 
  private:
   struct Layout;
