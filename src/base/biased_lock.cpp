@@ -37,7 +37,11 @@ bool BiasedLock::revoke() {
 bool BiasedLock::revoked_seat_is_empty() const { return !revoked_->inside.load(std::memory_order_acquire); }
 
 void BiasedLock::lock_slowly() {
-  mutex_.lock();
+  if (!mutex_.try_lock()) {
+    ++queued_;
+    mutex_.lock();
+    --queued_;
+  }
   // Threads that take turns would pay for a revocation at every turn.
   if (revoke()) streak_needed_ = std::min(2 * streak_needed_, kLongestStreak);
   while (!revoked_seat_is_empty()) std::this_thread::yield();
@@ -47,7 +51,7 @@ void BiasedLock::lock_slowly() {
 }
 
 bool BiasedLock::try_lock() {
-  if (!mutex_.try_lock()) return false;
+  if (queued_ != 0 || !mutex_.try_lock()) return false;
   revoke();
   streak_ = 0;
   if (revoked_seat_is_empty()) return true;

@@ -43,7 +43,8 @@ class BiasedLock {
     return nullptr;
   }
 
-  // For a background thread: never waits, and never earns the favour. Its ticket is null.
+  // For a background thread: never waits, never passes a waiter, and never earns the favour. Its ticket is
+  // null.
   bool try_lock();
 
   [[gnu::always_inline]] void unlock(Ticket seat) {
@@ -71,6 +72,7 @@ class BiasedLock {
   std::array<Seat, 16> seats_;
 
   std::mutex mutex_;
+  std::atomic<int> queued_ = 0;
   Seat* revoked_ = &nobody_;
   const void* last_thread_ = nullptr;
   uint32_t streak_ = 0;

@@ -64,6 +64,7 @@ class Arrival : public Counting<Arrival> {
   virtual wire::Refusal finish() = 0;
   // The channel has ended. With no cause, its endpoint is closing and nobody is told.
   virtual void abandon(const Failure* cause) noexcept = 0;
+  [[nodiscard]] virtual bool reports_to(const Reporter& /*reporter*/) const { return false; }
 
  protected:
   Arrival() = default;
@@ -82,6 +83,9 @@ class MessageArrival final : public Arrival {
   void take(const wire::Chunk& chunk, Bytes payload) override;
   wire::Refusal finish() override;
   void abandon(const Failure* cause) noexcept override;
+  [[nodiscard]] bool reports_to(const Reporter& reporter) const override {
+    return receive_ && &reporter == &inbox_.reporter;
+  }
 
   [[nodiscard]] Inbox& inbox() const { return inbox_; }
   [[nodiscard]] Peer& peer() const { return *peer_; }

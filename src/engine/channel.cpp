@@ -62,7 +62,8 @@ void Channel::submit(Pooled<Transmit> operation) {
 }
 
 void Channel::fetch(uint32_t id, size_t size, std::optional<Window> window) {
-  const wire::Lead lead{.kind = wire::Kind::kFetch, .flags = window ? wire::kDirect : wire::kNoFlags, .id = id};
+  const wire::Lead lead{
+      .kind = wire::Kind::kFetch, .flags = window ? wire::kDirect : wire::kNoFlags, .id = id};
   replies_.say(*link_, bytes_of(wire::Fetch{lead, size, window.value_or(Window{})}));
 }
 
@@ -77,13 +78,13 @@ void Channel::pump() {
   ptrdiff_t allowance = kBytesPerTurn;
   if (replies_.pump(*link_, allowance)) requests_.pump(*link_, allowance);
   if (allowance <= 0) activate();
-  set_owing(!replies_.empty() || requests_.unsent());
+  set_owing(!greeted_ || !replies_.empty() || requests_.unsent());
 }
 
 void Channel::on_batch_end() {
   if (!replies_.empty() || requests_.unsent()) {
     pump();
-  } else if (!end_) {
+  } else if (listening_) {
     set_owing(false);
   }
 }
@@ -111,6 +112,13 @@ bool Channel::poll() {
 void Channel::abandon_arrivals(const Failure* cause) noexcept {
   for (const auto& [id, arrival] : arrivals_) arrival->abandon(cause);
   arrivals_.clear();
+}
+
+bool Channel::reports_to(const Reporter& reporter) const {
+  bool found = false;
+  requests_.visit([&](const Transmit& operation) { found |= &operation.transmitter.reporter == &reporter; });
+  for (const auto& [id, arrival] : arrivals_) found |= arrival->reports_to(reporter);
+  return found;
 }
 
 void Channel::abort(const Failure& cause, bool peer_left) noexcept {

@@ -39,6 +39,9 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   // Ends all that depends on the channel, after which only destruction may follow.
   void abort(const Failure& cause, bool peer_left) noexcept;
 
+  // Whether it holds a buffer of the context that has `reporter`.
+  [[nodiscard]] bool reports_to(const Reporter& reporter) const;
+
   // For arrivals and the target.
   void expect(uint32_t id, Ref<Arrival> arrival);
   void fetch(uint32_t id, size_t size, std::optional<Window> window);

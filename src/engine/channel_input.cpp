@@ -41,8 +41,10 @@ void Channel::on_frame(Bytes header, Bytes payload) {
 }
 
 [[gnu::noinline]] void Channel::on_other_frame(Bytes header, Bytes payload) {
-  if (end_) return;
-  if (!greeted_) return on_first_frame(header, payload);
+  if (!listening_) {
+    if (!greeted_ && !end_) on_first_frame(header, payload);
+    return;
+  }
   const auto lead = parse<wire::Lead>(header);
   switch (lead.kind) {
     case Kind::kAck: return requests_.on_acknowledgement(lead.id);
@@ -70,7 +72,8 @@ void Channel::on_first_frame(Bytes header, Bytes payload) {
   const Ref<Peer> peer = dialed ? peer_ : endpoint_.peer_at(hello.name);
   endpoint_.on_greeting(*peer, hello, payload);
   incarnation_ = hello.incarnation;
-  assume_greeted();
+  greeted_ = true;
+  listening_ = !endpoint_.closing();
   if (dialed) return;
   join(*peer);
   replies_.say(*link_, bytes_of(endpoint_.hello()));

@@ -9,7 +9,6 @@ void Endpoint::establish(Peer& peer) {
 }
 
 void Endpoint::connect(const Address& address, Bytes user_data) {
-  if (connection_ != Connection::kNone) fail(FI_EISCONN, "an endpoint connects only once");
   const Ref<Peer> peer = peer_at(address);
   dial(*peer, user_data);
   sole_peer_ = peer;
@@ -51,7 +50,7 @@ void Endpoint::on_connection_gone(const Failure& cause, bool in_good_order) noex
     for (const Space space : {Space::kPlain, Space::kTagged})
       inbox->queue->fail_receives(space, kAnyPeer, flush);
   }
-  if (before == Connection::kRequested) observer_->on_not_connected(cause, {});
+  if (before == Connection::kRequested) observer_->on_not_connected(cause, std::nullopt);
   if (before == Connection::kEstablished) observer_->on_disconnected();
 }
 

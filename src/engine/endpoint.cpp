@@ -29,19 +29,24 @@ Endpoint::Endpoint(const Options& options, RegionTable& regions, const Log& log)
 }
 
 Endpoint::~Endpoint() {
-  // Peers that have dialed deserve a goodbye too, but what they send must complete nothing now.
-  for (const auto& inbox : inboxes_) {
-    inbox->reporter.queue = nullptr;
-    inbox->reporter.counters = {};
-  }
+  // Peers that have dialed but were not accepted yet would take us for dead.
+  closing_ = true;
+  if (port_ != nullptr) port_->accept_waiting();
   close_channels(true, nullptr);
   for (const auto& inbox : inboxes_) {
     if (inbox->queue != nullptr) inbox->queue->detach(*inbox);
   }
-  if (port_ == nullptr) return;
-  inboxes_.clear();
-  port_->accept_waiting();
-  close_channels(true, nullptr);
+}
+
+void Endpoint::close_context(Reporter& reporter) noexcept {
+  reporter.queue = nullptr;
+  reporter.counters = {};
+  const Failure cause(FI_ECONNABORTED,
+                      "its link was closed along with another context's unfinished transfer");
+  for (auto next = channels_.begin(); next != channels_.end();) {
+    Channel& channel = *next++;
+    if (channel.reports_to(reporter)) OwningList<Channel>::take(channel)->close(true, &cause);
+  }
 }
 
 void Endpoint::close_channels(bool say_goodbye, const Failure* cause) noexcept {
@@ -69,6 +74,7 @@ Ref<Peer> Endpoint::peer_at(const Address& address) {
 
 Peer& Endpoint::route(fi_addr_t address) {
   if (Peer* peer = known_peer(address)) return *peer;
+  if (book_ == nullptr) fail(FI_ENOAV, "the endpoint has no address vector");
   const fi_addr_t index = address & index_mask_;
   Ref<Peer> peer = peer_at(book_->at(index));
   auto& routes = book_->shared() ? unsure_routes_ : routes_;

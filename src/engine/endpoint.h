@@ -13,8 +13,8 @@ namespace weft {
 class ConnectionObserver {
  public:
   virtual void on_connected(Bytes user_data) = 0;
-  // It was rejected, or could not be made.
-  virtual void on_not_connected(const Failure& cause, Bytes user_data) noexcept = 0;
+  // It was rejected, with user data, or could not be made.
+  virtual void on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept = 0;
   virtual void on_disconnected() noexcept = 0;
 
  protected:
@@ -42,6 +42,9 @@ class Endpoint final : public Acceptor {
   void use_address_book(const AddressBook& book);
   // `port` may be null if the endpoint will only accept(). `name` is how peers know it.
   void open(Port* port, const Address& name);
+  // One context of a scalable endpoint is closing. A transfer cannot stop half-way, so the links on which
+  // it has one are closed too.
+  void close_context(Reporter& reporter) noexcept;
   // For the end of the process: sends what had been accepted, and no goodbye.
   void flush_for_exit() noexcept;
 
@@ -49,7 +52,8 @@ class Endpoint final : public Acceptor {
   [[gnu::always_inline]] bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
     Channel* channel = known_channel(send.destination);
     const uint64_t flags = send.terms.flags;
-    if (channel != nullptr && (flags & (FI_FENCE | FI_MATCH_COMPLETE)) == 0 && !wants_answer(*channel, flags))
+    if (channel != nullptr && (flags & (FI_FENCE | FI_MATCH_COMPLETE)) == 0 &&
+        !wants_answer(*channel, flags) && (payload.size() <= limits::kInjectSize || (flags & FI_INJECT) == 0))
         [[likely]] {
       if ((flags & kNoEntry) == 0) transmitter.reporter.reserve(transmitter.operations.taken() + 1);
       if (channel->try_send(header_of(send, false), payload, (flags & FI_MORE) != 0)) [[likely]] {
@@ -99,6 +103,7 @@ class Endpoint final : public Acceptor {
 
   // Null if there is none with that index.
   Inbox* inbox(size_t index) { return index < inboxes_.size() ? inboxes_[index].get() : nullptr; }
+  [[nodiscard]] bool closing() const { return closing_; }
   RegionGate& regions() { return regions_; }
   Budget& budget() { return budget_; }
   [[nodiscard]] const Log& log() const { return log_; }
@@ -168,6 +173,7 @@ class Endpoint final : public Acceptor {
   Port* port_ = nullptr;
   Clock::duration grace_;
   wire::Hello hello_;
+  bool closing_ = false;
 
   ConnectionObserver* observer_;
   Connection connection_ = Connection::kNone;

@@ -7,6 +7,7 @@ namespace weft {
 Farewell::Farewell(std::unique_ptr<Link> link)
     : Link(link->poller(), link->traits()), link_(std::move(link)) {
   link_->attach(*this);
+  ++outstanding_;
   link_->settle_pushes();
 }
 

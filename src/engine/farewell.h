@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 
 #include "engine/owned_frame.h"
@@ -12,6 +13,11 @@ namespace weft {
 class Farewell final : public Link, private LinkUser {
  public:
   explicit Farewell(std::unique_ptr<Link> link);
+
+  ~Farewell() override { --outstanding_; }
+
+  // How many the process has. It should not end before they do.
+  static size_t outstanding() { return outstanding_; }
 
   // Never refuses.
   bool send(Bytes header, Bytes payload, bool more) override;
@@ -27,6 +33,8 @@ class Farewell final : public Link, private LinkUser {
   void on_frame(Bytes /*header*/, Bytes /*payload*/) override {}
   void on_room() override { finish(); }
   void on_end(const Failure& cause) noexcept override;
+
+  static inline std::atomic<size_t> outstanding_ = 0;
 
   std::unique_ptr<Link> link_;
   std::deque<OwnedFrame> backlog_;

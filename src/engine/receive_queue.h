@@ -70,6 +70,11 @@ class ReceiveQueue {
     }
   }
 
+  // Where a receive that ends without a message is reported.
+  const Reporter& own_reporter() {
+    return reporter.queue != nullptr || inboxes_.empty() ? reporter : inboxes_.front().reporter;
+  }
+
   // Whether it is a shared receive context.
   bool shared = false;
   // FI_OPT_MIN_MULTI_RECV.
@@ -85,9 +90,6 @@ class ReceiveQueue {
   };
 
   Lane& lane_of(Space space) { return lanes_[static_cast<size_t>(space)]; }
-  const Reporter& own_reporter() {
-    return reporter.queue != nullptr || inboxes_.empty() ? reporter : inboxes_.front().reporter;
-  }
 
   [[gnu::always_inline]] Pooled<Receive> match(Lane& lane, Inbox& inbox, const Peer& peer,
                                                const Envelope& envelope) {

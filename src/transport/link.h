@@ -83,6 +83,8 @@ class Link : public Task {
   ~Link() override;
 
   void attach(LinkUser& user) { user_ = &user; }
+  // Until the next attach(), nothing may run the link.
+  void forget_user() { user_ = nullptr; }
 
   // Takes the whole frame, keeping no reference to it, or takes nothing and calls on_room() later. A
   // link that is not connected yet has no room. `more` promises another frame at once, so this one may

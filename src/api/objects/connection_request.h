@@ -1,0 +1,33 @@
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <list>
+#include <mutex>
+
+#include "engine/reception.h"
+
+namespace weft {
+
+// The callers that the program has been told of and has not answered. They belong to the fabric, because
+// a program may close its passive endpoint before it accepts.
+class ConnectionRequests {
+ public:
+  struct Request {
+    // What the program sees as `fi_info::handle`.
+    struct fid handle;
+    Caller caller;
+    // The address at which it was received.
+    Address local;
+  };
+
+  struct fid* add(Caller caller, const Address& local);
+  // Throws if `handle` is no open request.
+  Request take(const struct fid* handle);
+
+ private:
+  std::mutex mutex_;
+  std::list<Request> requests_;
+};
+
+}  // namespace weft

@@ -1,0 +1,209 @@
+#include "api/objects/endpoint_object.h"
+
+#include "api/objects/passive_endpoint.h"
+#include "api/objects/transfer_calls.h"
+#include "api/text/names.h"
+#include "base/random.h"
+
+namespace weft {
+namespace {
+
+// Fills in what the program left to the domain, and refuses what no endpoint here can be.
+InfoPtr completed(const Domain& domain, InfoPtr info) {
+  const Provider& provider = domain.fabric().provider();
+  fi_ep_type& type = info->ep_attr->type;
+  if (type == FI_EP_UNSPEC) type = domain.info().ep_attr->type;
+  const auto offered = [&](const EndpointKind& kind) { return kind.type == type; };
+  if (type == FI_EP_UNSPEC || std::none_of(provider.endpoints.begin(), provider.endpoints.end(), offered)) {
+    fail(FI_EINVAL, "the {} provider has no endpoints of type {}", provider.name,
+         name_of(names::kEndpointTypes, type));
+  }
+  if ((info->caps & FI_HMEM) != 0) fail(FI_EINVAL, "FI_HMEM is not offered");
+  if (info->tx_attr->size > limits::kDepth)
+    fail(FI_EINVAL, "a transmit queue holds at most {} operations", limits::kDepth);
+  if (info->addr_format == FI_FORMAT_UNSPEC) info->addr_format = domain.address_format();
+  if (info->src_addr == nullptr && info->addr_format == domain.address_format()) {
+    const Address host = source_of(domain.info());
+    if (host.is_ip()) set_source(*info, host.with_port(0));
+  }
+  return info;
+}
+
+size_t context_count(size_t asked) {
+  if (asked == FI_SHARED_CONTEXT || asked == 0) return 1;
+  if (asked > limits::kContexts)
+    fail(FI_EINVAL, "an endpoint has at most {} contexts of each kind", limits::kContexts);
+  return asked;
+}
+
+template <class Contexts>
+auto& context_at(Contexts& contexts, int index) {
+  if (index < 0 || static_cast<size_t>(index) >= contexts.size()) {
+    fail(FI_EINVAL, "the endpoint has {} such contexts, so none with index {}", contexts.size(), index);
+  }
+  return contexts[index];
+}
+
+}  // namespace
+
+EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, void* context)
+    : Portal(domain, fid_class, context, domain.common_member()),
+      info_(completed(domain, std::move(info))),
+      naming_(domain.fabric().provider(), *info_, domain.info()) {
+  if (scalable() && connected()) fail(FI_ENOSYS, "only connectionless endpoints are scalable");
+  caps_ = info_->caps;
+  transmit_flags = info_->tx_attr->op_flags & kOperationFlags;
+  receive_flags = info_->rx_attr->op_flags & kOperationFlags;
+
+  const size_t transmitters = scalable() ? context_count(info_->ep_attr->tx_ctx_cnt) : 1;
+  const size_t inboxes = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
+  const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
+  while (transmitters_.size() < transmitters) transmitters_.emplace_back(log(), depth);
+  engine_.emplace(Endpoint::Options{.incarnation = random_word() | 1,
+                                    .inboxes = inboxes,
+                                    .budget = settings().unexpected_budget,
+                                    .grace = connected() ? Clock::duration() : settings().connect_grace,
+                                    .connection = connected() ? this : nullptr},
+                  domain.regions(), log());
+  for (size_t index = 0; index < inboxes; ++index) {
+    Inbox& inbox = *engine_->inbox(index);
+    receive_queues_.emplace_back(log()).state.attach(inbox);
+    inbox.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
+  }
+  endpoint = &*engine_;
+  owner_ = this;
+  // A connected endpoint takes receives at any time.
+  if (connected()) publish(nullptr, own_receive_queue());
+  take_handle();
+  domain.add_endpoint(*this);
+}
+
+EndpointObject::~EndpointObject() {
+  domain().remove_endpoint(*this);
+  domain().deferred_work().forget(static_cast<Portal*>(this));
+  {
+    const Hold hold(*this);
+    standing_debt_.reset();
+    opened_ = false;
+    engine_.reset();
+    naming_.release();
+  }
+  leave();
+  if (EventQueue* queue = event_queue()) queue->forget(&fid);
+}
+
+void EndpointObject::on_process_exit() noexcept {
+  if (opened_) engine_->flush_for_exit();
+}
+
+void EndpointObject::take_handle() {
+  if (info_->handle == nullptr || !connected()) return;
+  if (auto* passive = PassiveEndpoint::try_from(info_->handle))
+    return naming_.ask_for(passive->release_address());
+  ConnectionRequests::Request request = domain().fabric().connection_requests().take(info_->handle);
+  naming_.borrow(request.local);
+  caller_ = std::move(request.caller);
+}
+
+int EndpointObject::bind(struct fid* other, uint64_t flags) {
+  if (!scalable() &&
+      bindings_.bind(*this, other, flags, &transmitters_[0].state.reporter, &engine_->inbox(0)->reporter))
+    return 0;
+  if (auto* shared = dynamic_cast<SharedReceiveContext*>(Portal::try_from(other))) {
+    bind_shared_receive(*shared);
+    return 0;
+  }
+  const Hold hold(*this);
+  const auto keep = [&](auto& use, auto& object, const char* kind) {
+    if (use) fail(FI_EINVAL, "the endpoint already has {}", kind);
+    use = Use(object);
+  };
+  const auto same_domain = [&](const auto& object) {
+    if (&object.domain() != &domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
+  };
+  if (auto* vector = AddressVector::try_from(other)) {
+    same_domain(*vector);
+    keep(address_vector_, *vector, "an address vector");
+    if (!connected()) engine_->use_address_book(vector->book());
+  } else if (auto* queue = EventQueue::try_from(other)) {
+    keep(event_queue_, *queue, "an event queue");
+  } else if (auto* shared = SharedTransmitContext::try_from(other)) {
+    same_domain(*shared);
+    keep(shared_transmit_, *shared, "a shared transmit context");
+  } else {
+    fail(FI_EINVAL, "that kind of object cannot be bound to this endpoint");
+  }
+  return 0;
+}
+
+void EndpointObject::bind_shared_receive(SharedReceiveContext& shared) {
+  if (&shared.domain() != &domain()) fail(FI_EDOMAIN, "the shared receive context belongs to another domain");
+  join(shared);
+  const Hold hold(*this);
+  if (shared_receive_) fail(FI_EINVAL, "the endpoint already has a shared receive context");
+  if (opened_) fail(FI_EOPBADSTATE, "a shared receive context must be bound before the endpoint is enabled");
+  shared_receive_ = Use<Portal>(shared);
+  for (size_t index = 0; index < receive_queues_.size(); ++index)
+    shared.queue().attach(*engine_->inbox(index));
+  if (connected()) publish(nullptr, own_receive_queue());
+}
+
+void EndpointObject::open(Worker& worker) {
+  if (opened_) return;
+  if (connected() && event_queue() == nullptr) fail(FI_ENOEQ, "a connected endpoint needs an event queue");
+  if (!connected() && !address_vector_) fail(FI_ENOAV, "a connectionless endpoint needs an address vector");
+  for (size_t index = 0; index < receive_queues_.size(); ++index) {
+    Inbox& inbox = *engine_->inbox(index);
+    // Completions go to the shared context's sinks where the endpoint has none of its own.
+    const Reporter& shared = inbox.queue->reporter;
+    if (inbox.reporter.queue == nullptr && shared.queue != nullptr) {
+      inbox.reporter.queue = shared.queue;
+      inbox.reporter.selective = shared.selective;
+    }
+    if (inbox.reporter.counters[kMessages] == nullptr)
+      inbox.reporter.counters[kMessages] = shared.counters[kMessages];
+    if (connected() || (caps_ & FI_SOURCE) == 0) continue;
+    inbox.sources = &address_vector_->book();
+    inbox.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
+  }
+  if (!connected()) engine_->open(&naming_.gateway(worker), naming_.name(worker));
+  if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) standing_debt_.emplace(worker);
+  opened_ = true;
+}
+
+// Only an endpoint with no sink at all is refused: a program may use just one side, or counters alone,
+// and OpenSHMEM binds some of its sinks later.
+void EndpointObject::require_queues() const {
+  const auto has_sink = [](const Reporter& side) {
+    return side.queue != nullptr || std::any_of(side.counters.begin(), side.counters.end(),
+                                                [](auto* counter) { return counter != nullptr; });
+  };
+  const Inbox& inbox = *endpoint->inbox(0);
+  if (!has_sink(transmitters_[0].state.reporter) && !has_sink(inbox.reporter) &&
+      !has_sink(inbox.queue->reporter)) {
+    fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
+  }
+}
+
+void EndpointObject::enable(Worker& worker) {
+  if (scalable()) return open(worker);
+  if (connected() || address_vector_) require_queues();
+  open(worker);
+  publish(&transmitters_[0].state, own_receive_queue());
+}
+
+int EndpointObject::open_transmit_context(int index, fi_tx_attr* attr, fid_ep** result, void* context) {
+  if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
+  auto& [transmitter, taken] = context_at(transmitters_, index);
+  return open_object<ScalableContext>(result, *this, &transmitter, nullptr,
+                                      attr != nullptr ? attr->op_flags : transmit_flags, taken, context);
+}
+
+int EndpointObject::open_receive_context(int index, fi_rx_attr* attr, fid_ep** result, void* context) {
+  if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
+  bool& taken = context_at(receive_queues_, index).taken;
+  return open_object<ScalableContext>(result, *this, nullptr, engine_->inbox(index),
+                                      attr != nullptr ? attr->op_flags : receive_flags, taken, context);
+}
+
+}  // namespace weft

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+
+#include "api/objects/address_vector.h"
+#include "api/objects/contexts.h"
+#include "api/objects/event_queue.h"
+#include "api/objects/naming.h"
+
+namespace weft {
+
+// An ordinary or a scalable endpoint: the engine's endpoint, its address, and the state of its contexts.
+class EndpointObject final : public Portal, private ConnectionObserver {
+ public:
+  EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, void* context);
+  ~EndpointObject() override;
+
+  int bind(struct fid* other, uint64_t flags) override;
+
+  // These need the lock.
+  Endpoint& engine() { return *engine_; }
+  Naming& naming() { return naming_; }
+  [[nodiscard]] const AddressVector* address_vector() const { return address_vector_.get(); }
+  [[nodiscard]] EventQueue* event_queue() const {
+    return event_queue_ ? event_queue_.get() : domain().event_queue();
+  }
+  [[nodiscard]] uint64_t caps() const { return caps_; }
+  // Starts taking traffic, if it has not yet.
+  void open(Worker& worker);
+
+  int open_transmit_context(int index, fi_tx_attr* attr, fid_ep** result, void* context);
+  int open_receive_context(int index, fi_rx_attr* attr, fid_ep** result, void* context);
+
+  // In connection_calls.cpp.
+  int set_name(void* address, size_t size);
+  int get_name(void* address, size_t* size);
+  int get_peer(void* address, size_t* size);
+  int connect(const void* address, const void* user_data, size_t size);
+  int accept(const void* user_data, size_t size);
+  int shut_down(uint64_t flags);
+
+ private:
+  template <class State>
+  struct Context {
+    template <class... Args>
+    explicit Context(Args&&... args) : state(std::forward<Args>(args)...) {}
+
+    State state;
+    bool taken = false;
+  };
+
+  // Under FI_PROGRESS_AUTO: a debt that is never paid, so that the keeper serves everything.
+  struct StandingDebt final : Task {
+    explicit StandingDebt(Poller& poller) : Task(poller) { set_owing(true); }
+    void on_failure(const Failure& /*failure*/) noexcept override {}
+  };
+
+  [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
+  [[nodiscard]] bool connected() const { return info_->ep_attr->type == FI_EP_MSG; }
+  void take_handle();
+  void require_connected_kind() const;
+  void bind_shared_receive(SharedReceiveContext& shared);
+  void require_queues() const;
+
+  void enable(Worker& worker) override;
+  ReceiveQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
+  void on_process_exit() noexcept override;
+
+  void on_connected(Bytes user_data) override;
+  void on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept override;
+  void on_disconnected() noexcept override;
+
+  InfoPtr info_;
+  Use<AddressVector> address_vector_;
+  Use<EventQueue> event_queue_;
+  Use<Portal> shared_receive_;
+  Use<SharedTransmitContext> shared_transmit_;
+  Bindings bindings_;
+  Naming naming_;
+  std::deque<Context<Transmitter>> transmitters_;
+  std::deque<Context<ReceiveQueue>> receive_queues_;
+  std::optional<Endpoint> engine_;
+  std::optional<StandingDebt> standing_debt_;
+  // Until fi_accept.
+  std::optional<Caller> caller_;
+  bool opened_ = false;
+};
+
+}  // namespace weft

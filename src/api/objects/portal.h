@@ -1,0 +1,97 @@
+#pragma once
+
+#include <rdma/fi_endpoint.h>
+
+#include "api/objects/domain.h"
+#include "engine/endpoint.h"
+
+namespace weft {
+
+class EndpointObject;
+
+// Whatever a program holds as a `fid_ep`: an endpoint, one context of a scalable endpoint, a shared
+// receive context or an alias. They differ in how they are set up; data moves through all alike.
+class Portal : public Object<Portal, fid_ep>, public Member {
+ public:
+  static constexpr fi_log_subsys kSubsystem = FI_LOG_EP_CTRL;
+
+  virtual ~Portal() = default;
+
+  [[nodiscard]] Domain& domain() const { return *domain_; }
+  // The endpoint that it is, or is part of. Null for a shared receive context.
+  [[nodiscard]] EndpointObject* owner() const { return owner_; }
+
+  // These need the lock, and throw if the portal has no such side or is not enabled.
+  [[gnu::always_inline]] Transmitter& transmitter() const {
+    if (transmitter_ == nullptr) [[unlikely]]
+      fail_unusable("transmit");
+    return *transmitter_;
+  }
+  [[gnu::always_inline]] ReceiveQueue& receive_queue() const {
+    if (receive_queue_ == nullptr) [[unlikely]]
+      fail_unusable("receive");
+    return *receive_queue_;
+  }
+  [[gnu::always_inline]] Selector selector(Space space, fi_addr_t source, uint64_t tag,
+                                           uint64_t ignore) const {
+    const uint64_t directing =
+        space == Space::kTagged ? FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV : FI_DIRECTED_RECV;
+    if (source == FI_ADDR_UNSPEC || (caps_ & directing) == 0) return {kAnyPeer, tag, ignore};
+    return {(endpoint != nullptr ? *endpoint : sharing_endpoint()).source_id(source), tag, ignore};
+  }
+
+  virtual int bind(struct fid* other, uint64_t flags) = 0;
+  int control(int command, void* argument);
+
+  // Null for a shared receive context.
+  Endpoint* endpoint = nullptr;
+  // For calls that take no flags.
+  uint64_t transmit_flags = 0;
+  uint64_t receive_flags = 0;
+
+ protected:
+  // With `companion`'s worker, or with a new one.
+  Portal(Domain& domain, size_t fid_class, void* context, Member* companion);
+
+  // Called with the lock held.
+  virtual void enable(Worker& worker) = 0;
+  // Opens the data path, for the aliases too. Either side may be null.
+  void publish(Transmitter* transmitter, ReceiveQueue* receive_queue);
+  // The queue that options apply to, enabled or not. Null if there is none.
+  virtual ReceiveQueue* own_receive_queue() = 0;
+
+  EndpointObject* owner_ = nullptr;
+  uint64_t caps_ = 0;
+
+ private:
+  class Alias;
+
+  [[noreturn]] static void fail_unusable(const char* side);
+  [[nodiscard]] Endpoint& sharing_endpoint() const;
+  uint64_t& flags_for(uint64_t sides);
+  EndpointObject& require_owner() const;
+
+  ssize_t cancel(void* context);
+  int get_option(int level, int name, void* value, size_t* size);
+  int set_option(int level, int name, const void* value, size_t size);
+  ssize_t receives_left();
+  ssize_t transmits_left();
+  // Forwards a call to the owner.
+  template <auto kMethod>
+  struct ToOwner;
+
+  Transmitter* transmitter_ = nullptr;
+  ReceiveQueue* receive_queue_ = nullptr;
+  Use<Domain> domain_;
+  std::vector<Portal*> aliases_;
+};
+
+// Throws if the vector is too long.
+inline Buffer buffer_of(const iovec* pieces, size_t count) {
+  if (count != 0) required(pieces, "the vector");
+  Buffer buffer;
+  for (const iovec& piece : std::span(pieces, count)) buffer.append(piece.iov_base, piece.iov_len);
+  return buffer;
+}
+
+}  // namespace weft

@@ -1,0 +1,63 @@
+#include "runtime/gateway.h"
+
+#include <rdma/fi_errno.h>
+
+#include "transport/guarded_link.h"
+#include "transport/tcp/tcp_port.h"
+
+namespace weft {
+namespace {
+
+constexpr int kPortAttempts = 16;
+
+std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& options) {
+  if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
+  return nullptr;
+}
+
+}  // namespace
+
+Gateway::Gateway(Poller& poller, Options options) : key_(std::move(options.key)) {
+  // The network picks the port number, and an endpoint that has only shm may hold the same.
+  for (int attempt = 1; !local_; ++attempt) {
+    network_ = open_network_port(poller, options);
+    if (!options.carriers.shm) return;
+    try {
+      local_ = std::make_unique<shm::ShmPort>(poller, network_ ? network_->address() : options.address);
+    } catch (const Failure& failure) {
+      if (failure.code() != FI_EADDRINUSE || !network_ || options.address.port() != 0 ||
+          attempt == kPortAttempts)
+        throw;
+    }
+  }
+}
+
+// Shared memory comes first, so that no local peer finds only the network.
+void Gateway::listen() {
+  if (local_) local_->listen();
+  if (network_) network_->listen();
+}
+
+void Gateway::accept_with(Acceptor& acceptor) {
+  acceptor_ = &acceptor;
+  if (local_) local_->accept_with(*this);
+  if (network_) network_->accept_with(*this);
+}
+
+void Gateway::accept_waiting() noexcept {
+  if (local_) local_->accept_waiting();
+  if (network_) network_->accept_waiting();
+}
+
+std::unique_ptr<Link> Gateway::dial(const Address& peer, Clock::duration grace) {
+  if (!network_) return guarded(local_->dial(peer, grace), true);
+  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(peer) : nullptr;
+  return guarded(link ? std::move(link) : network_->dial(peer, grace), true);
+}
+
+std::unique_ptr<Link> Gateway::guarded(std::unique_ptr<Link> link, bool dialed) const {
+  return key_.empty() ? std::move(link)
+                      : guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
+}
+
+}  // namespace weft

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include "transport/carriers.h"
+#include "transport/port.h"
+#include "transport/shm/shm_port.h"
+
+namespace weft {
+
+// One address on all of a provider's transports. A peer on this host is reached through shared memory
+// where the provider has it, and any other through the network.
+class Gateway final : public Port, private Acceptor {
+ public:
+  struct Options {
+    Carriers carriers;
+    // Empty only where shm is the sole carrier, to get a name.
+    Address address;
+    // Whether its links will belong to connected endpoints.
+    bool connected = false;
+    // If not empty, a peer must prove that it has the same.
+    std::string key;
+  };
+
+  Gateway(Poller& poller, Options options);
+
+  [[nodiscard]] Address address() const override {
+    return network_ ? network_->address() : local_->address();
+  }
+  void listen() override;
+  void accept_with(Acceptor& acceptor) override;
+  void accept_waiting() noexcept override;
+  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+
+  // Only where there is a network to use instead.
+  void give_up_shared_memory() { local_.reset(); }
+
+ private:
+  void on_link(std::unique_ptr<Link> link) override { acceptor_->on_link(guarded(std::move(link), false)); }
+  [[nodiscard]] std::unique_ptr<Link> guarded(std::unique_ptr<Link> link, bool dialed) const;
+
+  std::string key_;
+  std::unique_ptr<Port> network_;
+  std::unique_ptr<shm::ShmPort> local_;
+  Acceptor* acceptor_ = nullptr;
+};
+
+}  // namespace weft
