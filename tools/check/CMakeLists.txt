@@ -2,7 +2,8 @@
 add_library(weft_check_runner STATIC
   check.cpp scenario.cpp
   runner/agent.cpp runner/channel.cpp runner/console.cpp runner/report.cpp runner/selection.cpp runner/trial.cpp
-  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/node.cpp fixture/side.cpp)
+  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/node.cpp
+  fixture/reference_arithmetic.cpp fixture/side.cpp)
 target_include_directories(weft_check_runner PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(weft_check_runner PUBLIC weft_headers weft_fmt Threads::Threads)
 
