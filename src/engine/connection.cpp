@@ -34,9 +34,9 @@ Failure Endpoint::on_rejected(Bytes user_data) noexcept {
   return cause;
 }
 
+// The observer hears of it like any other end: programs whose two sides both shut down wait for that.
 void Endpoint::shut_down() noexcept {
   const Failure cause(FI_ECANCELED, "the endpoint was shut down");
-  connection_ = Connection::kOver;
   close_channels(true, &cause);
   on_connection_gone(cause, true);
 }

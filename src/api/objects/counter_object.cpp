@@ -64,8 +64,8 @@ CounterObject::Values CounterObject::read() {
   return values;
 }
 
+// Programs wait on counters that they opened with FI_WAIT_NONE, and nothing is lost by letting them.
 int CounterObject::wait_for(uint64_t threshold, int timeout) {
-  require_wait_object();
   uint64_t errors_before = 0;
   {
     const Hold hold(*this);

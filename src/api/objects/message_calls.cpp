@@ -49,14 +49,16 @@ ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, 
   });
 }
 
+// Programs post a null buffer with a length to take empty messages. It has no room, so any other message
+// ends it with FI_ETRUNC.
 template <Space kSpace>
 [[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
                                                      fi_addr_t source, uint64_t tag, uint64_t ignore,
                                                      void* context) {
   return post_to(
       handle, [&](Portal & portal) __attribute__((always_inline)) {
-        check_buffer(data, size);
-        portal.receive_queue().post(kSpace, portal.selector(kSpace, source, tag, ignore), Buffer(data, size),
+        portal.receive_queue().post(kSpace, portal.selector(kSpace, source, tag, ignore),
+                                    Buffer(data, data == nullptr ? 0 : size),
                                     {context, portal.receive_flags & kReceiveFlags});
         return true;
       });
