@@ -70,10 +70,6 @@ PollSet::PollSet(Domain& domain, const fi_poll_attr& attr)
   ops = &table;
 }
 
-PollSet::~PollSet() {
-  for (struct fid* member : members_) --waitable_of(member).use_count();
-}
-
 int PollSet::poll(void** contexts, int count) {
   if (count > 0) required(contexts, "the array of contexts");
   const std::lock_guard hold(mutex_);
@@ -93,6 +89,7 @@ int PollSet::add(struct fid* object, uint64_t /*flags*/) {
   if (std::find(members_.begin(), members_.end(), object) != members_.end()) return 0;
   members_.push_back(object);
   ++member.use_count();
+  ++users;
   return 0;
 }
 
@@ -100,6 +97,7 @@ int PollSet::remove(struct fid* object, uint64_t /*flags*/) {
   const std::lock_guard hold(mutex_);
   if (std::erase(members_, object) == 0) fail(FI_EINVAL, "that object is not in the poll set");
   --waitable_of(object).use_count();
+  --users;
   return 0;
 }
 

@@ -39,7 +39,6 @@ class PollSet final : public Object<PollSet, fid_poll> {
   static constexpr fi_log_subsys kSubsystem = FI_LOG_DOMAIN;
 
   PollSet(Domain& domain, const fi_poll_attr& attr);
-  ~PollSet();
 
  private:
   int poll(void** contexts, int count);
