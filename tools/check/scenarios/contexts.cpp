@@ -152,6 +152,7 @@ MESSAGE_SCENARIO(shared_receive_context) {
       if (posts_first) settle();
       CHECK_EQ(await(op).queue, rank() == 1 && to_second ? sharers.second_queue : node.cq);
       memory.expect(1);
+      meet();  // nothing orders messages to different endpoints
     }
   }
   node.recv(node.buffer(8), {.ep = sharers.receiver});  // left for fi_close
