@@ -2,12 +2,23 @@
 
 #include "base/failure.h"
 #include "base/interfaces.h"
+#include "transport/verbs/discovery.h"
 
 namespace weft {
 namespace {
 
 // The protocol numbers are those that programs put in their hints. What goes over the wire is Weft's own.
 constexpr Provider kProviders[] = {
+    {.name = "verbs",
+     .carriers = {.verbs = true},
+     .endpoints = {{{FI_EP_MSG, FI_PROTO_RDMA_CM_IB_RC}}},
+     .domains = rdma_domains,
+     .interface_setting = &Settings::verbs_iface},
+    {.name = "verbs;ofi_rxm",
+     .carriers = {.verbs = true},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_RXM}}},
+     .domains = rdma_domains,
+     .interface_setting = &Settings::verbs_iface},
     {.name = "weft",
      .carriers = {.shm = true, .tcp = true},
      .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
@@ -36,6 +47,12 @@ constexpr Provider kProviders[] = {
 
 std::span<const Provider> provider_table() { return kProviders; }
 
+Carriers carriers_of(const Provider& provider) {
+  Carriers carriers = provider.carriers;
+  carriers.shm |= carriers.verbs && settings().verbs_shm;
+  return carriers;
+}
+
 NameFilter interface_filter(const Provider& provider) {
   const std::string& own_list = settings().*provider.interface_setting;
   return NameFilter(own_list.empty() ? settings().tcp_iface : own_list);
@@ -56,6 +73,15 @@ std::vector<DomainOffer> interface_domains(const Provider& provider,
   }
   if (domains.empty()) {
     fail(FI_ENODATA, "FI_TCP_IFACE or its like: asked for {}, offers {}", filter.to_string(), hidden);
+  }
+  return domains;
+}
+
+std::vector<DomainOffer> rdma_domains(const Provider& /*provider*/,
+                                      const std::vector<Interface>& interfaces) {
+  std::vector<DomainOffer> domains;
+  for (const auto& [interface, device] : verbs::rdma_interfaces(interfaces)) {
+    domains.push_back({device, interface.network, interface.address, interface.mtu});
   }
   return domains;
 }

@@ -37,6 +37,8 @@ using ListDomains = std::vector<DomainOffer>(const Provider&, const std::vector<
 
 // One for each address of each interface that the provider's interface setting admits.
 ListDomains interface_domains;
+// One for each address that belongs to an RDMA device, named after the device.
+ListDomains rdma_domains;
 // A single one, named after the provider.
 ListDomains host_domain;
 
@@ -54,6 +56,9 @@ struct Provider {
 
 // Providers built into libfabric report its release this way, and a plug-in displaces one by exceeding it.
 inline constexpr uint32_t kProviderVersion = FI_VERSION(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION, 0);
+
+// Its own, and those that the settings add.
+Carriers carriers_of(const Provider& provider);
 
 // The interfaces that the user lets `provider` use.
 NameFilter interface_filter(const Provider& provider);

@@ -32,6 +32,7 @@ struct Settings {
   std::optional<bool> rxm_use_srx;
   std::string verbs_iface;
   NameFilter verbs_device;
+  bool verbs_shm = false;
 
   size_t unexpected_budget = size_t{256} << 20;
   std::chrono::milliseconds connect_grace = std::chrono::seconds(1);

@@ -2,16 +2,28 @@
 
 #include <rdma/fi_errno.h>
 
+#include "base/settings.h"
 #include "transport/guarded_link.h"
 #include "transport/tcp/tcp_port.h"
+#include "transport/verbs/verbs_port.h"
 
 namespace weft {
 namespace {
 
 constexpr int kPortAttempts = 16;
 
+// A connected endpoint takes its link away from the listener, so such links can share nothing.
+verbs::Hub::Sharing verbs_sharing(const Gateway::Options& options) {
+  using Sharing = verbs::Hub::Sharing;
+  if (options.connected) return Sharing::kOneLink;
+  return settings().rxm_use_srx.value_or(true) ? Sharing::kCompletionsAndReceives : Sharing::kCompletions;
+}
+
 std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& options) {
   if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
+  if (options.carriers.verbs) {
+    return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));
+  }
   return nullptr;
 }
 

@@ -61,7 +61,8 @@ struct End final : LinkUser {
 };
 
 struct Host final : Acceptor {
-  explicit Host(Hub::Sharing sharing) : port(poller, list_rdma_interfaces()[0].interface.address, sharing) {}
+  explicit Host(Hub::Sharing sharing)
+      : port(poller, rdma_interfaces(list_interfaces())[0].interface.address, sharing) {}
 
   void listen() {
     port.listen();

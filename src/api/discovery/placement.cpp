@@ -135,7 +135,8 @@ bool narrow_by_names(std::vector<Placement>& placements, const Provider& provide
 }
 
 // Of several ways to a peer, the one that the routing table prefers is the one that is known to work.
-void prefer_routed(std::vector<Placement>& placements, const End& destination) {
+// Returns whether there is such a way.
+bool prefer_routed(std::vector<Placement>& placements, const End& destination) {
   std::vector<Address> routed;
   for (const Address& peer : destination.addresses) {
     if (const auto source = source_toward(peer)) routed.push_back(*source);
@@ -143,7 +144,9 @@ void prefer_routed(std::vector<Placement>& placements, const End& destination) {
   const auto unrouted = [&](const Placement& p) {
     return std::find(routed.begin(), routed.end(), p.source) == routed.end();
   };
-  if (!std::all_of(placements.begin(), placements.end(), unrouted)) std::erase_if(placements, unrouted);
+  if (std::all_of(placements.begin(), placements.end(), unrouted)) return false;
+  std::erase_if(placements, unrouted);
+  return true;
 }
 
 bool address_on_network(std::vector<Placement>& placements, const Provider& provider, Query& query,
@@ -187,8 +190,11 @@ bool address_on_network(std::vector<Placement>& placements, const Provider& prov
     }
     p.addr_format = choose_format(format, p.source);
   }
-  if (ends.source.addresses.empty()) prefer_routed(placements, ends.destination);
-  return true;
+  if (!ends.source.addresses.empty() || ends.destination.addresses.empty()) return true;
+  if (prefer_routed(placements, ends.destination) || !provider.carriers.verbs) return true;
+  objections.mismatch(ends.destination.hint, ends.destination.addresses.front().to_string(),
+                      "only peers whose route leads through an RDMA device");
+  return false;
 }
 
 // Within a host an address is only a name, but an IP address that names a peer must still be one of ours.

@@ -50,19 +50,18 @@ Address decode_peer(uint32_t address_format, const void* address) {
 Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info)
     : provider_(provider),
       format_(info.addr_format),
-      interface_(info.domain_attr->name != nullptr ? info.domain_attr->name : ""),
-      options_{provider.carriers, source_of(info), info.ep_attr->type == FI_EP_MSG,
+      domain_name_(info.domain_attr->name != nullptr ? info.domain_attr->name : ""),
+      options_{carriers_of(provider), source_of(info), info.ep_attr->type == FI_EP_MSG,
                key_of(info, domain_info)} {}
 
 // The domain's own interface if it has an address of that family, and otherwise the best one.
 Address Naming::default_host(int family) const {
   if (is_local_only(options_.carriers)) return Address::loopback(family == AF_INET6 ? AF_INET6 : AF_INET);
-  const NameFilter allowed = interface_filter(provider_);
   Address best;
-  for (const Interface& interface : list_interfaces()) {
-    if (family != AF_UNSPEC && interface.address.family() != family) continue;
-    if (interface.name == interface_) return interface.address;
-    if (best.empty() && allowed.admits(interface.name)) best = interface.address;
+  for (const DomainOffer& domain : provider_.domains(provider_, list_interfaces())) {
+    if (family != AF_UNSPEC && domain.address.family() != family) continue;
+    if (domain.name == domain_name_) return domain.address;
+    if (best.empty()) best = domain.address;
   }
   if (best.empty()) fail(FI_EADDRNOTAVAIL, "no network interface has an address in the endpoint's format");
   return best;

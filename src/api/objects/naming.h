@@ -54,7 +54,7 @@ class Naming {
 
   const Provider& provider_;
   uint32_t format_;
-  std::string interface_;
+  std::string domain_name_;
   Gateway::Options options_;
   std::unique_ptr<Gateway> gateway_;
   Address name_;

@@ -30,19 +30,19 @@ std::string device_of(const EventChannel& channel, const Address& address) {
 
 }  // namespace
 
-std::vector<RdmaInterface> list_rdma_interfaces() {
+std::vector<RdmaInterface> rdma_interfaces(const std::vector<Interface>& interfaces) {
   // Most hosts end here, without the cost of loading the libraries.
   if (access("/dev/infiniband", F_OK) != 0) fail(FI_ENODATA, "there is no RDMA device in /dev/infiniband");
   const EventChannel channel;
   std::vector<RdmaInterface> found;
   bool any_device = false;
-  for (Interface& interface : list_interfaces()) {
+  for (const Interface& interface : interfaces) {
     std::string device = device_of(channel, interface.address);
     if (device.empty()) continue;
     any_device = true;
     if (admits(NameFilter(settings().verbs_iface), interface.name) &&
         admits(settings().verbs_device, device)) {
-      found.push_back({std::move(interface), std::move(device)});
+      found.push_back({interface, std::move(device)});
     }
   }
   if (!any_device) fail(FI_ENODATA, "no RDMA device has an interface that is up and has an IP address");

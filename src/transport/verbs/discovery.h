@@ -13,8 +13,8 @@ struct RdmaInterface {
   std::string device;
 };
 
-// The addresses that belong to an RDMA device and that the settings admit, best first. Throws FI_ENODATA,
+// Those of `interfaces` that belong to an RDMA device and that the settings admit. Throws FI_ENODATA,
 // with the reason, rather than find none.
-std::vector<RdmaInterface> list_rdma_interfaces();
+std::vector<RdmaInterface> rdma_interfaces(const std::vector<Interface>& interfaces);
 
 }  // namespace weft::verbs
