@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/birth.h"
+
 namespace weft {
 
 void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::current()); }
 
-long Poller::coarse_time() noexcept {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_nsec;
-}
+long Poller::coarse_time() noexcept { return Birth::read_clock().tv_nsec; }
 
 bool Poller::sweep() noexcept {
   bool worked = false;

@@ -68,6 +68,9 @@ constexpr Setting kTable[] = {
     row<&Settings::exit_linger>("FI_WEFT_EXIT_LINGER", "How long exit waits for peers to take unsent data."),
     row<&Settings::auth_key>("FI_WEFT_AUTH_KEY",
                              "A secret that peers must share, for programs that set no key themselves."),
+    row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
+    row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
+                                 "A file to which each process appends its bytes by transport at exit."),
     row<&Settings::cma>("FI_WEFT_CMA",
                         "Copy large local messages by cross-memory attach. Unset, decided by measuring."),
 };
@@ -140,6 +143,7 @@ const Settings& settings() {
       // The environment must not make a privileged program load code or create files.
       reading.values.provider_path.clear();
       reading.values.log_location.clear();
+      reading.values.traffic_file.clear();
     }
     return new Settings(std::move(reading.values));
   }();

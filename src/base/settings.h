@@ -41,6 +41,8 @@ struct Settings {
   std::chrono::milliseconds exit_linger = std::chrono::seconds(30);
   std::string auth_key;
   std::optional<bool> cma;
+  bool inspect = true;
+  std::string traffic_file;
 };
 
 // Read from the environment on first use, when mistakes in it are named on stderr. Valid until the process

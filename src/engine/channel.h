@@ -68,6 +68,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   [[nodiscard]] uint64_t incarnation() const { return incarnation_; }
   [[nodiscard]] bool heard_goodbye() const { return heard_goodbye_; }
   [[nodiscard]] const Requests& requests() const { return requests_; }
+  [[nodiscard]] size_t arrival_count() const { return arrivals_.size(); }
   Replies& replies() { return replies_; }
 
  private:

@@ -108,6 +108,7 @@ class Endpoint final : public Acceptor {
   Budget& budget() { return budget_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] const wire::Hello& hello() const { return hello_; }
+  [[nodiscard]] const Peer::Directory& peers() const { return peers_; }
   [[nodiscard]] const OwningList<Channel>& channels() const { return channels_; }
 
  private:

@@ -14,7 +14,10 @@ class Farewell final : public Link, private LinkUser {
  public:
   explicit Farewell(std::unique_ptr<Link> link);
 
-  ~Farewell() override { --outstanding_; }
+  ~Farewell() override {
+    link_.reset();  // first, so that exit finds its traffic counted
+    --outstanding_;
+  }
 
   // How many the process has. It should not end before they do.
   static size_t outstanding() { return outstanding_; }

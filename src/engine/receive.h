@@ -1,6 +1,7 @@
 // The two halves of a match.
 #pragma once
 
+#include "base/birth.h"
 #include "engine/buffer.h"
 #include "engine/matching.h"
 #include "engine/peer.h"
@@ -45,6 +46,7 @@ struct Receive : Posted {
 
   Terms terms;
   Ref<MultiReceive> multi;
+  Birth birth;
   Buffer buffer;
 };
 
@@ -66,6 +68,7 @@ struct Unexpected : Waiting {
   Envelope envelope;
   // Only if it was announced.
   Ref<MessageArrival> arrival;
+  Birth birth;
 };
 
 }  // namespace weft

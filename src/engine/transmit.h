@@ -1,6 +1,7 @@
 // An operation on its way from the initiator, and the context that it was posted to.
 #pragma once
 
+#include "base/birth.h"
 #include "base/pool.h"
 #include "engine/arrival.h"
 #include "engine/reporter.h"
@@ -46,6 +47,7 @@ struct Transmit : Listed<> {
   Transmitter& transmitter;
   Terms terms;
   uint32_t completion_flags;
+  Birth birth;
   Kind kind;
   Phase phase = Phase::kQueued;
   // Whether it completes on the target's word, and not when the link has taken it.

@@ -146,6 +146,10 @@ void Keeper::take_calls(Clock::time_point deadline) noexcept {
   }
   std::array<epoll_event, 64> events;
   for (const epoll_event& event : epoll_.wait(events, for_ever ? -1 : 0)) {
+    if (event.data.ptr == &inspection_) {
+      inspection_.answer();
+      continue;
+    }
     if (event.data.ptr != nullptr) {
       add(*static_cast<Worker*>(event.data.ptr));
       continue;
@@ -212,6 +216,7 @@ void Keeper::finish_before_exit() noexcept {
     kCoreLog.warn(FI_LOG_CORE, "exiting although {} peers have not taken all their data within {} ms",
                   Farewell::outstanding() - keeper->inherited_farewells_, settings().exit_linger.count());
   }
+  keeper->inspection_.record_traffic();
 }
 
 }  // namespace weft

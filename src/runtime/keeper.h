@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/doorbell.h"
+#include "runtime/inspection.h"
 #include "runtime/worker.h"
 
 namespace weft {
@@ -22,6 +23,7 @@ class Keeper {
   void recycle(Worker& worker) noexcept;
   // Every worker there has ever been.
   std::vector<Worker*> workers();
+  Inspection& inspection() { return inspection_; }
   std::mutex& merge_mutex() { return merge_mutex_; }
 
   void attend(Worker& worker) noexcept;
@@ -45,6 +47,7 @@ class Keeper {
   const size_t inherited_farewells_;
   Epoll epoll_;
   Doorbell bell_;
+  Inspection inspection_{epoll_};
   std::mutex merge_mutex_;
 
   std::mutex mutex_;

@@ -73,6 +73,7 @@ class Member : public Listed<> {
 
  private:
   friend class Hold;
+  friend class Inspection;
   friend class Keeper;
 
   std::atomic<Worker*> worker_;

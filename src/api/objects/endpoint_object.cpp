@@ -4,6 +4,7 @@
 #include "api/objects/transfer_calls.h"
 #include "api/text/names.h"
 #include "base/random.h"
+#include "engine/description.h"
 
 namespace weft {
 namespace {
@@ -75,10 +76,12 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
   take_handle();
+  exhibit_.emplace(*this, [this](Outline& outline) { describe_to(outline); });
   domain.add_endpoint(*this);
 }
 
 EndpointObject::~EndpointObject() {
+  exhibit_.reset();
   domain().remove_endpoint(*this);
   domain().deferred_work().forget(static_cast<Portal*>(this));
   {
@@ -94,6 +97,24 @@ EndpointObject::~EndpointObject() {
 
 void EndpointObject::on_process_exit() noexcept {
   if (opened_) engine_->flush_for_exit();
+}
+
+void EndpointObject::describe_to(Outline& outline) {
+  const Address& name = naming_.known_name();
+  outline.begin_item({{"address", name.empty() ? "none" : name.to_string()},
+                      {"provider", log().provider()},
+                      {"type", name_of(names::kEndpointTypes, info_->ep_attr->type)},
+                      {"enabled", opened_}});
+  describe(*engine_, outline);
+  outline.begin_list("contexts");
+  for (size_t index = 0; index < transmitters_.size(); ++index) {
+    describe(transmitters_[index].state.reporter, "transmit", index, outline);
+  }
+  for (size_t index = 0; const Inbox* inbox = engine_->inbox(index); ++index) {
+    describe(inbox->reporter, "receive", index, outline);
+  }
+  outline.end();
+  outline.end();
 }
 
 void EndpointObject::take_handle() {

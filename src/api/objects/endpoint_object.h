@@ -6,6 +6,7 @@
 #include "api/objects/contexts.h"
 #include "api/objects/event_queue.h"
 #include "api/objects/naming.h"
+#include "runtime/inspection.h"
 
 namespace weft {
 
@@ -61,6 +62,7 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   void require_connected_kind() const;
   void bind_shared_receive(SharedReceiveContext& shared);
   void require_queues() const;
+  void describe_to(Outline& outline);
 
   void enable(Worker& worker) override;
   ReceiveQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
@@ -84,6 +86,7 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   // Until fi_accept.
   std::optional<Caller> caller_;
   bool opened_ = false;
+  std::optional<Inspection::Exhibit> exhibit_;
 };
 
 }  // namespace weft

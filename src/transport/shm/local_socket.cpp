@@ -3,33 +3,19 @@
 #include <netinet/in.h>
 #include <rdma/fi_errno.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
+#include "base/abstract_name.h"
 #include "base/failure.h"
 #include "transport/preamble.h"
 
 namespace weft::shm {
 namespace {
 
-class SocketName {
- public:
-  explicit SocketName(const Address& address) {
-    // The leading zero byte makes the name abstract: it is no file, and it vanishes with its socket.
-    const std::string name = "weft/" + address.to_string();
-    size_ = offsetof(sockaddr_un, sun_path) + 1 + name.copy(name_.sun_path + 1, sizeof name_.sun_path - 1);
-  }
-
-  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name_); }
-  [[nodiscard]] socklen_t size() const { return size_; }
-
- private:
-  sockaddr_un name_{.sun_family = AF_UNIX};
-  socklen_t size_;
-};
+AbstractName socket_name(const Address& address) { return AbstractName("weft/" + address.to_string()); }
 
 // A preamble with room for one descriptor.
 class Introduction {
@@ -53,7 +39,7 @@ Descriptor open_socket() {
 
 Knock knock_at(const Address& address) {
   Descriptor socket = open_socket();
-  const SocketName name(address);
+  const AbstractName name = socket_name(address);
   if (connect(socket.get(), name.get(), name.size()) == 0) {
     if (!is_same_user(socket)) return {Knock::kOtherUser};
     return {Knock::kConnected, std::move(socket)};
@@ -84,7 +70,7 @@ Address wildcard_for(const Address& address) {
 
 Descriptor bind_local(const Address& address) {
   Descriptor socket = open_socket();
-  const SocketName name(address);
+  const AbstractName name = socket_name(address);
   if (bind(socket.get(), name.get(), name.size()) == 0) return socket;
   if (errno == EADDRINUSE) return {};
   fail_errno("cannot bind a Unix socket");

@@ -1,0 +1,142 @@
+#include "runtime/inspection.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/birth.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "runtime/keeper.h"
+
+namespace weft {
+namespace {
+
+// For all locks of one snapshot together. Meanwhile the keeper does none of its other work.
+constexpr auto kLockPatience = std::chrono::milliseconds(500);
+constexpr auto kBetweenTries = std::chrono::microseconds(20);
+
+void write_all(const Descriptor& file, std::string_view text, std::string_view attempt) {
+  while (!text.empty()) {
+    const ssize_t written = write(file.get(), text.data(), text.size());
+    if (written < 0) fail_errno(attempt);
+    text.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+void warn_of_current_failure() noexcept { kCoreLog.warn(FI_LOG_CORE, "{}", Failure::current().what()); }
+
+}  // namespace
+
+Inspection::Exhibit::Exhibit(Member& member, std::function<void(Outline&)> describe)
+    : inspection_(Keeper::instance().inspection()), member_(member), describe_(std::move(describe)) {
+  Birth::read_clock();  // for what is posted before the first progress call
+  const std::lock_guard hold(inspection_.mutex_);
+  inspection_.exhibits_.push_back(*this);
+}
+
+Inspection::Exhibit::~Exhibit() {
+  const std::lock_guard hold(inspection_.mutex_);
+  unlink();
+}
+
+Inspection::Inspection(const Epoll& epoll) noexcept {
+  try {
+    if (!settings().inspect) return;
+    socket_ = InspectionSocket::listen(getpid());
+    epoll.watch(socket_->descriptor(), EPOLLIN, this);
+  } catch (const std::exception&) {
+    socket_.reset();
+    warn_of_current_failure();
+  }
+}
+
+void Inspection::answer() noexcept {
+  std::optional<InspectionSocket::Letter> question;
+  Descriptor file;
+  try {
+    question = socket_->receive(false);
+    if (!question) return;
+    if (question->sender.uid != geteuid()) {
+      socket_->answer(*question, InspectionSocket::kRefused);
+      return;
+    }
+    Descriptor written(memfd_create("weft-snapshot", MFD_CLOEXEC), "cannot create a snapshot");
+    const bool json = question->word == InspectionSocket::kWantJson;
+    write_all(written, snapshot(json ? Outline::Format::kJson : Outline::Format::kText),
+              "cannot write a snapshot");
+    file = std::move(written);
+  } catch (const std::exception&) {
+    warn_of_current_failure();
+  }
+  if (question) socket_->answer(*question, InspectionSocket::kSnapshot, file);
+}
+
+bool Inspection::describe_unless_locked(Exhibit& exhibit, Outline& outline) {
+  Worker* worker = exhibit.member_.worker_.load(std::memory_order_acquire);
+  if (!worker->lock().try_lock()) return false;
+  const std::unique_ptr<Worker, decltype([](Worker* held) { held->lock().unlock(nullptr); })> hold(worker);
+  // The member may have moved before we had the lock.
+  if (exhibit.member_.worker_.load(std::memory_order_relaxed) != worker) return false;
+  exhibit.describe_(outline);
+  return true;
+}
+
+std::string Inspection::snapshot(Outline::Format format) {
+  Birth::read_clock();
+  Outline outline(format);
+  outline.fields({{"pid", getpid()}, {"program", program_invocation_short_name}, {"weft", WEFT_VERSION}});
+
+  outline.begin_list("endpoints");
+  const auto deadline = Clock::now() + kLockPatience;
+  size_t busy = 0;
+  for (const std::lock_guard hold(mutex_); Exhibit & exhibit : exhibits_) {
+    while (!describe_unless_locked(exhibit, outline)) {
+      if (Clock::now() >= deadline) {
+        ++busy;
+        break;
+      }
+      std::this_thread::sleep_for(kBetweenTries);
+    }
+  }
+  outline.end();
+  if (busy != 0) outline.fields({{"endpoints_locked_by_a_call", busy}});
+
+  outline.begin_list("closed_links");
+  for (const Traffic& total : own_past_traffic()) {
+    outline.row(
+        {{"transport", total.transport}, {"bytes_sent", total.sent}, {"bytes_received", total.received}});
+  }
+  return std::move(outline).finish();
+}
+
+std::vector<Traffic> Inspection::own_past_traffic() const {
+  std::vector<Traffic> own;
+  const auto totals = past_traffic();
+  for (size_t i = 0; i < totals.size(); ++i) {
+    const Traffic since{totals[i].transport, totals[i].sent - inherited_[i].sent,
+                        totals[i].received - inherited_[i].received};
+    if (since.sent != 0 || since.received != 0) own.push_back(since);
+  }
+  return own;
+}
+
+void Inspection::record_traffic() const noexcept {
+  try {
+    const std::string& path = settings().traffic_file;
+    if (path.empty()) return;
+    std::string lines;
+    for (const Traffic& total : own_past_traffic()) {
+      lines += fmt::format("{} {} {} {}\n", getpid(), total.transport, total.sent, total.received);
+    }
+    // One append, so that the lines of different processes cannot mix.
+    const std::string attempt = "cannot append to " + path;
+    write_all({open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600), attempt}, lines, attempt);
+  } catch (const std::exception&) {
+    warn_of_current_failure();
+  }
+}
+
+}  // namespace weft
