@@ -14,8 +14,9 @@ set(suites bench check classic doctor inspect)
 if(NOT WEFT_SANITIZE)
   list(APPEND suites run)
 endif()
-# The instruction budgets belong to the build that is shipped.
-if(WEFT_LTO_LINK_OPTIONS AND NOT WEFT_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+# An instruction budget belongs to one compiler and one architecture.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND suites hot_path)
 endif()
 
@@ -26,3 +27,5 @@ foreach(suite IN LISTS suites)
   set_tests_properties(tools.${suite} PROPERTIES LABELS tools TIMEOUT 250 SKIP_RETURN_CODE 77
     ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
+# Their processes poll, and crawl when they share cores with another test's.
+set_tests_properties(tools.bench tools.classic tools.doctor PROPERTIES RUN_SERIAL ON)
