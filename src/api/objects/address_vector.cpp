@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "api/objects/address_set.h"
 #include "api/objects/endpoint_object.h"
 #include "api/objects/event_queue.h"
 #include "api/objects/naming.h"
@@ -45,6 +46,7 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
     fail(FI_EINVAL, "there is no address vector type {}", static_cast<int>(attr.type));
   if ((attr.flags & FI_READ) != 0 && attr.name == nullptr)
     fail(FI_EINVAL, "only a named address vector can be read-only");
+  if (attr.name != nullptr) share(attr);
   if (attr.type == FI_AV_UNSPEC) attr.type = FI_AV_TABLE;
   static constinit fi_ops_av table{
       .size = sizeof table,
@@ -55,7 +57,7 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
       .lookup = Entry<&AddressVector::look_up>::call,
       .straddr = [](fid_av* self, const void* address, char* text,
                     size_t* size) { return from(self).describe(address, text, size); },
-      .av_set = kUnsupported,
+      .av_set = Entry<&AddressVector::open_set>::call,
       .insert_auth_key = kUnsupported,
       .lookup_auth_key = kUnsupported,
       .set_user_id = Entry<&AddressVector::set_user_id>::call};
@@ -63,6 +65,25 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
 }
 
 AddressVector::~AddressVector() = default;
+
+void AddressVector::share(fi_av_attr& attr) {
+  using Access = NamedMemory::Access;
+  const char* domain_name = domain_->info().domain_attr->name;
+  auto journal = std::make_unique<AddressJournal>(
+      fmt::format("{}/{}", domain_->fabric().provider().name, domain_name != nullptr ? domain_name : ""),
+      attr.name, (attr.flags & FI_READ) != 0 ? Access::kReadExisting : Access::kWriteOrCreate);
+  // An index means the same in every process, so a base that the program chose needs no attention.
+  if (attr.map_addr == nullptr) attr.map_addr = journal->handles();
+  book_.share(std::move(journal));
+}
+
+void AddressVector::require_writable() const {
+  if ((flags_ & FI_READ) != 0) fail(FI_EACCES, "the address vector was opened with FI_READ");
+}
+
+int AddressVector::open_set(fi_av_set_attr* attr, fid_av_set** set, void* context) {
+  return open_object<AddressSet>(set, *this, required(attr, "attr"), context);
+}
 
 int AddressVector::bind(struct fid* other, uint64_t flags) {
   EventQueue* queue = EventQueue::try_from(other);
@@ -74,6 +95,7 @@ int AddressVector::bind(struct fid* other, uint64_t flags) {
 
 int AddressVector::insert_each(size_t count, const std::function<Address(size_t)>& address_at,
                                fi_addr_t* indices, uint64_t flags, void* context) {
+  require_writable();
   const bool asynchronous = (flags_ & FI_EVENT) != 0;
   const bool with_ids = (flags & FI_AV_USER_ID) != 0;
   if (asynchronous && !event_queue_) fail(FI_ENOEQ, "an address vector with FI_EVENT needs an event queue");
@@ -160,6 +182,7 @@ int AddressVector::insert_symmetric(const char* node, size_t nodes, const char* 
 }
 
 int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
+  require_writable();
   if (flags != 0) fail(FI_EBADFLAGS, "a removal takes no flags");
   if (count != 0) required(indices, "the array of addresses");
   const std::span all(indices, count);

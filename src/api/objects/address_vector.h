@@ -21,6 +21,8 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   int bind(struct fid* other, uint64_t flags);
 
  private:
+  void share(fi_av_attr& attr);
+  void require_writable() const;
   // `address_at(i)` is called for each index in turn, and throws for an address that is no good.
   int insert_each(size_t count, const std::function<Address(size_t)>& address_at, fi_addr_t* indices,
                   uint64_t flags, void* context);
@@ -33,6 +35,7 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   int remove(fi_addr_t* indices, size_t count, uint64_t flags);
   int look_up(fi_addr_t index, void* address, size_t* size);
   int set_user_id(fi_addr_t index, fi_addr_t user_id, uint64_t flags);
+  int open_set(fi_av_set_attr* attr, fid_av_set** set, void* context);
   const char* describe(const void* address, char* text, size_t* size) const;
 
   [[nodiscard]] fi_addr_t without_context(fi_addr_t address) const {

@@ -8,19 +8,8 @@ using arithmetic::Form;
 
 size_t bytes_in(size_t elements, size_t element_size) {
   if (elements > limits::kMessageSize / element_size)
-    fail(FI_EMSGSIZE, "{} elements are too many for an atomic operation", elements);
+    fail(FI_EMSGSIZE, "{} elements are too many for one operation", elements);
   return elements * element_size;
-}
-
-Buffer buffer_of(Elements vector, size_t element_size) {
-  if (vector.count != 0) required(vector.pieces, "the vector");
-  Buffer buffer;
-  for (const fi_ioc& piece : std::span(vector.pieces, vector.count)) {
-    if (piece.addr == nullptr && piece.count != 0)
-      fail(FI_EINVAL, "a buffer of {} elements is null", piece.count);
-    buffer.append(piece.addr, bytes_in(piece.count, element_size));
-  }
-  return buffer;
 }
 
 // The arguments that all calls without a message end with.
@@ -68,6 +57,17 @@ int validate(fid_ep* /*handle*/, fi_datatype datatype, fi_op op, size_t* count) 
 }
 
 }  // namespace
+
+Buffer buffer_of(Elements vector, size_t element_size) {
+  if (vector.count != 0) required(vector.pieces, "the vector");
+  Buffer buffer;
+  for (const fi_ioc& piece : std::span(vector.pieces, vector.count)) {
+    if (piece.addr == nullptr && piece.count != 0)
+      fail(FI_EINVAL, "a buffer of {} elements is null", piece.count);
+    buffer.append(piece.addr, bytes_in(piece.count, element_size));
+  }
+  return buffer;
+}
 
 size_t most_atomic_elements(fi_datatype datatype) {
   return limits::kAtomicSize / arithmetic::element_size(datatype);

@@ -44,7 +44,7 @@ Domain::Domain(Fabric& fabric, InfoPtr info, void* context)
                                        .stx_ctx = Entry<&Domain::open_shared_transmit>::call,
                                        .srx_ctx = Entry<&Domain::open_shared_receive>::call,
                                        .query_atomic = Entry<&Domain::query_atomic>::call,
-                                       .query_collective = kUnsupported,
+                                       .query_collective = Entry<&Domain::query_collective>::call,
                                        .endpoint2 = Entry<&Domain::open_endpoint_with_flags>::call};
   ops = &table;
   mr = RegionObject::registration_calls();

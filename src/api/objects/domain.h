@@ -58,6 +58,8 @@ class Domain final : public Object<Domain, fid_domain>, public Member {
   int open_shared_transmit(fi_tx_attr* attr, fid_stx** shared, void* context);
   int open_shared_receive(fi_rx_attr* attr, fid_ep** shared, void* context);
   int query_atomic(fi_datatype datatype, fi_op op, fi_atomic_attr* attr, uint64_t flags);
+  // In collective_calls.cpp.
+  int query_collective(fi_collective_op operation, fi_collective_attr* attr, uint64_t flags);
 
   Use<Fabric> fabric_;
   InfoPtr info_;

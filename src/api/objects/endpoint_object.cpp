@@ -88,7 +88,9 @@ EndpointObject::~EndpointObject() {
     const Hold hold(*this);
     standing_debt_.reset();
     opened_ = false;
+    if (collectives_) collectives_->abandon();
     engine_.reset();
+    collectives_.reset();
     naming_.release();
   }
   leave();
@@ -96,6 +98,7 @@ EndpointObject::~EndpointObject() {
 }
 
 void EndpointObject::on_process_exit() noexcept {
+  if (collectives_) collectives_->abandon();
   if (opened_) engine_->flush_for_exit();
 }
 
@@ -189,6 +192,7 @@ void EndpointObject::open(Worker& worker) {
   }
   if (!connected()) engine_->open(&naming_.gateway(worker), naming_.name(worker));
   if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) standing_debt_.emplace(worker);
+  if (!connected()) collectives_.emplace(worker, *engine_);
   opened_ = true;
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <rdma/fi_cm.h>
+
 #include <deque>
 
 #include "api/objects/address_vector.h"
 #include "api/objects/contexts.h"
 #include "api/objects/event_queue.h"
 #include "api/objects/naming.h"
+#include "engine/collective/runner.h"
 #include "runtime/inspection.h"
 
 namespace weft {
@@ -39,6 +42,10 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   int connect(const void* address, const void* user_data, size_t size);
   int accept(const void* user_data, size_t size);
   int shut_down(uint64_t flags);
+
+  // In membership.cpp. The second needs the lock, and throws if the endpoint cannot have groups.
+  int join_group(const void* address, uint64_t flags, fid_mc** result, void* context);
+  collective::Runner& collectives();
 
  private:
   template <class State>
@@ -81,6 +88,7 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   Naming naming_;
   std::deque<Context<Transmitter>> transmitters_;
   std::deque<Context<ReceiveQueue>> receive_queues_;
+  std::optional<collective::Runner> collectives_;
   std::optional<Endpoint> engine_;
   std::optional<StandingDebt> standing_debt_;
   // Until fi_accept.

@@ -66,13 +66,14 @@ Portal::Portal(Domain& domain, size_t fid_class, void* context, Member* companio
                                               .accept = ToOwner<&EndpointObject::accept>::call,
                                               .reject = kUnsupported,
                                               .shutdown = ToOwner<&EndpointObject::shut_down>::call,
-                                              .join = kUnsupported};
+                                              .join = ToOwner<&EndpointObject::join_group>::call};
   ops = &endpoint_calls;
   cm = &connection_calls;
   msg = &message_calls;
   tagged = &tagged_calls;
   rma = &rma_calls;
   atomic = &atomic_calls;
+  collective = &collective_calls;
 }
 
 void Portal::fail_unusable(const char* side) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rdma/fi_atomic.h>
+#include <rdma/fi_collective.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
@@ -13,6 +14,7 @@ extern fi_ops_msg message_calls;
 extern fi_ops_tagged tagged_calls;
 extern fi_ops_rma rma_calls;
 extern fi_ops_atomic atomic_calls;
+extern fi_ops_collective collective_calls;
 
 // The flags that mean something to an operation. Programs pass others, such as FI_SEND, to no effect.
 inline constexpr uint64_t kOperationFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
@@ -85,11 +87,12 @@ inline fi_msg_tagged as_tagged(const fi_msg& message) {
 }
 RemoteAccess access_of(RemoteAccess::Direction direction, const fi_msg_rma& message, uint64_t flags);
 
-// A vector of an atomic operation, counted in elements.
+// A vector of an atomic or collective operation, counted in elements.
 struct Elements {
   const fi_ioc* pieces = nullptr;
   size_t count = 0;
 };
+Buffer buffer_of(Elements vector, size_t element_size);
 AtomicUpdate update_of(arithmetic::Form form, const fi_msg_atomic& message, Elements compare, Elements result,
                        uint64_t flags);
 size_t most_atomic_elements(fi_datatype datatype);

@@ -44,7 +44,8 @@ Group::Group(Runner& runner, const AddressBook& book, Roster roster, uint64_t no
                    .rank = position_of(members_by_address_, members_[rank_]),
                    .count = 1,
                    .element_size = sizeof nonce_};
-  add({{}, draw, FI_SUM, FI_UINT64, {&nonce_, sizeof nonce_}, {&next_tag_, sizeof next_tag_}}, ranking);
+  add({nullptr, {}, draw, FI_SUM, FI_UINT64, {&nonce_, sizeof nonce_}, {&next_tag_, sizeof next_tag_}},
+      ranking);
 }
 
 Shape Group::shape(fi_collective_op operation, std::optional<fi_addr_t> root) const {
@@ -64,7 +65,7 @@ void Group::add(const Call& call, uint64_t premise) {
 void Group::on_unblocked() noexcept { runner_.schedule(*this); }
 
 void Group::advance() noexcept {
-  if (!includes_us()) return end_join({});
+  if (!includes_us() && state_ == State::kJoining) end_join({});
   while (has_turn_ && !operations_.empty()) {
     const bool joining = state_ == State::kJoining;
     const Party party{&runner_.endpoint_, &runner_.messenger_, joining ? members_by_address_ : members_,
@@ -79,6 +80,7 @@ void Group::advance() noexcept {
 void Group::end_join(const std::optional<Failure>& failure) noexcept {
   state_ = failure ? State::kFailed : State::kJoined;
   members_by_address_ = std::vector<fi_addr_t>();
+  --runner_.joining_;
   runner_.give_turn(join_tag_);
   if (joined_ != nullptr) failure ? joined_->on_failure(nullptr, *failure) : joined_->on_success(nullptr, 0);
 }

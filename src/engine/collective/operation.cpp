@@ -87,7 +87,7 @@ void Operation::exchange(const Party& party, const Action& action) noexcept {
 // The receiver's rank is part of the tag, because two members may share a receive queue.
 void Operation::send(const Party& party, const Action& action, const Terms& terms) {
   Send message{party.members[action.peer], terms, Space::kCollective, party.tag + action.peer, signature_};
-  message.terms.flags |= FI_REMOTE_CQ_DATA;
+  message.terms.flags |= FI_REMOTE_CQ_DATA | (call_.terms.flags & FI_FENCE);
   if (failure_) message.data = kNotice | uint64_t{static_cast<uint16_t>(failure_->code())} << 32 | culprit_;
   party.endpoint->send(*party.transmitter, message,
                        failure_ ? Bytes() : Bytes(at(action.from), action.from.size));

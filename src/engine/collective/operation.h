@@ -10,6 +10,8 @@ namespace weft::collective {
 
 // What a program asks of a group. The buffers have at least the sizes that the shape gives.
 struct Call {
+  // Where it completes.
+  const Reporter* reporter = nullptr;
   Terms terms;
   Shape shape;
   // For reductions only.

@@ -11,8 +11,8 @@ constinit std::atomic<fi_addr_t> next_address = fi_addr_t{0xC011} << 48;
 
 }  // namespace
 
-Runner::Runner(Poller& poller, Endpoint& endpoint, Transmitter& transmitter)
-    : Task(poller), endpoint_(endpoint), transmitter_(transmitter), messenger_(endpoint.log(), 0) {}
+Runner::Runner(Poller& poller, Endpoint& endpoint)
+    : Task(poller), endpoint_(endpoint), messenger_(endpoint.log(), 0) {}
 
 fi_addr_t Runner::join(const AddressBook& book, Group::Roster roster, bool invited, Observer& joined) {
   const fi_addr_t address = next_address++;
@@ -23,7 +23,9 @@ fi_addr_t Runner::join(const AddressBook& book, Group::Roster roster, bool invit
     fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}",
          endpoint_.hello().name.to_string());
   }
+  ++joining_;
   group.includes_us() ? give_turn(group.join_tag_) : schedule(group);
+  update_debt();
   return address;
 }
 
@@ -46,7 +48,8 @@ void Runner::leave(fi_addr_t address) noexcept {
 void Runner::sweep_departed() noexcept {
   if (departed_ == 0) return;
   departed_ -= std::erase_if(groups_, [](const auto& entry) {
-    return entry.second.joined_ == nullptr && entry.second.operations_.empty();
+    const Group& group = entry.second;
+    return group.joined_ == nullptr && group.state_ != Group::State::kJoining && group.operations_.empty();
   });
 }
 
@@ -55,12 +58,13 @@ Group* Runner::find(fi_addr_t address) {
   return entry == groups_.end() || entry->second.joined_ == nullptr ? nullptr : &entry->second;
 }
 
-bool Runner::post(Group& group, const Call& call) {
-  if (unfinished_ >= transmitter_.depth) return false;
-  transmitter_.reporter.reserve(transmitter_.operations.taken() + unfinished_ + 1);
+bool Runner::post(Group& group, const Call& call, size_t depth) {
+  if (unfinished_ >= depth && (call.terms.flags & kUnbounded) == 0) return false;
+  call.reporter->reserve(unfinished_ + 1);
   group.add(call);
   ++unfinished_;
   group.advance();
+  update_debt();
   return true;
 }
 
@@ -69,18 +73,15 @@ void Runner::report(const Operation& operation) noexcept {
   const Call& call = operation.call();
   const Completion completion{{call.terms.context, FI_COLLECTIVE}};
   if (const auto& failure = operation.failure()) {
-    transmitter_.reporter.fail(call.terms, kWrites, {.completion = completion, .cause = *failure});
+    call.reporter->fail(call.terms, kWrites, {.completion = completion, .cause = *failure});
   } else {
-    transmitter_.reporter.succeed(call.terms, kWrites, completion,
-                                  call.shape.count * call.shape.element_size);
+    call.reporter->succeed(call.terms, kWrites, completion, call.shape.count * call.shape.element_size);
   }
 }
 
-// The other members wait for our next step, so it is owed even if the program has stopped calling.
 void Runner::schedule(Group& group) noexcept {
   if (!group.is_linked()) ready_.push_back(group);
   activate();
-  set_owing(true);
 }
 
 bool Runner::poll() {
@@ -91,7 +92,7 @@ bool Runner::poll() {
   }
   sweep_departed();
   deactivate();
-  set_owing(false);
+  update_debt();
   return true;
 }
 
@@ -100,6 +101,8 @@ void Runner::abandon() noexcept {
     if (!group.operations_.empty()) endpoint_.stop_awaiting(group.operations_.front());
     group.has_turn_ = false;
   }
+  deactivate();
+  set_owing(false);
 }
 
 }  // namespace weft::collective

@@ -10,8 +10,7 @@ namespace weft::collective {
 // runner, so it must outlive the endpoint, and hear abandon() just before the endpoint goes.
 class Runner final : public Task {
  public:
-  // Operations complete into the sinks of `transmitter`, and count against its depth.
-  Runner(Poller& poller, Endpoint& endpoint, Transmitter& transmitter);
+  Runner(Poller& poller, Endpoint& endpoint);
 
   // Returns the group's address. An endpoint that is not on the roster may take part if it is `invited`; it
   // joins at once and can do nothing with the group.
@@ -21,8 +20,8 @@ class Runner final : public Task {
 
   // Null if the endpoint has no such group.
   Group* find(fi_addr_t address);
-  // False if the transmit queue is full.
-  bool post(Group& group, const Call& call);
+  // False if `depth` operations are unfinished.
+  bool post(Group& group, const Call& call, size_t depth);
 
   // Drops what is unfinished.
   void abandon() noexcept;
@@ -38,13 +37,15 @@ class Runner final : public Task {
   void give_turn(uint64_t join_tag) noexcept;
   void report(const Operation& operation) noexcept;
   void sweep_departed() noexcept;
+  // The other members wait for our next step, so it is owed even if the program has stopped calling.
+  void update_debt() noexcept { set_owing(joining_ + unfinished_ != 0); }
 
   Endpoint& endpoint_;
-  Transmitter& transmitter_;
   Transmitter messenger_;
   // Addresses rise, so this is in the order of joining.
   std::map<fi_addr_t, Group> groups_;
   List<Group> ready_;
+  size_t joining_ = 0;
   size_t unfinished_ = 0;
   size_t departed_ = 0;
 };

@@ -227,5 +227,30 @@ SCENARIO(av, shared_by_name, .sides = {3}) {
   memory.expect(1);
 }
 
+// Side 0 keeps sending to index 0 while side 2, on the same host, changes whose address that is.
+SCENARIO(av, shared_index_changes_hands, .sides = {3}) {
+  const std::string name = fmt::format("weft-check-{}", share(getpid()).at(0));
+  Domain domain({.caps = FI_MSG | FI_SHARED_AV});
+  fid_av* av = domain.open_av({.type = FI_AV_TABLE, .name = rank() == 1 ? nullptr : name.c_str()});
+  fid_ep* ep = domain.open_endpoint(domain.open_cq(), av);
+  CHECK_OK(fi_enable(ep));
+  const std::vector<std::string> names = share_bytes(name_of(&ep->fid));
+  for (const int receiver : {1, 2}) {
+    if (rank() == 2) CHECK_EQ(domain.insert(av, names.at(receiver)), 0);
+    meet();
+    if (rank() == 0 || rank() == receiver) {
+      const Buffer memory = rank() == 0 ? domain.filled(8, receiver) : domain.buffer(8);
+      Op* op = new_op();
+      POST(rank() == 0 ? fi_send(ep, memory.data, 8, memory.desc, 0, op)
+                       : fi_recv(ep, memory.data, 8, memory.desc, FI_ADDR_UNSPEC, op));
+      await(op);
+      memory.expect(receiver);
+    }
+    meet();
+    fi_addr_t index = 0;
+    if (rank() == 2) CHECK_OK(fi_av_remove(av, &index, 1, 0));
+  }
+}
+
 }  // namespace
 }  // namespace weft::check

@@ -37,7 +37,9 @@ Setup with_event_queue() {
 }
 
 struct Member : Node {
-  Member() : Node({.caps = FI_MSG | FI_COLLECTIVE}, with_event_queue()), world(join(range(0, size - 1))) {}
+  explicit Member(uint64_t more_caps = 0)
+      : Node({.caps = FI_MSG | FI_COLLECTIVE | more_caps}, with_event_queue()),
+        world(join(range(0, size - 1))) {}
 
   fid_av_set* open_set(fi_av_set_attr attr) {
     fid_av_set* set = nullptr;
@@ -53,15 +55,20 @@ struct Member : Node {
     return set;
   }
 
+  fid_mc* start_join(fid_av_set* set, fi_addr_t parent, Op* context = new_op()) {
+    fid_mc* group = nullptr;
+    POST(fi_join_collective(ep, parent, set, 0, &group, context));
+    return memberships.emplace_back(own(group));
+  }
+
   // Only the set's members call this.
   fi_addr_t join(fid_av_set* set) {
     fi_addr_t address = FI_ADDR_NOTAVAIL;
     CHECK_OK(fi_av_set_addr(set, &address));
-    fid_mc* group = nullptr;
     Op* context = new_op();
-    POST(fi_join_collective(ep, address, set, 0, &group, context));
+    fid_mc* group = start_join(set, address, context);
     const Event joined = await_event(eq, FI_JOIN_COMPLETE);
-    CHECK_EQ(joined.subject, &own(group)->fid);
+    CHECK_EQ(joined.subject, &group->fid);
     CHECK_EQ(joined.context, context);
     return fi_mc_addr(group);
   }
@@ -93,6 +100,7 @@ struct Member : Node {
 
   const size_t me = rank();
   const size_t size = side_count();
+  std::vector<fid_mc*> memberships;
   const fi_addr_t world;
 };
 
@@ -278,6 +286,174 @@ SCENARIO(collective, subgroups, .sides = {5}) {
   CHECK_OK(fi_av_set_remove(set, 0));
   expect_set(set, {2, 3, 4});
   m.expect_order(m.world, {0, 1, 2, 3, 4});
+}
+
+SCENARIO(collective, in_place_injected_and_in_pieces, .sides = {3}) {
+  Member m;
+  m.require_collective(FI_ALLREDUCE, FI_SUM);
+  const auto summed = [&](size_t i) { return summed_word(m.size, i); };
+  Op* op = new_op();
+  for (const size_t count : {size_t{37}, kCounts.back()}) {
+    const Buffer both = m.input(count);
+    POST(fi_allreduce(m.ep, both.data, count, both.desc, both.data, both.desc, m.world, FI_UINT64, FI_SUM, 0,
+                      op));
+    await(op);
+    expect_words(both, summed);
+
+    const Buffer in = m.input(count);
+    const std::array outs{m.output(5), m.output(count - 5)};
+    const std::array<fi_ioc, 2> from{{{in.data, 30}, {in.data + 30 * kWord, count - 30}}};
+    std::array<fi_ioc, 2> to{{{outs[0].data, 5}, {outs[1].data, count - 5}}};
+    std::array from_descs{in.desc, in.desc};
+    std::array to_descs{outs[0].desc, outs[1].desc};
+    const fi_msg_collective message{from.data(),  from_descs.data(), 2,      m.world, 0,
+                                    FI_ALLREDUCE, FI_UINT64,         FI_SUM, op};
+    POST(m.ep->collective->msg(m.ep, &message, to.data(), to_descs.data(), 2, 0));
+    await(op);
+    expect_words(outs[0], summed);
+    expect_words(outs[1], [&](size_t i) { return summed(i + 5); });
+  }
+
+  // Behind a barrier, so that it cannot start before its input is gone.
+  const Buffer in = m.input(4);
+  const Buffer out = m.output(4);
+  Op* barrier = new_op();
+  if (m.me != 0) meet();
+  POST(fi_barrier(m.ep, m.world, barrier));
+  POST(
+      fi_allreduce(m.ep, in.data, 4, in.desc, out.data, out.desc, m.world, FI_UINT64, FI_SUM, FI_INJECT, op));
+  in.blank();
+  if (m.me == 0) meet();
+  await_all({barrier, op});
+  expect_words(out, summed);
+}
+
+SCENARIO(collective, groups_with_the_same_members, .sides = {3}) {
+  Member m;
+  m.require_collective(FI_ALLREDUCE, FI_SUM);
+  fid_av_set* set = m.range(0, 2);
+  const std::array memberships{m.start_join(set, m.world), m.start_join(set, m.world)};
+  await_event(m.eq, FI_JOIN_COMPLETE);
+  await_event(m.eq, FI_JOIN_COMPLETE);
+  const std::array inputs{m.input(2), m.input(9)};
+  const std::array outputs{m.output(2), m.output(9)};
+  std::vector<Op*> ops;
+  for (const size_t which : {m.me % 2, 1 - m.me % 2}) {
+    const Buffer in = inputs.at(which);
+    const Buffer out = outputs.at(which);
+    ops.push_back(new_op());
+    POST(fi_allreduce(m.ep, in.data, in.size / kWord, in.desc, out.data, out.desc,
+                      fi_mc_addr(memberships.at(which)), FI_UINT64, FI_SUM, 0, ops.back()));
+  }
+  await_all(ops);
+  for (const Buffer& out : outputs) expect_words(out, [&](size_t i) { return summed_word(m.size, i); });
+}
+
+SCENARIO(collective, subgroup_joined_by_all_of_its_parent, .sides = {3}) {
+  Member m;
+  m.require_collective(FI_ALLGATHER);
+  fid_mc* membership = m.start_join(m.listed({2, 0}), m.world);
+  await_event(m.eq, FI_JOIN_COMPLETE);
+  if (m.me != 1) m.expect_order(fi_mc_addr(membership), {2, 0});
+  if (m.me == 1) CHECK_REFUSED(fi_barrier(m.ep, fi_mc_addr(membership), new_op()));
+}
+
+SCENARIO(collective, triggered) {
+  Member m(FI_TRIGGER);
+  fid_cntr* counter = m.open_counter();
+  Op* op = new_op();
+  op->provider_space.event_type = FI_TRIGGER_THRESHOLD;
+  op->provider_space.trigger.threshold = {counter, 1};
+  POST(fi_barrier2(m.ep, m.world, m.me == 0 ? FI_TRIGGER : 0, op));
+  settle();
+  CHECK(!op->completed());
+  meet();
+  CHECK_OK(fi_cntr_add(counter, 1));
+  await(op);
+}
+
+SCENARIO(collective, refuses_bad_arguments) {
+  Member m;
+  const Buffer in = m.input(1);
+  const Buffer out = m.output(2);
+  const auto allreduce = [&](void* input, size_t count, fi_addr_t group, fi_datatype type, fi_op op) {
+    return fi_allreduce(m.ep, input, count, in.desc, out.data, out.desc, group, type, op, 0, nullptr);
+  };
+  CHECK_RETURNS(allreduce(in.data, 1, m.world, FI_DOUBLE, FI_BXOR), -FI_EOPNOTSUPP);
+  CHECK_RETURNS(allreduce(in.data, 1, m.world, FI_VOID, FI_SUM), -FI_EOPNOTSUPP);
+  CHECK_RETURNS(allreduce(in.data, SIZE_MAX / 4, m.world, FI_UINT64, FI_SUM), -FI_EMSGSIZE);
+  CHECK_REFUSED(allreduce(nullptr, 1, m.world, FI_UINT64, FI_SUM));
+  CHECK_REFUSED(allreduce(in.data, 1, m.peer, FI_UINT64, FI_SUM));
+  CHECK_REFUSED(fi_broadcast(m.ep, in.data, 1, in.desc, m.world, 2, FI_UINT64, 0, nullptr));
+
+  fid_av_set* others = m.listed({m.peer});
+  CHECK_REFUSED(fi_av_set_insert(others, m.peer));
+  CHECK_REFUSED(fi_av_set_insert(others, 2));
+  CHECK_REFUSED(fi_av_set_remove(others, m.me));
+  fid_mc* membership = nullptr;
+  CHECK_REFUSED(fi_join_collective(m.ep, FI_ADDR_NOTAVAIL, others, 0, &membership, nullptr));
+
+  // Its join cannot end, since only one side asks. It is still pending when the endpoint closes.
+  if (m.me == 0) {
+    membership = m.start_join(m.range(0, 1), m.world);
+    CHECK_REFUSED(fi_barrier(m.ep, fi_mc_addr(membership), nullptr));
+  }
+  m.expect_order(m.world, {0, 1});
+}
+
+SCENARIO(promise, mismatched_collectives_fail_everywhere, .sides = {5}) {
+  Member m;
+  const Buffer in = m.input(2);
+  const Buffer out = m.output(2);
+  for (const auto& [count, reduction] : {std::pair{2, FI_SUM}, {1, FI_MAX}}) {
+    Op* op = new_op();
+    POST(fi_allreduce(m.ep, in.data, m.me == 3 ? count : 1, in.desc, out.data, out.desc, m.world, FI_UINT64,
+                      m.me == 3 ? reduction : FI_SUM, 0, op));
+    await_error(op, FI_EINVAL);
+  }
+  m.start_join(m.me == 3 ? m.listed({4, 1, 2, 3, 0}) : m.range(0, 4), m.world);
+  CHECK_EQ(await_any_event(m.eq).error, FI_EINVAL);
+  m.expect_order(m.world, {0, 1, 2, 3, 4});
+}
+
+// Most of the survivors exchange nothing with the lost member.
+SCENARIO(promise, collectives_fail_when_a_member_dies, .sides = {2, 8}) {
+  Member m;
+  meet();
+  if (m.me == 1) vanish();
+  for (const size_t count : {size_t{1}, kCounts.back()}) {
+    const Buffer in = m.input(count);
+    const Buffer out = m.output(count);
+    Op* op = new_op();
+    POST(fi_allreduce(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, FI_SUM, 0, op));
+    const int error = await_any(op).err;
+    CHECK(error == FI_ECONNRESET || error == FI_ECONNREFUSED);
+  }
+  if (m.size == 2) return;
+  const std::vector<fi_addr_t> survivors{0, 2, 3, 4, 5, 6, 7};
+  m.expect_order(m.join(m.listed(survivors)), survivors);
+}
+
+SCENARIO(promise, collectives_fail_when_a_member_leaves, .sides = {3}) {
+  Member m;
+  Op* op = new_op();
+  if (m.me != 1) POST(fi_barrier(m.ep, m.world, op));
+  meet();
+  if (m.me != 1) return CHECK(await_any(op).err != 0);
+  m.close(m.memberships.front());
+  m.close(m.ep);
+}
+
+SCENARIO(promise, collectives_go_on_without_calls, .sides = {5}) {
+  Member m;
+  Op* op = new_op();
+  POST(fi_barrier(m.ep, m.world, op));
+  if (m.me == 0) {
+    m.close(m.memberships.front());
+    meet_idle();
+  }
+  await(op);
+  if (m.me != 0) meet();
 }
 
 }  // namespace
