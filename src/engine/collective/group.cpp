@@ -13,8 +13,11 @@ uint32_t position_of(const std::vector<fi_addr_t>& members, fi_addr_t member) {
 
 }  // namespace
 
-Group::Group(Runner& runner, const AddressBook& book, Roster roster, uint64_t nonce, Observer& joined)
-    : runner_(runner), members_(std::move(roster.members)), joined_(&joined), nonce_(nonce) {
+Group::Group(Runner& runner, const AddressBook& book, const Roster& roster, uint64_t nonce, Observer& joined)
+    : runner_(runner),
+      members_(roster.members.begin(), roster.members.end()),
+      joined_(&joined),
+      nonce_(nonce) {
   if (members_.size() > limits::kGroupSize)
     fail(FI_EINVAL, "a group has at most {} members", limits::kGroupSize);
   const PeerId self = runner.endpoint_.hello().name.fingerprint();

@@ -17,13 +17,13 @@ class Group final : public Listed<>, private Operation::Owner {
  public:
   struct Roster {
     // Indices into the address book, by rank.
-    std::vector<fi_addr_t> members;
+    std::span<const fi_addr_t> members;
     // Tells apart groups with the same members that are joined in no agreed order.
     Bytes key;
   };
 
   // `joined` hears how the join ended. `nonce` differs from that of every other join.
-  Group(Runner& runner, const AddressBook& book, Roster roster, uint64_t nonce, Observer& joined);
+  Group(Runner& runner, const AddressBook& book, const Roster& roster, uint64_t nonce, Observer& joined);
 
   [[nodiscard]] bool includes_us() const { return rank_ < members_.size(); }
   // With no count yet. Throws if the group cannot be used, or `root` is given and is no member.

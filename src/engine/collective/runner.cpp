@@ -14,10 +14,10 @@ constinit std::atomic<fi_addr_t> next_address = fi_addr_t{0xC011} << 48;
 Runner::Runner(Poller& poller, Endpoint& endpoint)
     : Task(poller), endpoint_(endpoint), messenger_(endpoint.log(), 0) {}
 
-fi_addr_t Runner::join(const AddressBook& book, Group::Roster roster, bool invited, Observer& joined) {
+fi_addr_t Runner::join(const AddressBook& book, const Group::Roster& roster, bool invited, Observer& joined) {
   const fi_addr_t address = next_address++;
   const uint64_t nonce = mix(endpoint_.hello().incarnation, address);
-  Group& group = groups_.try_emplace(address, *this, book, std::move(roster), nonce, joined).first->second;
+  Group& group = groups_.try_emplace(address, *this, book, roster, nonce, joined).first->second;
   if (!group.includes_us() && !invited) {
     groups_.erase(address);
     fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}",

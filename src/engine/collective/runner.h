@@ -14,7 +14,7 @@ class Runner final : public Task {
 
   // Returns the group's address. An endpoint that is not on the roster may take part if it is `invited`; it
   // joins at once and can do nothing with the group.
-  fi_addr_t join(const AddressBook& book, Group::Roster roster, bool invited, Observer& joined);
+  fi_addr_t join(const AddressBook& book, const Group::Roster& roster, bool invited, Observer& joined);
   // What has been posted runs on, so the other members are not left waiting.
   void leave(fi_addr_t address) noexcept;
 
