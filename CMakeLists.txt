@@ -4,7 +4,6 @@ project(Weft VERSION 0.1.0 LANGUAGES C CXX
 
 option(WEFT_BUILD_TOOLS "Build fi_info, fi_pingpong, fi_strerror and weft" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(WEFT_LTO "Optimise the release library across translation units (GCC)" ON)
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build everything with, as given to -fsanitize=")
 

@@ -35,10 +35,6 @@ if(WEFT_SANITIZE)
   endif()
 endif()
 
-# Objects carry machine code beside the intermediate form, so that only the shared library pays for
-# link-time optimisation; tools and tests link the same objects at ordinary speed. Clang cannot do that.
-if(WEFT_LTO AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set(WEFT_LTO_COMPILE_OPTIONS -flto -ffat-lto-objects)
-  set(WEFT_LTO_LINK_OPTIONS -flto=auto)
-  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-fno-lto>)
-endif()
+# Most of a file's compile time goes on headers that its neighbours include too. With CMAKE_UNITY_BUILD a
+# target is one translation unit, so whether two file-local names clash never depends on where a batch ends.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)

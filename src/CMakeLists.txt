@@ -12,8 +12,11 @@ foreach(layer base transport engine runtime api)
   add_library(weft_${layer} STATIC ${sources})
   target_include_directories(weft_${layer} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(weft_${layer} PUBLIC WEFT_VERSION="${PROJECT_VERSION}")
-  target_compile_options(weft_${layer} PRIVATE
-    -fno-semantic-interposition -fno-plt ${WEFT_LTO_COMPILE_OPTIONS})
+  target_compile_options(weft_${layer} PRIVATE -fno-semantic-interposition -fno-plt)
+  # The library that is tested and measured is the one that is shipped, and each file must compile alone.
+  if(CMAKE_BUILD_TYPE STREQUAL Release)
+    set_target_properties(weft_${layer} PROPERTIES UNITY_BUILD OFF)
+  endif()
   target_link_libraries(weft_${layer} PUBLIC ${below})
   list(APPEND objects $<TARGET_OBJECTS:weft_${layer}>)
   set(below weft_${layer})
@@ -22,12 +25,15 @@ endforeach()
 # At -O2, GCC vectorises no loop whose length it does not know.
 set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
+set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
 # runtime, and stays mapped after dlclose because its background thread may still be running.
 function(weft_link_as_guest target version_script)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${version_script})
   target_link_libraries(${target} PRIVATE ${external})
-  target_link_options(${target} PRIVATE ${WEFT_LTO_LINK_OPTIONS}
+  target_link_options(${target} PRIVATE
     LINKER:--version-script=${version_script},--exclude-libs=ALL,--gc-sections,--as-needed
     LINKER:-z,nodelete,-z,relro,-z,now)
   if(NOT WEFT_SANITIZE)  # the sanitizers interpose on the shared C++ runtime
