@@ -19,17 +19,17 @@ T* allocate(size_t bytes = sizeof(T)) {
 }
 
 template <typename T>
-T* copy_bytes(const T* from, size_t bytes) {
+T* copy_block(const T* from, size_t bytes) {
   if (from == nullptr) return nullptr;
   return static_cast<T*>(std::memcpy(allocate<T>(bytes), from, bytes));
 }
 
 char* copy_name(const char* name) {
-  return name != nullptr ? copy_bytes(name, std::strlen(name) + 1) : nullptr;
+  return name != nullptr ? copy_block(name, std::strlen(name) + 1) : nullptr;
 }
 
 uint8_t* copy_key(const uint8_t* key, size_t size) {
-  return size != 0 && size != FI_AV_AUTH_KEY ? copy_bytes(key, size) : nullptr;
+  return size != 0 && size != FI_AV_AUTH_KEY ? copy_block(key, size) : nullptr;
 }
 
 // A full-sized struct that starts with the `known` bytes of `from`.
@@ -116,8 +116,8 @@ InfoPtr duplicate(const fi_info& info, const Abi& abi) {
   copy->handle = info.handle;
   copy->src_addrlen = info.src_addrlen;
   copy->dest_addrlen = info.dest_addrlen;
-  copy->src_addr = copy_bytes(info.src_addr, info.src_addrlen);
-  copy->dest_addr = copy_bytes(info.dest_addr, info.dest_addrlen);
+  copy->src_addr = copy_block(info.src_addr, info.src_addrlen);
+  copy->dest_addr = copy_block(info.dest_addr, info.dest_addrlen);
   copy->tx_attr = widen(info.tx_attr, abi.tx_attr);
   copy->rx_attr = widen(info.rx_attr);
   if (fi_ep_attr* ep = copy->ep_attr = widen(info.ep_attr, abi.ep_attr)) {
