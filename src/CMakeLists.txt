@@ -27,6 +27,8 @@ set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CO
 
 # It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
 set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Its `Kind` is a frame's, where its neighbours' is an operation's.
+set_source_files_properties(engine/channel_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
 # runtime, and stays mapped after dlclose because its background thread may still be running.
