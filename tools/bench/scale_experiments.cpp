@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t kTag = 7;
 constexpr Extent kWord{.offset = 0, .size = sizeof(uint64_t)};
 constexpr Extent kName{.offset = 0, .size = 256};
-constexpr Endpoint::Capacity kSmall{.bytes = 1024, .operations = 4};
+constexpr Endpoint::Capacity kSmallCapacity{.bytes = 1024, .operations = 4};
 
 // A tagged RDM endpoint for short messages.
 class Rank : public Endpoint {
@@ -23,7 +23,7 @@ class Rank : public Endpoint {
   Rank(const Setup& setup, Line& line) : Rank(offer_to_measure(setup.job.request, line), line) {
     line.set_patience(setup.job.patience);
   }
-  Rank(Info offer, Line& line) : Endpoint(std::move(offer), kSmall, line) {}
+  Rank(Info offer, Line& line) : Endpoint(std::move(offer), kSmallCapacity, line) {}
 
   void send(fi_addr_t to, Extent extent) {
     TaggedMessages(*this, to).send(extent, kTag);

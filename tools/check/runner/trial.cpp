@@ -24,7 +24,7 @@ bool exited_with(int status, SideExit code) {
   return WIFEXITED(status) && WEXITSTATUS(status) == static_cast<int>(code);
 }
 
-std::string describe(int status) {
+std::string describe_exit(int status) {
   if (WIFEXITED(status)) return fmt::format("exit status {}", WEXITSTATUS(status));
   const char* name = sigdescr_np(WTERMSIG(status));
   return fmt::format("signal {} ({})", WTERMSIG(status), name != nullptr ? name : "unknown");
@@ -95,7 +95,7 @@ class Trial {
     if (note.kind != Note::Kind::kEnded || note.fields.size() != 3) return false;
     const int status = std::stoi(note.fields[0]);
     sides_[note.rank].running = false;
-    result_.sides[note.rank] = {host_of(note.rank).command, describe(status), note.fields[2]};
+    result_.sides[note.rank] = {host_of(note.rank).command, describe_exit(status), note.fields[2]};
     judge(note.rank, status, note.fields[1]);
     return true;
   }
@@ -118,7 +118,7 @@ class Trial {
       // A side that skips leaves at once, which its peers may fail on; only a crash outweighs the skip.
       if (result_.outcome == Outcome::kSkipped && !verdict.empty()) return;
       conclude(Outcome::kFailed,
-               fmt::format("side {}: {}", rank, verdict.empty() ? describe(status) : verdict));
+               fmt::format("side {}: {}", rank, verdict.empty() ? describe_exit(status) : verdict));
     } else if (timed_out_) {
       result_.reason +=
           fmt::format("; side {} {}", rank, verdict.empty() ? "was stuck inside a call" : verdict);
