@@ -7,5 +7,5 @@ foreach(check find_package pkg_config debian_package fetch_content manuals compl
   set_tests_properties(adoption.${check} PROPERTIES LABELS adoption TIMEOUT 900 SKIP_RETURN_CODE 77
     ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
 endforeach()
-# This one compiles the whole library again.
-set_tests_properties(adoption.fetch_content PROPERTIES RUN_SERIAL ON)
+# This one compiles the whole library again, as unity files and without optimisation.
+set_tests_properties(adoption.fetch_content PROPERTIES PROCESSORS 2)
