@@ -12,7 +12,7 @@ namespace {
 constexpr std::array<int, 5> kGroupSizes{1, 2, 3, 5, 8};
 // In words: fewer than there are members, a small message, and large enough for any bandwidth algorithm.
 constexpr std::array<size_t, 3> kCounts{1, 37, 20'011};
-constexpr size_t kWord = sizeof(uint64_t);
+constexpr size_t kUint64Size = sizeof(uint64_t);
 
 // Word i of a member's input. Sums of these are easy to predict.
 uint64_t input_word(size_t member, size_t i) { return (member + 1) * 1'000'003 + i * (member + 7); }
@@ -24,7 +24,7 @@ uint64_t summed_word(size_t members, size_t i) {
 template <class Expected>
 void expect_words(Buffer memory, Expected expected, Where where = Where()) {
   const auto* words = &memory.at<uint64_t>();
-  for (size_t i = 0; i < memory.size / kWord; ++i) {
+  for (size_t i = 0; i < memory.size / kUint64Size; ++i) {
     if (words[i] != expected(i)) fail(fmt::format("word {} is {}, not {}", i, words[i], expected(i)), where);
   }
 }
@@ -80,12 +80,12 @@ struct Member : Node {
   }
 
   Buffer input(size_t count) {
-    const Buffer memory = buffer(count * kWord);
+    const Buffer memory = buffer(count * kUint64Size);
     auto* words = &memory.at<uint64_t>();
     for (size_t i = 0; i < count; ++i) words[i] = input_word(me, i);
     return memory;
   }
-  Buffer output(size_t count) { return buffer(count * kWord); }
+  Buffer output(size_t count) { return buffer(count * kUint64Size); }
 
   // The group's members, in its order, as an allgather finds them.
   void expect_order(fi_addr_t group, const std::vector<fi_addr_t>& members, Where where = Where()) {
@@ -302,7 +302,7 @@ SCENARIO(collective, in_place_injected_and_in_pieces, .sides = {3}) {
 
     const Buffer in = m.input(count);
     const std::array outs{m.output(5), m.output(count - 5)};
-    const std::array<fi_ioc, 2> from{{{in.data, 30}, {in.data + 30 * kWord, count - 30}}};
+    const std::array<fi_ioc, 2> from{{{in.data, 30}, {in.data + 30 * kUint64Size, count - 30}}};
     std::array<fi_ioc, 2> to{{{outs[0].data, 5}, {outs[1].data, count - 5}}};
     std::array from_descs{in.desc, in.desc};
     std::array to_descs{outs[0].desc, outs[1].desc};
@@ -342,7 +342,7 @@ SCENARIO(collective, groups_with_the_same_members, .sides = {3}) {
     const Buffer in = inputs.at(which);
     const Buffer out = outputs.at(which);
     ops.push_back(new_op());
-    POST(fi_allreduce(m.ep, in.data, in.size / kWord, in.desc, out.data, out.desc,
+    POST(fi_allreduce(m.ep, in.data, in.size / kUint64Size, in.desc, out.data, out.desc,
                       fi_mc_addr(memberships.at(which)), FI_UINT64, FI_SUM, 0, ops.back()));
   }
   await_all(ops);

@@ -7,7 +7,7 @@
 namespace weft::check {
 namespace {
 
-constexpr int kShortWaitMs = 5;
+constexpr int kBriefWaitMs = 5;
 
 SCENARIO(counter, by_hand, .sides = {1}) {
   Domain domain({.caps = FI_MSG});
@@ -16,7 +16,7 @@ SCENARIO(counter, by_hand, .sides = {1}) {
   CHECK_OK(fi_cntr_add(counter, 5));
   CHECK_OK(fi_cntr_add(counter, 2));
   CHECK_OK(fi_cntr_wait(counter, 7, -1));
-  CHECK_RETURNS(fi_cntr_wait(counter, 8, kShortWaitMs), -FI_ETIMEDOUT);
+  CHECK_RETURNS(fi_cntr_wait(counter, 8, kBriefWaitMs), -FI_ETIMEDOUT);
   CHECK_OK(fi_cntr_set(counter, 3));
   until([&] { return fi_cntr_read(counter) == 3; }, "the new value");
 
@@ -162,7 +162,7 @@ void sleep_on_wait_set(fi_wait_obj kind) {
   fid_ep* ep = domain.open_endpoint(cq, av);
   CHECK_OK(fi_enable(ep));
   CHECK_RETURNS(fi_close(&set->fid), -FI_EBUSY);
-  until([&] { return fi_wait(set, kShortWaitMs) == -FI_ETIMEDOUT; }, "an idle wait to time out");
+  until([&] { return fi_wait(set, kBriefWaitMs) == -FI_ETIMEDOUT; }, "an idle wait to time out");
   const fi_addr_t peer = domain.introduce(ep, av).at(Node::peer_rank());
 
   for (const size_t size : kTypicalSizes) {

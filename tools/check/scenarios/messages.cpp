@@ -6,7 +6,7 @@
 namespace weft::check {
 namespace {
 
-constexpr uint64_t kTag = 0x51;
+constexpr uint64_t kOwnTag = 0x51;
 
 void every_size(bool receive_first) {
   Node node;
@@ -69,18 +69,19 @@ MESSAGE_SCENARIO(vectors, .connected = true) {
     if (rank() == 0) {
       Pieces out = node.pieces(size, node.info->tx_attr->iov_limit);
       out.fill(size);
-      POST(tagged ? fi_tsendv(node.ep, out.iov.data(), out.desc.data(), out.count(), node.peer, kTag, op)
+      POST(tagged ? fi_tsendv(node.ep, out.iov.data(), out.desc.data(), out.count(), node.peer, kOwnTag, op)
                   : fi_sendv(node.ep, out.iov.data(), out.desc.data(), out.count(), node.peer, op));
-      await_all({op, node.send(out, {.tag = kTag})});
+      await_all({op, node.send(out, {.tag = kOwnTag})});
     } else {
       const size_t limit = node.info->rx_attr->iov_limit;
       Pieces in = node.pieces(size, std::max<size_t>(limit - 1, 1));
-      POST(tagged ? fi_trecvv(node.ep, in.iov.data(), in.desc.data(), in.count(), FI_ADDR_UNSPEC, kTag, 0, op)
-                  : fi_recvv(node.ep, in.iov.data(), in.desc.data(), in.count(), FI_ADDR_UNSPEC, op));
+      POST(tagged
+               ? fi_trecvv(node.ep, in.iov.data(), in.desc.data(), in.count(), FI_ADDR_UNSPEC, kOwnTag, 0, op)
+               : fi_recvv(node.ep, in.iov.data(), in.desc.data(), in.count(), FI_ADDR_UNSPEC, op));
       CHECK_EQ(await(op).len, size);
       in.expect(size);
       in = node.pieces(size, limit);
-      CHECK_EQ(await(node.recv(in, {.tag = kTag})).len, size);
+      CHECK_EQ(await(node.recv(in, {.tag = kOwnTag})).len, size);
       in.expect(size);
     }
   }
@@ -152,20 +153,20 @@ void truncate(bool receive_first) {
       working_on(fmt::format("{} bytes into {}", size, room));
       if (rank() == 0) {
         if (receive_first) meet();
-        Op* sent = node.send(node.filled(size, room), {.tag = kTag});
+        Op* sent = node.send(node.filled(size, room), {.tag = kOwnTag});
         if (!receive_first) settle();
         await_any(sent);  // whether the sender hears of it is the provider's choice
         continue;
       }
       const Buffer space = node.buffer(size);
       if (!receive_first) settle();
-      Op* received = node.recv(space.first(room), {.tag = kTag});
+      Op* received = node.recv(space.first(room), {.tag = kOwnTag});
       if (receive_first) meet();
       const Completion error = await_error(received, FI_ETRUNC);
       CHECK_BITS(error.flags, FI_RECV | node.message_kind());
       CHECK_EQ(error.len, room);
       CHECK_EQ(error.olen, size - room);
-      if (node.message_kind() == FI_TAGGED) CHECK_EQ(error.tag, kTag);
+      if (node.message_kind() == FI_TAGGED) CHECK_EQ(error.tag, kOwnTag);
       space.first(room).expect(room);
       space.from(room).expect_blank();
     }

@@ -7,7 +7,7 @@ namespace weft::check {
 namespace {
 
 constexpr uint64_t kAckBit = 0x1'0000'0000;  // ignored by every ordinary receive
-constexpr uint64_t kAnyTag = 0x1'7fff'ffff;
+constexpr uint64_t kAnyMpiTag = 0x1'7fff'ffff;
 constexpr uint64_t kMtlCaps = FI_TAGGED | FI_LOCAL_COMM | FI_REMOTE_COMM | FI_DIRECTED_RECV;
 
 Wants mtl_hints(uint32_t api = FI_VERSION(1, 5), fi_threading threading = FI_THREAD_DOMAIN) {
@@ -69,7 +69,7 @@ SCENARIO(client, openmpi_mtl_small_sends) {
   for (uint64_t i = 0; i < kMessages; ++i) {
     if (rank() == 1) {
       const Envelope envelope{.tag = i % 2,
-                              .ignore = i % 3 == 0 ? kAnyTag : kAckBit,
+                              .ignore = i % 3 == 0 ? kAnyMpiTag : kAckBit,
                               .peer = i % 5 == 0 ? FI_ADDR_UNSPEC : node.peer};
       CHECK_EQ(node.recv_pattern(8, i, envelope).data, i);
     } else if (i % 4 == 0) {

@@ -4,7 +4,7 @@
 namespace weft::check {
 namespace {
 
-constexpr uint64_t kTag = 0x77;
+constexpr uint64_t kPeekTag = 0x77;
 
 // Side 0 sends two messages of each size with one tag, patterns 1 and 2; side 1 must dispose of both.
 void with_two_messages(const std::function<void(Node&, size_t)>& dispose) {
@@ -12,11 +12,11 @@ void with_two_messages(const std::function<void(Node&, size_t)>& dispose) {
   for (const size_t size : kTypicalSizes) {
     working_on_size(size);
     if (rank() == 0) {
-      await_all(
-          {node.send(node.filled(size, 1), {.tag = kTag}), node.send(node.filled(size, 2), {.tag = kTag})});
+      await_all({node.send(node.filled(size, 1), {.tag = kPeekTag}),
+                 node.send(node.filled(size, 2), {.tag = kPeekTag})});
     } else {
       dispose(node, size);
-      expect_peek_misses(node, {.tag = kTag});
+      expect_peek_misses(node, {.tag = kPeekTag});
     }
     meet();
   }
@@ -25,12 +25,12 @@ void with_two_messages(const std::function<void(Node&, size_t)>& dispose) {
 SCENARIO(tagged, peek, .connected = true) {
   with_two_messages([](Node& node, size_t size) {
     for (const uint64_t seed : {1, 2}) {
-      const Completion found = peek_until_found(node, {.tag = kTag & 0xf0, .ignore = 0xf});
+      const Completion found = peek_until_found(node, {.tag = kPeekTag & 0xf0, .ignore = 0xf});
       CHECK_BITS(found.flags, FI_TAGGED | FI_RECV);
       CHECK_EQ(found.len, size);
-      CHECK_EQ(found.tag, kTag);
-      expect_peek_misses(node, {.tag = kTag + 1});
-      node.recv_pattern(size, seed, {.tag = kTag});
+      CHECK_EQ(found.tag, kPeekTag);
+      expect_peek_misses(node, {.tag = kPeekTag + 1});
+      node.recv_pattern(size, seed, {.tag = kPeekTag});
     }
   });
 }
@@ -38,16 +38,16 @@ SCENARIO(tagged, peek, .connected = true) {
 SCENARIO(tagged, claim, .connected = true) {
   with_two_messages([](Node& node, size_t size) {
     Op* claim = new_op();
-    CHECK_EQ(peek_until_found(node, {.tag = kTag, .flags = FI_CLAIM, .op = claim}).len, size);
-    node.recv_pattern(size, 2, {.tag = kTag});
-    CHECK_EQ(node.recv_pattern(size, 1, {.tag = kTag, .flags = FI_CLAIM, .op = claim}).tag, kTag);
+    CHECK_EQ(peek_until_found(node, {.tag = kPeekTag, .flags = FI_CLAIM, .op = claim}).len, size);
+    node.recv_pattern(size, 2, {.tag = kPeekTag});
+    CHECK_EQ(node.recv_pattern(size, 1, {.tag = kPeekTag, .flags = FI_CLAIM, .op = claim}).tag, kPeekTag);
   });
 }
 
 SCENARIO(tagged, claims_taken_out_of_order) {
   with_two_messages([](Node& node, size_t size) {
-    const Envelope first{.tag = kTag, .flags = FI_CLAIM, .op = new_op()};
-    const Envelope second{.tag = kTag, .flags = FI_CLAIM, .op = new_op()};
+    const Envelope first{.tag = kPeekTag, .flags = FI_CLAIM, .op = new_op()};
+    const Envelope second{.tag = kPeekTag, .flags = FI_CLAIM, .op = new_op()};
     peek_until_found(node, first);
     peek_until_found(node, second);
     node.recv_pattern(size, 2, second);
@@ -57,30 +57,30 @@ SCENARIO(tagged, claims_taken_out_of_order) {
 
 SCENARIO(tagged, claim_truncated) {
   with_two_messages([](Node& node, size_t size) {
-    const Envelope claim{.tag = kTag, .flags = FI_CLAIM, .op = new_op()};
+    const Envelope claim{.tag = kPeekTag, .flags = FI_CLAIM, .op = new_op()};
     peek_until_found(node, claim);
     const Buffer space = node.buffer(size - 3);
     CHECK_EQ(await_error(node.recv(space, claim), FI_ETRUNC).olen, 3);
     space.expect(1);
-    node.recv_pattern(size, 2, {.tag = kTag});
+    node.recv_pattern(size, 2, {.tag = kPeekTag});
   });
 }
 
 SCENARIO(tagged, peek_and_discard) {
   with_two_messages([](Node& node, size_t size) {
-    peek_until_found(node, {.tag = kTag, .flags = FI_DISCARD});
-    node.recv_pattern(size, 2, {.tag = kTag});
+    peek_until_found(node, {.tag = kPeekTag, .flags = FI_DISCARD});
+    node.recv_pattern(size, 2, {.tag = kPeekTag});
   });
 }
 
 SCENARIO(tagged, claim_and_discard) {
   with_two_messages([](Node& node, size_t size) {
     Op* claim = new_op();
-    peek_until_found(node, {.tag = kTag, .flags = FI_CLAIM, .op = claim});
+    peek_until_found(node, {.tag = kPeekTag, .flags = FI_CLAIM, .op = claim});
     const Buffer ignored = node.buffer(size);
-    await(node.recv(ignored, {.tag = kTag, .flags = FI_CLAIM | FI_DISCARD, .op = claim}));
+    await(node.recv(ignored, {.tag = kPeekTag, .flags = FI_CLAIM | FI_DISCARD, .op = claim}));
     ignored.expect_blank();
-    node.recv_pattern(size, 2, {.tag = kTag});
+    node.recv_pattern(size, 2, {.tag = kPeekTag});
   });
 }
 
