@@ -74,9 +74,10 @@ class Libfabric:
     provider: str
     options: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
+    launcher: tuple[str, ...] = ()
 
     def measure(self, setup: Setup, work: Work) -> Times:
-        command = [setup.build / "bin/weft", "bench", "--json", "--library", self.library,
+        command = [*self.launcher, setup.build / "bin/weft", "bench", "--json", "--library", self.library,
                    "-p", self.provider, "-o", work.operation, "--pattern", work.pattern,
                    "-s", ",".join(map(str, work.sizes)), "--run-ms", setup.run_ms, *self.options]
         rows = json.loads(output_of(command, self.environment))["results"]
