@@ -21,7 +21,9 @@ constexpr Provider kProviders[] = {
      .interface_setting = &Settings::verbs_iface},
     {.name = "weft",
      .carriers = {.shm = true, .tcp = true},
-     .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET},
+                    {FI_EP_MSG, FI_PROTO_SOCK_TCP},
+                    {FI_EP_DGRAM, FI_PROTO_RXD}}}},
     {.name = "tcp",
      .carriers = {.tcp = true},
      .endpoints = {{{FI_EP_RDM, FI_PROTO_XNET}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}}},
@@ -34,9 +36,16 @@ constexpr Provider kProviders[] = {
      .interface_setting = &Settings::net_iface},
     {.name = "sockets",
      .carriers = {.tcp = true},
-     .endpoints = {{{FI_EP_RDM, FI_PROTO_SOCK_TCP}, {FI_EP_MSG, FI_PROTO_SOCK_TCP}}},
+     .endpoints = {{{FI_EP_RDM, FI_PROTO_SOCK_TCP},
+                    {FI_EP_MSG, FI_PROTO_SOCK_TCP},
+                    {FI_EP_DGRAM, FI_PROTO_SOCK_TCP}}},
      .default_progress = FI_PROGRESS_AUTO,
      .interface_setting = &Settings::sockets_iface},
+    {.name = "udp",
+     .carriers = {.udp = true},
+     .endpoints = {{{FI_EP_DGRAM, FI_PROTO_UDP}}},
+     .default_progress = FI_PROGRESS_AUTO},
+    {.name = "udp;ofi_rxd", .carriers = {.udp = true}, .endpoints = {{{FI_EP_RDM, FI_PROTO_RXD}}}},
     {.name = "shm",
      .carriers = {.shm = true},
      .endpoints = {{{FI_EP_RDM, FI_PROTO_SHM}}},
@@ -47,7 +56,8 @@ constexpr Provider kProviders[] = {
 
 std::span<const Provider> provider_table() { return kProviders; }
 
-Carriers carriers_of(const Provider& provider) {
+Carriers carriers_of(const Provider& provider, fi_ep_type type) {
+  if (type == FI_EP_DGRAM) return {.udp = true};
   Carriers carriers = provider.carriers;
   carriers.shm |= carriers.verbs && settings().verbs_shm;
   return carriers;

@@ -54,11 +54,16 @@ struct Provider {
   Log log{name};
 };
 
+// Whether its endpoints of this type send bare datagrams. Every other kind is reliable.
+inline bool is_plain(const Provider& provider, fi_ep_type type) {
+  return type == provider.endpoints[0].type && provider.endpoints[0].protocol == FI_PROTO_UDP;
+}
+
 // Providers built into libfabric report its release this way, and a plug-in displaces one by exceeding it.
 inline constexpr uint32_t kProviderVersion = FI_VERSION(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION, 0);
 
-// Its own, and those that the settings add.
-Carriers carriers_of(const Provider& provider);
+// Its own, and those that the settings add. A datagram endpoint is carried by udp alone.
+Carriers carriers_of(const Provider& provider, fi_ep_type type);
 
 // The interfaces that the user lets `provider` use.
 NameFilter interface_filter(const Provider& provider);

@@ -92,6 +92,7 @@ void Endpoint::withdraw_closed_regions() noexcept {
 }
 
 Channel& Endpoint::open_channel(fi_addr_t address) {
+  if (outlet_ != nullptr) fail(FI_EOPNOTSUPP, "an endpoint for plain datagrams can only send and receive");
   if (observer_ != nullptr) {
     fail(FI_ENOTCONN, "the endpoint {}",
          connection_ == Connection::kOver ? "is no longer connected" : "is not connected yet");

@@ -21,6 +21,15 @@ class ConnectionObserver {
   ~ConnectionObserver() = default;
 };
 
+// Takes the sends of an endpoint that has no links, on the terms of Endpoint::post().
+class Outlet {
+ public:
+  virtual bool post(Transmitter& transmitter, const Send& send, const Buffer& source) = 0;
+
+ protected:
+  ~Outlet() = default;
+};
+
 // An address with its peers. A connected endpoint is the same with one peer, which it never redials.
 // Everything that it is bound to shares one lock, which its caller holds.
 class Endpoint final : public Acceptor {
@@ -45,6 +54,8 @@ class Endpoint final : public Acceptor {
   // One context of a scalable endpoint is closing. A transfer cannot stop half-way, so the links on which
   // it has one are closed too.
   void close_context(Reporter& reporter) noexcept;
+  // Instead of a port. The endpoint can then do nothing but send and receive.
+  void open(Outlet& outlet) { outlet_ = &outlet; }
   // For the end of the process: sends what had been accepted, and no goodbye.
   void flush_for_exit() noexcept;
 
@@ -172,6 +183,7 @@ class Endpoint final : public Acceptor {
 
   const AddressBook* book_ = nullptr;
   Port* port_ = nullptr;
+  Outlet* outlet_ = nullptr;
   Clock::duration grace_;
   wire::Hello hello_;
   bool closing_ = false;

@@ -8,6 +8,8 @@ namespace weft::limits {
 
 inline constexpr size_t kMessageSize = INT64_MAX;
 inline constexpr size_t kInjectSize = 4096;
+// The payload of a plain udp datagram.
+inline constexpr size_t kDatagramSize = 65507;
 // Bytes of operand in one atomic operation.
 inline constexpr size_t kAtomicSize = 4096;
 // Pieces in a local vector, a remote vector or a region.

@@ -36,6 +36,7 @@ void set_source(Transmit& operation, const Buffer& source) {
 
 bool Endpoint::post(Transmitter& transmitter, const Send& send, const Buffer& source) {
   check_size(source.size(), send.terms.flags);
+  if (outlet_ != nullptr) return outlet_->post(transmitter, send, source);
   Channel& channel = channel_to(send.destination);
   Pooled<Transmit> operation = transmitter.begin(Kind::kSend, send.terms, completion_flags(send));
   if (!operation) return false;

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "transport/guarded_link.h"
 #include "transport/tcp/tcp_port.h"
+#include "transport/udp/udp_port.h"
 #include "transport/verbs/verbs_port.h"
 
 namespace weft {
@@ -20,6 +21,7 @@ verbs::Hub::Sharing verbs_sharing(const Gateway::Options& options) {
 }
 
 std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& options) {
+  if (options.carriers.udp) return std::make_unique<udp::UdpPort>(poller, options.address);
   if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
   if (options.carriers.verbs) {
     return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));

@@ -1,6 +1,6 @@
 # The scenarios live in tools/check. Here `weft check` runs them on each provider, strictly: a case may
 # go unrun only if a file in excluded/ names it.
-set(providers weft shm tcp net sockets "tcp+ofi_rxm")  # + stands for ;, which would split the list
+set(providers weft shm tcp net sockets "tcp+ofi_rxm" "udp+ofi_rxd")  # + stands for ;, which would split the list
 
 function(add_conformance_test name provider)
   string(REPLACE "+" "$<SEMICOLON>" provider_name ${provider})
@@ -20,8 +20,12 @@ endfunction()
 
 if(TARGET fabric)
   foreach(provider IN LISTS providers)
-    add_conformance_test(conformance.${provider} ${provider} --exclude huge)
+    add_conformance_test(conformance.${provider} ${provider} --exclude huge --exclude dgram --exclude udp)
   endforeach()
+  foreach(provider weft sockets udp)
+    add_conformance_test(conformance.${provider}.dgram ${provider} --filter dgram)
+  endforeach()
+  add_conformance_test(conformance.udp udp --filter udp)
   # Once for each transport, and not where a sanitizer would shadow every gigabyte.
   if(NOT WEFT_SANITIZE)
     foreach(provider shm tcp)

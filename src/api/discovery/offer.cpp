@@ -67,6 +67,15 @@ void add_reliable(Offer& offer) {
   offer.domain.max_ep_stx_ctx = offer.domain.max_ep_srx_ctx = limits::kObjects;
 }
 
+void add_plain_datagrams(Offer& offer) {
+  offer.caps |=
+      FI_MSG | kMessageModifiers | FI_MULTICAST | FI_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_AV_USER_ID;
+  offer.tx.op_flags |= FI_MULTICAST;
+  offer.rx.op_flags |= FI_MULTI_RECV;
+  offer.tx.inject_size = limits::kInjectSize;
+  offer.ep.max_msg_size = limits::kDatagramSize;
+}
+
 void add_connectionless(Offer& offer) {
   offer.caps |= kConnectionlessCaps;
   offer.domain.max_ep_tx_ctx = offer.domain.max_ep_rx_ctx = limits::kContexts;
@@ -76,8 +85,14 @@ void add_connectionless(Offer& offer) {
 
 Offer offer_of(const Provider& provider, const EndpointKind& kind, const DomainOffer& /*domain*/) {
   Offer offer = common_offer(provider, kind);
+  if (is_plain(provider, kind.type)) {
+    add_plain_datagrams(offer);
+    return offer;
+  }
   add_reliable(offer);
-  if (kind.type == FI_EP_RDM) add_connectionless(offer);
+  if (kind.type != FI_EP_MSG) add_connectionless(offer);
+  // Datagram programs size their buffers by this.
+  if (kind.type == FI_EP_DGRAM) offer.ep.max_msg_size = limits::kDatagramSize;
   return offer;
 }
 

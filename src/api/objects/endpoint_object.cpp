@@ -51,7 +51,8 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
     : Portal(domain, fid_class, context, domain.common_member()),
       info_(completed(domain, std::move(info))),
       naming_(domain.fabric().provider(), *info_, domain.info()) {
-  if (scalable() && connected()) fail(FI_ENOSYS, "only connectionless endpoints are scalable");
+  if (scalable() && (connected() || naming_.plain()))
+    fail(FI_ENOSYS, "only reliable connectionless endpoints are scalable");
   caps_ = info_->caps;
   transmit_flags = info_->tx_attr->op_flags & kOperationFlags;
   receive_flags = info_->rx_attr->op_flags & kOperationFlags;
@@ -60,12 +61,13 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   const size_t inboxes = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
   const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
   while (transmitters_.size() < transmitters) transmitters_.emplace_back(log(), depth);
-  engine_.emplace(Endpoint::Options{.incarnation = random_word() | 1,
-                                    .inboxes = inboxes,
-                                    .budget = settings().unexpected_budget,
-                                    .grace = connected() ? Clock::duration() : settings().connect_grace,
-                                    .connection = connected() ? this : nullptr},
-                  domain.regions(), log());
+  engine_.emplace(
+      Endpoint::Options{.incarnation = random_word() | 1,
+                        .inboxes = inboxes,
+                        .budget = naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget,
+                        .grace = connected() ? Clock::duration() : settings().connect_grace,
+                        .connection = connected() ? this : nullptr},
+      domain.regions(), log());
   for (size_t index = 0; index < inboxes; ++index) {
     Inbox& inbox = *engine_->inbox(index);
     receive_queues_.emplace_back(log()).state.attach(inbox);
@@ -89,6 +91,7 @@ EndpointObject::~EndpointObject() {
     standing_debt_.reset();
     opened_ = false;
     if (collectives_) collectives_->abandon();
+    plain_datagrams_.reset();
     engine_.reset();
     collectives_.reset();
     naming_.release();
@@ -190,10 +193,20 @@ void EndpointObject::open(Worker& worker) {
     inbox.sources = &address_vector_->book();
     inbox.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
   }
-  if (!connected()) engine_->open(&naming_.gateway(worker), naming_.name(worker));
+  if (naming_.plain()) {
+    plain_datagrams_.emplace(*engine_, address_vector_->book(), naming_.socket(worker));
+  } else if (!connected()) {
+    engine_->open(&naming_.gateway(worker), naming_.name(worker));
+  }
   if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) standing_debt_.emplace(worker);
-  if (!connected()) collectives_.emplace(worker, *engine_);
+  if (!connected() && !naming_.plain()) collectives_.emplace(worker, *engine_);
   opened_ = true;
+}
+
+PlainDatagrams& EndpointObject::plain_datagrams() {
+  if (!naming_.plain()) fail(FI_ENOSYS, "only the udp provider's datagram endpoints have multicast");
+  if (!plain_datagrams_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
+  return *plain_datagrams_;
 }
 
 // Only an endpoint with no sink at all is refused: a program may use just one side, or counters alone,

@@ -10,6 +10,7 @@
 #include "api/objects/naming.h"
 #include "engine/collective/runner.h"
 #include "runtime/inspection.h"
+#include "runtime/plain_datagrams.h"
 
 namespace weft {
 
@@ -21,6 +22,8 @@ class EndpointObject final : public Portal, private ConnectionObserver {
 
   int bind(struct fid* other, uint64_t flags) override;
 
+  [[nodiscard]] fi_ep_type type() const { return info_->ep_attr->type; }
+
   // These need the lock.
   Endpoint& engine() { return *engine_; }
   Naming& naming() { return naming_; }
@@ -29,6 +32,8 @@ class EndpointObject final : public Portal, private ConnectionObserver {
     return event_queue_ ? event_queue_.get() : domain().event_queue();
   }
   [[nodiscard]] uint64_t caps() const { return caps_; }
+  // Throws unless the endpoint is enabled, and is for plain datagrams.
+  PlainDatagrams& plain_datagrams();
   // Starts taking traffic, if it has not yet.
   void open(Worker& worker);
 
@@ -90,6 +95,7 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   std::deque<Context<ReceiveQueue>> receive_queues_;
   std::optional<collective::Runner> collectives_;
   std::optional<Endpoint> engine_;
+  std::optional<PlainDatagrams> plain_datagrams_;
   std::optional<StandingDebt> standing_debt_;
   // Until fi_accept.
   std::optional<Caller> caller_;

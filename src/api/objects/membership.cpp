@@ -1,6 +1,7 @@
 #include "api/objects/membership.h"
 
 #include "api/objects/address_set.h"
+#include "api/objects/multicast_group.h"
 
 namespace weft {
 
@@ -41,13 +42,15 @@ void Membership::on_failure(void* /*context*/, const Failure& cause) noexcept {
 }
 
 int EndpointObject::join_group(const void* address, uint64_t flags, fid_mc** result, void* context) {
-  if ((flags & FI_COLLECTIVE) == 0) fail(FI_ENOSYS, "multicast groups are not offered, only collective ones");
+  if ((flags & FI_COLLECTIVE) == 0)
+    return open_object<MulticastGroup>(result, *this, address, flags, context);
   const auto& request = required(static_cast<const fi_collective_addr*>(address), "the address");
   return open_object<Membership>(result, *this, request, context);
 }
 
 collective::Runner& EndpointObject::collectives() {
-  if (connected()) fail(FI_EOPNOTSUPP, "only a connectionless endpoint has collective operations");
+  if (connected() || naming_.plain())
+    fail(FI_EOPNOTSUPP, "only a reliable connectionless endpoint has collective operations");
   if (!collectives_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
   return *collectives_;
 }

@@ -51,8 +51,9 @@ Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& dom
     : provider_(provider),
       format_(info.addr_format),
       domain_name_(info.domain_attr->name != nullptr ? info.domain_attr->name : ""),
-      options_{carriers_of(provider), source_of(info), info.ep_attr->type == FI_EP_MSG,
-               key_of(info, domain_info)} {}
+      options_{carriers_of(provider, info.ep_attr->type), source_of(info), info.ep_attr->type == FI_EP_MSG,
+               key_of(info, domain_info)},
+      plain_(is_plain(provider, info.ep_attr->type)) {}
 
 // The domain's own interface if it has an address of that family, and otherwise the best one.
 Address Naming::default_host(int family) const {
@@ -67,28 +68,43 @@ Address Naming::default_host(int family) const {
   return best;
 }
 
+Address Naming::address_to_bind() const {
+  const bool takes_name = format_ == FI_ADDR_STR && is_local_only(options_.carriers);
+  return options_.address.empty() && !takes_name ? default_host(family_of(format_)) : options_.address;
+}
+
+Address Naming::name_for(const Address& bound) const {
+  return bound.is_ip() && bound.is_wildcard() ? default_host(bound.family()).with_port(bound.port()) : bound;
+}
+
+udp::DatagramSocket& Naming::socket(Poller& poller) {
+  if (socket_) return *socket_;
+  auto socket = std::make_unique<udp::DatagramSocket>(poller, address_to_bind());
+  name_ = name_for(socket->address());
+  return *(socket_ = std::move(socket));
+}
+
 Gateway& Naming::gateway(Poller& poller) {
   if (gateway_) return *gateway_;
   Gateway::Options options = options_;
-  const bool takes_name = format_ == FI_ADDR_STR && is_local_only(options.carriers);
-  if (options.address.empty() && !takes_name) options.address = default_host(family_of(format_));
+  options.address = address_to_bind();
   auto gateway = std::make_unique<Gateway>(poller, std::move(options));
-  const Address bound = gateway->address();
-  const Address name =
-      bound.is_ip() && bound.is_wildcard() ? default_host(bound.family()).with_port(bound.port()) : bound;
+  const Address name = name_for(gateway->address());
   if (!options_.connected) gateway->listen();
   name_ = name;
   return *(gateway_ = std::move(gateway));
 }
 
 const Address& Naming::name(Poller& poller) {
+  if (name_.empty() && plain_) socket(poller);
   if (name_.empty()) gateway(poller);
   return name_;
 }
 
 Address Naming::release() noexcept {
-  const Address address = gateway_ ? gateway_->address() : options_.address;
+  const Address address = gateway_ ? gateway_->address() : socket_ ? socket_->address() : options_.address;
   gateway_.reset();
+  socket_.reset();
   name_ = {};
   return address;
 }
@@ -99,7 +115,7 @@ void Naming::set(Poller& poller, const void* address, size_t size) {
   const Address before = release();
   options_.address = *decoded;
   try {
-    gateway(poller);
+    name(poller);
   } catch (const std::exception&) {
     options_.address = before;
     throw;

@@ -5,6 +5,7 @@
 
 #include "api/provider_table.h"
 #include "runtime/gateway.h"
+#include "transport/udp/datagram_socket.h"
 
 namespace weft {
 
@@ -28,7 +29,9 @@ class Naming {
   // `domain_info` supplies the authorisation key if `info` has none.
   Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info);
 
-  // Binds on first use.
+  // An endpoint has a socket if it is for plain datagrams, and otherwise a gateway. Both bind on first use.
+  [[nodiscard]] bool plain() const { return plain_; }
+  udp::DatagramSocket& socket(Poller& poller);
   Gateway& gateway(Poller& poller);
   // What peers are to call it: as bound, but never the wildcard.
   const Address& name(Poller& poller);
@@ -51,12 +54,16 @@ class Naming {
 
  private:
   [[nodiscard]] Address default_host(int family) const;
+  [[nodiscard]] Address address_to_bind() const;
+  [[nodiscard]] Address name_for(const Address& bound) const;
 
   const Provider& provider_;
   uint32_t format_;
   std::string domain_name_;
   Gateway::Options options_;
+  bool plain_;
   std::unique_ptr<Gateway> gateway_;
+  std::unique_ptr<udp::DatagramSocket> socket_;
   Address name_;
 };
 

@@ -136,6 +136,10 @@ ssize_t Portal::cancel(void* context) {
   return 0;
 }
 
+size_t Portal::largest_message() const {
+  return owner_ != nullptr && owner_->type() == FI_EP_DGRAM ? limits::kDatagramSize : limits::kMessageSize;
+}
+
 int Portal::get_option(int level, int name, void* value, size_t* size) {
   const Hold hold(*this);
   if (level != FI_OPT_ENDPOINT) return refuse_option(log(), name);
@@ -146,7 +150,7 @@ int Portal::get_option(int level, int name, void* value, size_t* size) {
     case FI_OPT_CM_DATA_SIZE: return write_option(limits::kConnectionDataSize, value, size);
     case FI_OPT_MAX_MSG_SIZE:
     case FI_OPT_MAX_TAGGED_SIZE:
-    case FI_OPT_MAX_RMA_SIZE: return write_option(limits::kMessageSize, value, size);
+    case FI_OPT_MAX_RMA_SIZE: return write_option(largest_message(), value, size);
     case FI_OPT_MAX_ATOMIC_SIZE: return write_option(limits::kAtomicSize, value, size);
     case FI_OPT_INJECT_MSG_SIZE:
     case FI_OPT_INJECT_TAGGED_SIZE:
@@ -175,7 +179,7 @@ int Portal::set_option(int level, int name, const void* value, size_t size) {
       return 0;
     case FI_OPT_MAX_MSG_SIZE:
     case FI_OPT_MAX_TAGGED_SIZE:
-    case FI_OPT_MAX_RMA_SIZE: return within(limits::kMessageSize);
+    case FI_OPT_MAX_RMA_SIZE: return within(largest_message());
     case FI_OPT_MAX_ATOMIC_SIZE: return within(limits::kAtomicSize);
     case FI_OPT_INJECT_MSG_SIZE:
     case FI_OPT_INJECT_TAGGED_SIZE:

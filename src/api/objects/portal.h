@@ -70,6 +70,7 @@ class Portal : public Object<Portal, fid_ep>, public Member {
   [[nodiscard]] Endpoint& sharing_endpoint() const;
   uint64_t& flags_for(uint64_t sides);
   EndpointObject& require_owner() const;
+  [[nodiscard]] size_t largest_message() const;
 
   ssize_t cancel(void* context);
   int get_option(int level, int name, void* value, size_t* size);

@@ -42,8 +42,6 @@ class Connection {
   void check_time(Clock::time_point now);
   [[nodiscard]] Clock::time_point deadline() const { return std::min(ask_at_, answer_at_); }
 
-  // Whether the peer waits for something from this end.
-  [[nodiscard]] bool owes() const { return !open_ || unacknowledged() != 0 || answer_at_ != kNever; }
   // Stops delaying an acknowledgement.
   void answer_now() {
     if (answer_at_ != kNever) answer_at_ = kAtOnce;

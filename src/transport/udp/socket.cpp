@@ -100,10 +100,12 @@ Descriptor open_dialing_socket(const Address& peer) {
 
 size_t path_limit(int socket) {
   const bool ipv4 = get_option(socket, SOL_SOCKET, SO_DOMAIN) == AF_INET;
-  const size_t mtu =
-      ipv4 ? get_option(socket, IPPROTO_IP, IP_MTU) : get_option(socket, IPPROTO_IPV6, IPV6_MTU);
+  // An emulator may not know the option, and then this stays 0.
+  unsigned mtu = 0;
+  socklen_t size = sizeof mtu;
+  getsockopt(socket, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_MTU : IPV6_MTU, &mtu, &size);
   const size_t headers = kUdpHeader + (ipv4 ? kIpv4Header : kIpv6Header);
-  return std::clamp(mtu, kSmallestDatagram + headers, kLargestDatagram + headers) - headers;
+  return std::clamp<size_t>(mtu, kSmallestDatagram + headers, kLargestDatagram + headers) - headers;
 }
 
 // The kernel counts its own bookkeeping against the buffer, and sets half of it aside for that.

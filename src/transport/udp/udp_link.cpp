@@ -55,12 +55,12 @@ void UdpLink::start(Descriptor socket) {
   set_descriptor(std::move(socket));
   segmenting_ = SendBatch::can_segment(descriptor());
   watch(EPOLLIN);
-  // No kernel answers for this end: without the keeper, a program that computes would pass for dead.
-  alert_keeper_on(EPOLLIN);
   const auto now = Clock::now();
   transmit(now, false);
   arm_timer(now);
-  set_owing(connection_.owes());
+  // No kernel answers for this end: without the keeper, a program that computes would pass for dead. An
+  // alert would do too, but would wake the keeper for every datagram.
+  set_owing(true);
 }
 
 bool UdpLink::send(Bytes header, Bytes payload, bool more) {
@@ -76,7 +76,6 @@ bool UdpLink::send(Bytes header, Bytes payload, bool more) {
   connection_.append(payload);
   count_sent(header.size() + payload.size());
   activate();
-  set_owing(true);
   if ((more || gathering) && connection_.unsent() < kGatherLimit) return true;
 
   const auto now = Clock::now();
@@ -95,7 +94,6 @@ void UdpLink::finish() {
   if (connection_.unacknowledged() != 0) connection_.ask_now();
   transmit(Clock::now(), false);
   activate();
-  set_owing(true);
 }
 
 // Whatever the kernel refuses counts as lost on the way.
@@ -193,7 +191,6 @@ void UdpLink::check_refusal() {
 bool UdpLink::take_input() {
   const bool any = read_several(kReadsToDrain);
   activate();
-  set_owing(true);
   return any;
 }
 
@@ -220,7 +217,6 @@ bool UdpLink::settle() {
   check_refusal();
   if (finishing_ && connection_.unacknowledged() == 0) fail(FI_ESHUTDOWN, "the link was closed on this side");
 
-  set_owing(connection_.owes() || input_left_);
   if (hot_ || input_left_) {
     activate();
   } else {

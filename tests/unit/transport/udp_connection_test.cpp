@@ -98,7 +98,8 @@ class Network {
 
  private:
   static bool delivered(const End& from, const End& to) {
-    return from.connection && !from.connection->owes() && to.read == from.to_write;
+    return from.connection && from.connection->open() && from.connection->unacknowledged() == 0 &&
+           to.read == from.to_write;
   }
 
   static Clock::time_point next_event(const End& end) {

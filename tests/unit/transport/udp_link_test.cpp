@@ -129,7 +129,6 @@ TEST_F(UdpLinks, CarryFramesOfEverySizeBothWays) {
       [&] { return other.heard.size() == dialer->said.size() && dialer->heard.size() == other.said.size(); });
   EXPECT_TRUE(other.heard == dialer->said);
   EXPECT_TRUE(dialer->heard == other.said);
-  run_until([&] { return !poller.owes(); });
 }
 
 TEST_F(UdpLinks, KeepManyDialersApartAndOutliveTheirPort) {
@@ -167,7 +166,6 @@ TEST_F(UdpLinks, FinishDeliversEverythingAndEndsBothSides) {
 
 TEST_F(UdpLinks, ACutLinkEndsItsPeerAfterWhatHadArrived) {
   auto dialer = connect();
-  run_until([&] { return !poller.owes(); });
   dialer->say("last");
   dialer.reset();
   accepted[0]->say("to nobody");

@@ -1,0 +1,66 @@
+#include "runtime/plain_datagrams.h"
+
+#include "transport/sockets.h"
+
+namespace weft {
+
+PlainDatagrams::PlainDatagrams(Endpoint& endpoint, const AddressBook& book, udp::DatagramSocket& socket)
+    : endpoint_(endpoint), book_(book), socket_(socket) {
+  socket.read_with(*this);
+  endpoint.open(*this);
+}
+
+fi_addr_t PlainDatagrams::join(const Address& group, bool sends, bool receives) {
+  socket_.check_group(group);
+  auto membership = receives ? std::make_unique<udp::DatagramSocket::Membership>(socket_, group) : nullptr;
+  groups_.emplace(next_group_, Group{group, sends, std::move(membership)});
+  return next_group_++;
+}
+
+// The address itself tells a group from a peer, so FI_MULTICAST has nothing to add.
+Address PlainDatagrams::destination_of(const Send& send) const {
+  if (send.destination < kFirstGroup || send.destination >= next_group_) return book_.at(send.destination);
+  const auto group = groups_.find(send.destination);
+  if (group == groups_.end()) fail(FI_EINVAL, "the endpoint has left that multicast group");
+  if (!group->second.sends) fail(FI_EACCES, "the multicast group was joined for receiving only");
+  return group->second.address;
+}
+
+bool PlainDatagrams::post(Transmitter& transmitter, const Send& send, const Buffer& source) {
+  if (send.space != Space::kPlain) fail(FI_EOPNOTSUPP, "a plain datagram has no room for a tag");
+  if ((send.terms.flags & FI_REMOTE_CQ_DATA) != 0)
+    fail(FI_EOPNOTSUPP, "a plain datagram has no room for CQ data");
+  if ((send.terms.flags & (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE)) != 0) {
+    fail(FI_EOPNOTSUPP, "nothing confirms the arrival of a plain datagram");
+  }
+  if (source.size() > limits::kDatagramSize) {
+    fail(FI_EMSGSIZE, "a datagram holds at most {} bytes, not {}", limits::kDatagramSize, source.size());
+  }
+  boost::container::static_vector<iovec, limits::kPieces> pieces;
+  source.visit(0, source.size(), [&](MutableBytes run) { pieces.push_back(as_iovec(run)); });
+
+  transmitter.reporter.reserve(1);
+  // Where nobody could try again, a full socket is one more place to lose a datagram.
+  if (!socket_.send(destination_of(send), {pieces.data(), pieces.size()}) &&
+      (send.terms.flags & kUnbounded) == 0) {
+    return false;
+  }
+  transmitter.reporter.succeed(send.terms, kMessages, {{send.terms.context, FI_SEND | FI_MSG, source.size()}},
+                               source.size());
+  return true;
+}
+
+void PlainDatagrams::on_datagram(const Address& sender, Bytes payload) {
+  // Any receive takes any datagram, so while some are kept none is posted.
+  if (endpoint_.budget().exceeded()) {
+    if (std::exchange(logged_drop_, true)) return;
+    return endpoint_.log().warn(FI_LOG_EP_DATA, "dropping datagrams: {} bytes of them wait for receives",
+                                endpoint_.budget().spent());
+  }
+  if (!last_sender_ || last_sender_->address != sender) last_sender_ = endpoint_.peer_at(sender);
+  Inbox& inbox = *endpoint_.inbox(0);
+  inbox.queue->deliver(inbox, *last_sender_,
+                       {0, 0, payload.size(), Envelope::flags_of(Space::kPlain), Space::kPlain}, payload);
+}
+
+}  // namespace weft
