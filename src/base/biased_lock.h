@@ -30,17 +30,26 @@ class BiasedLock {
   // Until this has succeeded, nobody is favoured. It is slow once the process has several threads.
   static void enable_bias();
 
-  [[gnu::always_inline]] Ticket lock() {
+  // Takes the lock if this thread is the favourite. Otherwise null, and it has to lock_slowly().
+  [[gnu::always_inline]] Ticket try_as_favourite() {
     Seat* seat = favoured_.load(std::memory_order_relaxed);
-    if (seat->thread.load(std::memory_order_relaxed) == __builtin_thread_pointer()) [[likely]] {
-      seat->inside.store(true, std::memory_order_relaxed);
-      std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (favoured_.load(std::memory_order_acquire) == seat) [[likely]]
-        return seat;
-      seat->inside.store(false, std::memory_order_release);
-    }
-    lock_slowly();
+    if (seat->thread.load(std::memory_order_relaxed) != __builtin_thread_pointer()) [[unlikely]]
+      return nullptr;
+    seat->inside.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (favoured_.load(std::memory_order_acquire) == seat) [[likely]]
+      return seat;
+    leave(seat);
     return nullptr;
+  }
+  static void leave(Ticket seat) { seat->inside.store(false, std::memory_order_release); }
+
+  // Its ticket is null.
+  void lock_slowly();
+  Ticket lock() {
+    Seat* seat = try_as_favourite();
+    if (seat == nullptr) lock_slowly();
+    return seat;
   }
 
   // For a background thread: never waits, never passes a waiter, and never earns the favour. Its ticket is
@@ -49,7 +58,7 @@ class BiasedLock {
 
   [[gnu::always_inline]] void unlock(Ticket seat) {
     if (seat != nullptr) [[likely]] {
-      seat->inside.store(false, std::memory_order_release);
+      leave(seat);
     } else {
       unlock_slowly();
     }
@@ -62,7 +71,6 @@ class BiasedLock {
   static constexpr uint32_t kFirstStreak = 32;
   static constexpr uint32_t kLongestStreak = 1 << 16;
 
-  void lock_slowly();
   void unlock_slowly();
   bool revoke();
   [[nodiscard]] bool revoked_seat_is_empty() const;

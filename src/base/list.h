@@ -38,7 +38,7 @@ class OwningList {
     while (!empty()) pop_front();
   }
 
-  [[nodiscard]] bool empty() const { return list_.empty(); }
+  [[nodiscard]] bool empty() const { return list_.begin() == list_.end(); }
   T& front() { return list_.front(); }
   auto begin() { return list_.begin(); }
   auto end() { return list_.end(); }

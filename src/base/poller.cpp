@@ -13,6 +13,14 @@ void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::curr
 
 long Poller::coarse_time() noexcept { return Birth::read_clock().tv_nsec; }
 
+// Effort says nothing about the time between the program's calls. One that spins reads the clock only now
+// and then; one that calls rarely sweeps every time.
+bool Poller::time_has_passed() noexcept {
+  const bool passed = coarse_time() != swept_at_;
+  until_clock_ = passed ? 0 : 16;
+  return passed;
+}
+
 bool Poller::sweep() noexcept {
   bool worked = false;
   if (epoll_) {

@@ -33,8 +33,8 @@ class Poller {
     }
     if (worked) idle_effort_ = 0;
     spend(worked ? kWorkingRound : static_cast<int>(active_count_));
-    // Effort says nothing about the time that passes between the program's calls.
-    if (until_sweep_ <= 0 || active_count_ == 0 || (!worked && coarse_time() != swept_at_)) worked |= sweep();
+    if (until_sweep_ <= 0 || active_count_ == 0 || (!worked && --until_clock_ <= 0 && time_has_passed()))
+      worked |= sweep();
     return worked;
   }
 
@@ -76,7 +76,7 @@ class Poller {
   // The pause between sweeps doubles while they find nothing.
   static constexpr int kShortestPause = kSystemCall;
   static constexpr int kLongestPause = 64 * kSystemCall;
-  static constexpr int64_t kPatience = int64_t{2} * kLongestPause;
+  static constexpr int64_t kPatience = int64_t{8} * kLongestPause;
 
   struct EarlierDeadline {
     bool operator()(const Task& left, const Task& right) const { return left.deadline_ < right.deadline_; }
@@ -94,6 +94,7 @@ class Poller {
   [[gnu::cold]] static void report_failure(Task& task) noexcept;
   static long coarse_time() noexcept;
 
+  bool time_has_passed() noexcept;
   void add_active(Task& task) noexcept;
   void remove_active(Task& task) noexcept;
   void add_debt() noexcept;
@@ -108,6 +109,7 @@ class Poller {
   size_t active_count_ = 0;
   std::atomic<uint32_t> rounds_ = 0;
   int until_sweep_ = 0;
+  int until_clock_ = 0;
   int pause_ = kShortestPause;
   bool should_yield_ = false;
   int64_t idle_effort_ = 0;

@@ -15,7 +15,7 @@ class Pool;
 
 template <class T>
 struct ReturnToPool {
-  void operator()(T* entry) const { Pool<T>::give_back(entry); }
+  [[gnu::always_inline]] void operator()(T* entry) const { Pool<T>::give_back(entry); }
 };
 
 template <class T>
@@ -50,6 +50,8 @@ class Pool {
     return Pooled<T>(new (slot->storage.data()) T(std::forward<Args>(args)...));
   }
 
+  // Whether make() will not have to allocate.
+  [[nodiscard]] bool has_spare() const { return free_ != nullptr; }
   [[nodiscard]] size_t taken() const { return taken_; }
 
  private:
@@ -57,7 +59,7 @@ class Pool {
 
   using Chunk = std::unique_ptr<Slot[]>;  // NOLINT(*-avoid-c-arrays)
 
-  static void give_back(T* entry) {
+  [[gnu::always_inline]] static void give_back(T* entry) {
     entry->~T();
     auto* slot = reinterpret_cast<Slot*>(entry);
     Pool& pool = *slot->owner;

@@ -28,8 +28,9 @@ class Waiters {
     waiter.Listed<Tag>::unlink();
     waiters_.push_back(waiter);
   }
+  [[nodiscard]] bool empty() const { return waiters_.begin() == waiters_.end(); }
   [[gnu::always_inline]] void wake_all() noexcept {
-    if (!waiters_.empty()) [[unlikely]]
+    if (!empty()) [[unlikely]]
       wake_each();
   }
 

@@ -17,7 +17,7 @@ namespace weft {
 template <size_t kCapacity>
 class Scattered {
  public:
-  Scattered() noexcept {}  // NOLINT(modernize-use-equals-default): the unused pieces must stay untouched
+  Scattered() noexcept { pieces_[0] = {}; }
   Scattered(const void* data, size_t size) noexcept : size_(size), count_(1) {
     pieces_[0] = {const_cast<void*>(data), size};
   }
@@ -25,7 +25,7 @@ class Scattered {
   Scattered& operator=(const Scattered& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
     size_ = other.size_;
     count_ = other.count_;
-    if (count_ > 0) pieces_[0] = other.pieces_[0];
+    pieces_[0] = {other.pieces_[0].iov_base, other.pieces_[0].iov_len};
     for (size_t i = 1; i < count_; ++i) pieces_[i] = other.pieces_[i];
     return *this;
   }
@@ -44,7 +44,10 @@ class Scattered {
 
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] bool contiguous() const { return count_ <= 1; }
-  [[nodiscard]] void* data() const { return count_ == 0 ? nullptr : pieces_[0].iov_base; }
+  [[nodiscard]] void* data() const { return pieces_[0].iov_base; }
+  [[nodiscard]] MutableBytes first_piece() const {
+    return {static_cast<std::byte*>(data()), pieces_[0].iov_len};
+  }
 
   // The longest contiguous run at `offset`, cut to `limit`. Empty past the end.
   [[nodiscard]] MutableBytes run(size_t offset, size_t limit) const {

@@ -17,7 +17,7 @@ Channel::Channel(Endpoint& endpoint, std::unique_ptr<Link> link, Peer* peer)
     : Task(link->poller()),
       endpoint_(endpoint),
       link_(std::move(link)),
-      eager_limit_(link_->traits().eager_limit),
+
       unheard_(kBytesBetweenListening) {
   link_->attach(*this);
   if (peer != nullptr) join(*peer);
@@ -32,6 +32,11 @@ void Channel::join(Peer& peer) {
   peer.channels.push_back(this);
   peer.first = peer.channels.front();
   peer_ = &peer;
+}
+
+void Channel::listen(bool on) noexcept {
+  listening_ = on;
+  usual_inbox_ = on ? endpoint_.inbox(0) : nullptr;
 }
 
 void Channel::leave_peer() noexcept {
@@ -55,8 +60,10 @@ void Channel::submit(Pooled<Transmit> operation) {
   }
   if (!replies_.backlogged() && !end_) {
     operation = requests_.try_now(*link_, std::move(operation));
+    quick_limit_ = requests_.clear() ? link_->traits().eager_limit + 1 : 0;
     if (!operation) return;
   }
+  quick_limit_ = 0;
   requests_.enqueue(std::move(operation));
   attempt([] {});
 }
@@ -92,8 +99,8 @@ void Channel::on_batch_end() {
 void Channel::on_end(const Failure& cause) noexcept {
   if (end_) return;
   end_ = cause;
-  listening_ = false;
-  unheard_ = 0;
+  listen(false);
+  quick_limit_ = 0;
   activate();
   set_owing(true);
 }

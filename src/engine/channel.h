@@ -19,12 +19,15 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
 
   void greet(Bytes user_data = {});
   // Takes the peer's greeting as said: a passive endpoint heard it.
-  void assume_greeted() { greeted_ = listening_ = true; }
+  void assume_greeted() {
+    greeted_ = true;
+    listen(true);
+  }
 
   // The path of a small message that needs no answer. False if it has to be submitted instead.
-  [[gnu::always_inline]] bool try_send(const wire::Message& message, Bytes payload, bool more) {
-    if (payload.size() > eager_limit_ || unheard_ <= 0 || !requests_.clear() || replies_.backlogged() ||
-        !link_->send(bytes_of(message), payload, more)) {
+  [[gnu::always_inline]] bool try_send(const wire::Message& message, Bytes payload) {
+    if (payload.size() >= quick_limit_ || unheard_ <= 0 ||
+        !link_->send(bytes_of(message).first(message.size()), payload, false)) {
       return false;
     }
     unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
@@ -77,6 +80,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   void on_budget_restored() noexcept override { activate(); }
 
   void on_frame(Bytes header, Bytes payload) override;
+  void on_frames(std::span<const Frame> frames) override;
   std::byte* place_for(Bytes header, size_t size) override;
   void on_batch_end() override;
   void on_room() override { pump(); }
@@ -84,6 +88,8 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
 
   void on_other_frame(Bytes header, Bytes payload);
   void on_first_frame(Bytes header, Bytes payload);
+  template <Reach kReach, size_t kLongest>
+  const Frame* deliver_run(const Frame* next, const Frame* end) noexcept;
   void on_message(const wire::Message& message, Bytes payload);
   void on_stray_message(const wire::Lead& lead);
   void on_announce(const wire::Announce& announce);
@@ -91,6 +97,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   Arrival& arrival(uint32_t id);
 
   void join(Peer& peer);
+  void listen(bool on) noexcept;
   void leave_peer() noexcept;
   void say_throttle(bool on);
   void pump();
@@ -99,7 +106,10 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   Endpoint& endpoint_;
   Ref<Peer> peer_;
   std::unique_ptr<Link> link_;
-  size_t eager_limit_;
+  // try_send() takes payloads shorter than this. It is zero until submit() has found the way clear.
+  size_t quick_limit_ = 0;
+  // Inbox 0 from the greeting to the end, and otherwise null.
+  Inbox* usual_inbox_ = nullptr;
   // How much more may be sent before the link is read: a sender that never looks at its completions
   // must still hear when it is throttled.
   ptrdiff_t unheard_;

@@ -13,17 +13,20 @@ using wire::parse;
 // Far more than the buffers of any link can hold while the request to stop is on its way.
 constexpr size_t kLargestOverdraft = size_t{512} << 20;
 
-[[gnu::always_inline]] inline Envelope envelope_of(const wire::Message& message, size_t size) {
-  if (message.lead.detail >= kSpaces) [[unlikely]]
-    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.lead.detail);
-  const auto space = static_cast<Space>(message.lead.detail);
+[[gnu::always_inline]] inline Envelope envelope_of(const wire::Message& message, Space space, size_t size) {
   const uint32_t data_flag = (message.lead.flags & wire::kHasData) != 0 ? FI_REMOTE_CQ_DATA : 0;
   return {message.tag, message.data, size, Envelope::flags_of(space) | data_flag, space};
 }
 
+Envelope envelope_of(const wire::Message& message, size_t size) {
+  if (message.lead.detail >= kSpaces)
+    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.lead.detail);
+  return envelope_of(message, static_cast<Space>(message.lead.detail), size);
+}
+
 }  // namespace
 
-[[gnu::always_inline]] inline void Channel::on_message(const wire::Message& message, Bytes payload) {
+void Channel::on_message(const wire::Message& message, Bytes payload) {
   Inbox* inbox = endpoint_.inbox(message.lead.context);
   if (inbox == nullptr) [[unlikely]]
     return on_stray_message(message.lead);
@@ -33,11 +36,47 @@ constexpr size_t kLargestOverdraft = size_t{512} << 20;
   if ((message.lead.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
 }
 
-void Channel::on_frame(Bytes header, Bytes payload) {
-  if (listening_ && static_cast<Kind>(header[0]) == Kind::kMessage) [[likely]] {
-    return on_message(parse<wire::Message>(header), payload);
+// Delivers messages for as long as each finds an ordinary receive, and returns the first frame that is left.
+template <Reach kReach, size_t kLongest>
+[[gnu::noinline]] const Frame* Channel::deliver_run(const Frame* next, const Frame* end) noexcept {
+  const PlainSink sink = usual_inbox_->plain_sink(end - next);
+  if (sink.queue == nullptr) return next;
+  ReceiveQueue& queue = *usual_inbox_->queue;
+  const PeerId sender = peer_->id;
+  for (; next != end; ++next) {
+    const auto [header, payload] = *next;
+    if (header.size() != wire::Message::kShortSize || payload.size() > kLongest) break;
+    const wire::Message message = wire::parse_message(header);
+    const wire::Lead& lead = message.lead;
+    if (lead.kind != Kind::kMessage || lead.context != 0) break;
+    // A branch, so that each case has its space as a constant.
+    const auto deliver_in = [&](Space space) __attribute__((always_inline)) {
+      return lead.detail == static_cast<uint8_t>(space) &&
+             queue.try_deliver<kReach>(sink, sender, envelope_of(message, space, payload.size()), payload);
+    };
+    if (!deliver_in(Space::kTagged) && !deliver_in(Space::kPlain)) break;
+    if ((lead.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
   }
-  on_other_frame(header, payload);
+  return next;
+}
+
+// Tiny messages in order get a loop of their own, which makes no call and keeps everything in registers.
+void Channel::on_frames(std::span<const Frame> frames) {
+  const Frame* const end = frames.data() + frames.size();
+  for (const Frame* next = frames.data(); next != end; ++next) {
+    if (usual_inbox_ != nullptr && static_cast<Kind>(next->header[0]) == Kind::kMessage) {
+      if (next->payload.size() <= kTinyCopy &&
+          (next = deliver_run<Reach::kHead, kTinyCopy>(next, end)) == end)
+        return;
+      if ((next = deliver_run<Reach::kIndexed, SIZE_MAX>(next, end)) == end) return;
+    }
+    on_other_frame(next->header, next->payload);
+  }
+}
+
+void Channel::on_frame(Bytes header, Bytes payload) {
+  const Frame frame{header, payload};
+  on_frames({&frame, 1});
 }
 
 [[gnu::noinline]] void Channel::on_other_frame(Bytes header, Bytes payload) {
@@ -47,6 +86,7 @@ void Channel::on_frame(Bytes header, Bytes payload) {
   }
   const auto lead = parse<wire::Lead>(header);
   switch (lead.kind) {
+    case Kind::kMessage: return on_message(wire::parse_message(header), payload);
     case Kind::kAck: return requests_.on_acknowledgement(lead.id);
     case Kind::kWrite: return serve_write(*this, header, payload);
     case Kind::kRead: return serve_read(*this, header);
@@ -55,7 +95,7 @@ void Channel::on_frame(Bytes header, Bytes payload) {
     case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
     case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
     case Kind::kData: return on_data(parse<wire::Chunk>(header), payload);
-    case Kind::kThrottle: return requests_.on_throttle(lead.detail != 0);
+    case Kind::kThrottle: quick_limit_ = 0; return requests_.on_throttle(lead.detail != 0);
     case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }
@@ -73,7 +113,7 @@ void Channel::on_first_frame(Bytes header, Bytes payload) {
   endpoint_.on_greeting(*peer, hello, payload);
   incarnation_ = hello.incarnation;
   greeted_ = true;
-  listening_ = !endpoint_.closing();
+  listen(!endpoint_.closing());
   if (dialed) return;
   join(*peer);
   replies_.say(*link_, bytes_of(endpoint_.hello()));

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "base/address.h"
 #include "base/failure.h"
@@ -33,21 +34,35 @@ class CompletionQueue {
 
   // Called when posting, where running out of memory can still be refused.
   [[gnu::always_inline]] void make_room(size_t entries) {
-    if (capacity_ - (written_ - read_) < entries) [[unlikely]]
+    if (!has_room(entries)) [[unlikely]]
       grow(entries);
+  }
+  [[nodiscard]] bool has_room(size_t entries) const { return capacity_ - (written_ - read_) >= entries; }
+  // Whether so many pushes will neither allocate nor wake anyone.
+  [[nodiscard]] bool takes_quietly(size_t entries) const { return has_room(entries) && waiters_.empty(); }
+  [[gnu::always_inline]] void push_quietly(const Completion& completion) noexcept {
+    ring_[written_++ & (capacity_ - 1)] = completion;
   }
 
   [[gnu::always_inline]] void push(const Completion& completion) noexcept {
     if (written_ - read_ == capacity_ && !try_to_grow()) [[unlikely]]
       return;
-    ring_[written_++ & (capacity_ - 1)] = completion;
+    push_quietly(completion);
     waiters_.wake_all();
   }
   void push(const FailedCompletion& failure) noexcept;
 
   // Successes that precede the first failure.
   [[nodiscard]] size_t readable() const { return std::min(written_, first_failure_at_) - read_; }
-  const Completion& pop() { return ring_[read_++ & (capacity_ - 1)]; }
+  // Passes the next `count` readable successes to `take`.
+  template <class Take>
+  [[gnu::always_inline]] void pop(size_t count, Take take) {
+    const Completion* const ring = ring_.get();
+    const uint64_t mask = capacity_ - 1;
+    const uint64_t first = std::exchange(read_, read_ + count);
+    for (size_t i = 0; i < count; ++i) take(ring[(first + i) & mask]);
+  }
+  Completion pop() { return ring_[read_++ & (capacity_ - 1)]; }
 
   [[nodiscard]] bool has_failure() const { return !failures_.empty() || overrun_; }
   FailedCompletion pop_failure();

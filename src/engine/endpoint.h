@@ -59,31 +59,41 @@ class Endpoint final : public Acceptor {
   // For the end of the process: sends what had been accepted, and no goodbye.
   void flush_for_exit() noexcept;
 
-  // Posting. Each returns false if the transmit queue is full, and throws if the request is wrong.
-  [[gnu::always_inline]] bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
+  // The quick way for a small message to a known peer that completes as it leaves. If it returns false,
+  // nothing was sent and the message has to be posted.
+  [[gnu::always_inline]] bool try_send(Transmitter& transmitter, const Send& send, Bytes payload) {
     Channel* channel = known_channel(send.destination);
     const uint64_t flags = send.terms.flags;
-    if (channel != nullptr && (flags & (FI_FENCE | FI_MATCH_COMPLETE)) == 0 &&
-        !wants_answer(*channel, flags) && (payload.size() <= limits::kInjectSize || (flags & FI_INJECT) == 0))
-        [[likely]] {
-      if ((flags & kNoEntry) == 0) transmitter.reporter.reserve(transmitter.operations.taken() + 1);
-      if (channel->try_send(header_of(send, false), payload, (flags & FI_MORE) != 0)) [[likely]] {
-        transmitter.reporter.succeed(send.terms, kMessages,
-                                     {{send.terms.context, completion_flags(send), payload.size()}},
-                                     payload.size());
-        return true;
-      }
+    if (channel == nullptr || (flags & (FI_FENCE | FI_MATCH_COMPLETE)) != 0 ||
+        wants_answer(*channel, flags) || ((flags & FI_INJECT) != 0 && payload.size() > limits::kInjectSize)) {
+      return false;
     }
-    return post(transmitter, Send(send), Buffer(payload.data(), payload.size()));
+    if ((flags & kNoEntry) == 0) transmitter.reporter.reserve(transmitter.operations.taken() + 1);
+    if (!channel->try_send(header_of(send, false), payload)) return false;
+    transmitter.reporter.succeed(send.terms, kMessages,
+                                 {{send.terms.context, completion_flags(send), payload.size()}},
+                                 payload.size());
+    return true;
   }
+  bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
+    return try_send(transmitter, send, payload) ||
+           post(transmitter, send, Buffer(payload.data(), payload.size()));
+  }
+
+  // Posting. Each returns false if the transmit queue is full, and throws if the request is wrong.
   bool post(Transmitter& transmitter, const Send& send, const Buffer& source);
   bool post(Transmitter& transmitter, const RemoteAccess& access);
   bool post(Transmitter& transmitter, const AtomicUpdate& update);
 
   // What a receive directed at `address` must select.
-  [[gnu::always_inline]] PeerId source_id(fi_addr_t address) {
+  PeerId source_id(fi_addr_t address) {
+    const PeerId known = known_source_id(address);
+    return known != kAnyPeer ? known : look_up_source(address);
+  }
+  // kAnyPeer if it would have to be looked up.
+  [[nodiscard, gnu::always_inline]] PeerId known_source_id(fi_addr_t address) const {
     const Peer* peer = known_peer(address);
-    return peer != nullptr && peer->fate != Peer::Fate::kLost ? peer->id : look_up_source(address);
+    return peer != nullptr && peer->fate != Peer::Fate::kLost ? peer->id : kAnyPeer;
   }
   // Posts a collective's receive, which fails if `source` dies or leaves, even before it has ever spoken.
   void await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const Terms& terms);
@@ -147,6 +157,7 @@ class Endpoint final : public Acceptor {
     wire::Message message{
         lead_of(wire::Kind::kMessage, send.destination, send.terms.flags, static_cast<size_t>(send.space)),
         send.tag, send.data};
+    message.lead.id = static_cast<uint32_t>(send.data);
     if (answered) message.lead.flags |= wire::kWantsAnswer;
     return message;
   }

@@ -27,7 +27,7 @@ void Inbox::report(const Terms& terms, Peer& peer, Completion completion) noexce
   reporter.succeed({terms.context, terms.flags | kNoEntry, terms.observer}, kMessages, completion, size);
 }
 
-void Inbox::complete_with_care(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept {
+void Inbox::complete(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept {
   Terms terms = receive.terms;
   Completion completion{
       {terms.context, envelope.flags, envelope.size, receive.buffer.data(), envelope.data, envelope.tag}};

@@ -9,6 +9,16 @@ namespace weft {
 
 class ReceiveQueue;
 
+// What a run of messages needs to know of its inbox.
+struct PlainSink {
+  [[nodiscard]] bool suits(const Receive& receive) const {
+    return (receive.terms.flags & (FI_MULTI_RECV | kNoEntry | kObserved | needed_flags)) == needed_flags;
+  }
+
+  CompletionQueue* queue = nullptr;
+  uint64_t needed_flags = 0;
+};
+
 // One receive context of one endpoint: the queue in which its messages are matched, which it may share
 // with other endpoints, and the sinks that hear of them.
 class Inbox : public Listed<> {
@@ -16,17 +26,15 @@ class Inbox : public Listed<> {
   Inbox(Endpoint& endpoint, Budget& budget, const Log& log)
       : endpoint(endpoint), budget(budget), reporter(log) {}
 
-  // The message has been copied into `receive`, as far as it fits.
-  [[gnu::always_inline]] void complete(const Receive& receive, Peer& peer,
-                                       const Envelope& envelope) noexcept {
-    if (receive.multi || sources != nullptr || envelope.size > receive.buffer.size()) [[unlikely]] {
-      return complete_with_care(receive, peer, envelope);
-    }
-    reporter.succeed(receive.terms, kMessages,
-                     {{receive.terms.context, envelope.flags, envelope.size, receive.buffer.data(),
-                       envelope.data, envelope.tag}},
-                     envelope.size);
+  // Empty unless each of the next `count` ordinary receives ends in one quiet entry and nothing else.
+  [[nodiscard, gnu::always_inline]] PlainSink plain_sink(size_t count) const {
+    if (reporter.queue == nullptr || sources != nullptr || reporter.counters[kMessages] != nullptr ||
+        !reporter.queue->takes_quietly(count))
+      return {};
+    return {reporter.queue, reporter.selective ? FI_COMPLETION : 0};
   }
+  // The message has been copied into `receive`, as far as it fits.
+  void complete(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept;
   // A peek found the message, or a discard dropped it.
   void describe(const Terms& terms, Peer& peer, const Envelope& envelope) noexcept;
   // `kind` is FI_RMA or FI_ATOMIC.
@@ -44,7 +52,6 @@ class Inbox : public Listed<> {
   bool remote_data_takes_receive = false;
 
  private:
-  void complete_with_care(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept;
   fi_addr_t source_of(Peer& peer) const noexcept;
   void report(const Terms& terms, Peer& peer, Completion completion) noexcept;
 };

@@ -18,65 +18,70 @@ struct MatchKey {
 
 template <class Node>
 struct KeyedHook {
-  MatchKey key;
   // The nodes of one key form a ring, in which the newest precedes the oldest.
   Node* newer;
   Node* older;
-  // Only in the oldest node of a key.
+  // The pointer to this node if it is the oldest of its key, and otherwise null.
+  Node** reference;
   Node* next_key;
 };
 
-// A first-in, first-out queue for each key, over nodes that derive from KeyedHook. A bucket chains keys,
-// not nodes, so no operation slows down when one key is deep.
+// A first-in, first-out queue for each key, over nodes that derive from KeyedHook and have a key(). A bucket
+// chains keys, not nodes, so no operation slows down when one key is deep.
 template <class Node>
 class KeyedQueues {
  public:
-  KeyedQueues() : buckets_(16) {}
+  KeyedQueues() : buckets_(size_t{1} << kFirstBucketBits) {}
 
   [[nodiscard]] bool empty() const { return keys_ == 0; }
   [[nodiscard]] Node* oldest(const MatchKey& key) { return *find(key); }
 
-  void push(Node& node) noexcept {
-    Node** place = find(node.key);
+  [[gnu::always_inline]] void push(Node& node) noexcept {
+    Node** place = find(node.key());
     if (Node* first = *place) {
+      node.reference = nullptr;
       node.newer = first;
       node.older = std::exchange(first->older, &node);
       node.older->newer = &node;
       return;
     }
     node.newer = node.older = &node;
-    node.next_key = nullptr;
-    *place = &node;
+    chain(place, node, nullptr);
     if (++keys_ > buckets_.size()) grow();
   }
 
-  void erase(Node& node) noexcept {
-    Node** place = find(node.key);
+  [[gnu::always_inline]] void erase(Node& node) noexcept {
     if (node.newer == &node) {
-      *place = node.next_key;
+      *node.reference = node.next_key;
+      if (node.next_key != nullptr) node.next_key->reference = node.reference;
       --keys_;
       return;
     }
     node.newer->older = node.older;
     node.older->newer = node.newer;
-    if (*place == &node) {
-      node.newer->next_key = node.next_key;
-      *place = node.newer;
-    }
+    if (node.reference != nullptr) chain(node.reference, *node.newer, node.next_key);
   }
 
  private:
+  static constexpr int kFirstBucketBits = 6;
+
+  static void chain(Node** place, Node& node, Node* next) {
+    *place = &node;
+    node.reference = place;
+    node.next_key = next;
+    if (next != nullptr) next->reference = &node.next_key;
+  }
+
   // Neighbouring tags get neighbouring buckets, which keeps a deep queue within the caches.
   Node** bucket(const MatchKey& key) {
-    uint64_t hash = ((key.tag >> 6) + key.source * 0xff51afd7ed558ccd) * 0x9e3779b97f4a7c15;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
-    return &buckets_[((hash >> 32) + (key.tag & 63)) & (buckets_.size() - 1)];
+    const uint64_t hash = ((key.tag >> 6) ^ key.source * 0xff51afd7ed558ccd) * 0x9e3779b97f4a7c15;
+    return &buckets_[(hash >> shift_) ^ (key.tag & 63)];
   }
 
   // The reference to the key's oldest node, or the null at the end of its bucket.
   Node** find(const MatchKey& key) {
     Node** place = bucket(key);
-    while (*place != nullptr && (*place)->key != key) place = &(*place)->next_key;
+    while (*place != nullptr && (*place)->key() != key) place = &(*place)->next_key;
     return place;
   }
 
@@ -87,14 +92,17 @@ class KeyedQueues {
     } catch (const std::exception&) {
       return;  // longer chains are only slower
     }
+    shift_ -= 2;
     for (Node* next : previous) {
       while (Node* node = next) {
         next = node->next_key;
-        node->next_key = std::exchange(*bucket(node->key), node);
+        Node** place = bucket(node->key());
+        chain(place, *node, *place);
       }
     }
   }
 
+  int shift_ = 64 - kFirstBucketBits;
   std::vector<Node*> buckets_;
   size_t keys_ = 0;
 };

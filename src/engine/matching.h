@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <forward_list>
 #include <memory>
 #include <vector>
 
@@ -36,8 +37,12 @@ struct Shape {
 };
 
 // Base of a receive.
-struct Posted : Listed<>, KeyedHook<Posted> {
-  explicit Posted(const Selector& selector) noexcept : selector(selector) {}
+struct Posted : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>,
+                KeyedHook<Posted> {
+  explicit Posted(const Selector& wanted) noexcept
+      : selector{wanted.source, wanted.tag & ~wanted.ignore, wanted.ignore} {}
+
+  [[nodiscard]] MatchKey key() const { return {selector.source, selector.tag}; }
 
   Selector selector;
   // Both are set when it is indexed.
@@ -45,85 +50,102 @@ struct Posted : Listed<>, KeyedHook<Posted> {
   uint64_t sequence;
 };
 
-// Receives that wait for a message. Most are matched in the order of posting, so one is hashed only when
-// a message has passed it by. Hence every indexed receive is older than every other.
+// How far a quick search goes: to the oldest receive, or through all that are indexed and one more.
+enum class Reach { kHead, kIndexed };
+
+// Receives that wait for a message, oldest first. Most are matched in that order, so one is hashed only
+// when a message has passed it by. Hence the indexed receives come before all others.
 template <class Receive, class Pointer>
 class PostedReceives {
  public:
-  void push(Pointer receive) { fresh_.push_back(std::move(receive)); }
+  PostedReceives() = default;
+  PostedReceives(const PostedReceives&) = delete;
+  PostedReceives& operator=(const PostedReceives&) = delete;
+  ~PostedReceives() {
+    while (!receives_.empty()) take(receives_.front());
+  }
+
+  [[gnu::always_inline]] void push(Pointer receive) { receives_.push_back(*receive.release()); }
+
+  // The oldest that accepts such a message, if that is found within `kReach`.
+  template <Reach kReach>
+  [[gnu::always_inline]] Receive* find_within(PeerId sender, uint64_t tag) {
+    if (last_indexed_ != receives_.end()) {
+      if constexpr (kReach == Reach::kHead) return nullptr;
+      if (Receive* receive = find_indexed(sender, tag)) return receive;
+    }
+    const auto next = std::next(last_indexed_);
+    if (next == receives_.end() || !next->selector.accepts(sender, tag)) return nullptr;
+    if (next->index != nullptr) __builtin_unreachable();  // spares take() the question
+    return &*next;
+  }
 
   // The oldest that accepts such a message, or null.
-  [[gnu::always_inline]] Receive* find(PeerId sender, uint64_t tag) {
-    if (indexed_.empty() && !fresh_.empty() && fresh_.front().selector.accepts(sender, tag)) [[likely]] {
-      return &fresh_.front();
+  Receive* find(PeerId sender, uint64_t tag) {
+    if (Receive* receive = find_within<Reach::kIndexed>(sender, tag)) return receive;
+    Group* group = nullptr;
+    for (auto next = std::next(last_indexed_); next != receives_.end(); last_indexed_ = next++) {
+      if (next->selector.accepts(sender, tag)) return &*next;
+      if (const Shape shape(next->selector); group == nullptr || group->shape != shape)
+        group = &group_for(shape);
+      next->index = &group->queues;
+      next->sequence = ++sequence_;
+      group->queues.push(*next);
     }
-    return search(sender, tag);
+    return nullptr;
   }
 
   [[gnu::always_inline]] Pointer take(Receive& receive) noexcept {
-    if (receive.index != nullptr) std::exchange(receive.index, nullptr)->erase(receive);
-    return Receives::take(receive);
+    const auto place = receives_.iterator_to(receive);
+    if (receive.index != nullptr) {
+      receive.index->erase(receive);
+      if (place == last_indexed_) --last_indexed_;
+    }
+    receives_.erase(place);
+    return Pointer(&receive);
   }
 
   // Oldest first, until `visitor` returns false. It may take the receive that it is given.
   template <class Visitor>
   void visit(Visitor visitor) {
-    for (Receives* list : {&indexed_, &fresh_}) {
-      for (auto next = list->begin(); next != list->end();) {
-        if (!visitor(*next++)) return;
-      }
+    for (auto next = receives_.begin(); next != receives_.end() && visitor(*next++);) {
     }
   }
 
  private:
-  using Receives = OwningList<Receive, Pointer>;
+  using Receives = boost::intrusive::list<Receive, boost::intrusive::constant_time_size<false>>;
 
   struct Group {
     Shape shape;
     KeyedQueues<Posted> queues;
   };
 
-  [[gnu::noinline]] Receive* search(PeerId sender, uint64_t tag) {
+  [[gnu::always_inline]] Receive* find_indexed(PeerId sender, uint64_t tag) {
     Posted* oldest = nullptr;
-    for (const auto& group : groups_) {
-      Posted* candidate =
-          group->queues.empty() ? nullptr : group->queues.oldest(group->shape.key(sender, tag));
+    for (Group& group : groups_) {
+      Posted* candidate = group.queues.oldest(group.shape.key(sender, tag));
       if (candidate != nullptr && (oldest == nullptr || candidate->sequence < oldest->sequence))
         oldest = candidate;
     }
-    if (oldest != nullptr) return static_cast<Receive*>(oldest);
-    while (!fresh_.empty()) {
-      Receive& receive = fresh_.front();
-      if (receive.selector.accepts(sender, tag)) return &receive;
-      index(receive);
-    }
-    return nullptr;
-  }
-
-  void index(Receive& receive) {
-    const Shape shape(receive.selector);
-    receive.index = &group_for(shape).queues;
-    receive.key = shape.key(receive.selector.source, receive.selector.tag);
-    receive.sequence = ++sequence_;
-    receive.index->push(receive);
-    indexed_.push_back(Receives::take(receive));
+    return static_cast<Receive*>(oldest);
   }
 
   // There are never more groups than shapes that were in use at once.
   Group& group_for(const Shape& shape) {
     Group* spare = nullptr;
-    for (const auto& group : groups_) {
-      if (group->shape == shape) return *group;
-      if (group->queues.empty()) spare = group.get();
+    for (Group& group : groups_) {
+      if (group.shape == shape) return group;
+      if (group.queues.empty()) spare = &group;
     }
-    if (spare == nullptr) return *groups_.emplace_back(std::make_unique<Group>(Group{shape, {}}));
+    if (spare == nullptr) return groups_.emplace_front(Group{shape, {}});
     spare->shape = shape;
     return *spare;
   }
 
-  Receives fresh_;
-  Receives indexed_;
-  std::vector<std::unique_ptr<Group>> groups_;
+  Receives receives_;
+  // The end if none is indexed. The list is a ring, so the next is then the first.
+  typename Receives::iterator last_indexed_ = receives_.end();
+  std::forward_list<Group> groups_;
   uint64_t sequence_ = 0;
 };
 
@@ -131,6 +153,9 @@ struct Waiting;
 
 // One message's place in the index of one shape.
 struct WaitingEntry : KeyedHook<WaitingEntry> {
+  [[nodiscard]] MatchKey key() const { return sought; }
+
+  MatchKey sought;
   Waiting* message = nullptr;
   // Its place in the index that was built before this one.
   Pooled<WaitingEntry> next;
@@ -204,7 +229,7 @@ class WaitingMessages {
 
   void enter(Index& index, Message& message) {
     auto entry = entries_.make();
-    entry->key = index.shape.key(message.sender(), message.tag());
+    entry->sought = index.shape.key(message.sender(), message.tag());
     entry->message = &message;
     entry->next = std::move(message.entries);
     index.queues.push(*entry);

@@ -41,7 +41,9 @@ bool Endpoint::post(Transmitter& transmitter, const Send& send, const Buffer& so
   Pooled<Transmit> operation = transmitter.begin(Kind::kSend, send.terms, completion_flags(send));
   if (!operation) return false;
   operation->wants_answer = wants_answer(channel, send.terms.flags);
-  operation->append_header(header_of(send, operation->wants_answer));
+  const wire::Message message = header_of(send, operation->wants_answer);
+  operation->append_header(message);
+  operation->header_size = message.size();
   set_source(*operation, source);
   channel.submit(std::move(operation));
   return true;

@@ -40,7 +40,9 @@ struct MultiReceive : Counting<MultiReceive> {
 
 struct Receive : Posted {
   Receive(const Selector& selector, const Buffer& buffer, const Terms& terms) noexcept
-      : Posted(selector), terms(terms), buffer(buffer) {}
+      : Posted(selector),
+        terms{terms.context, terms.flags | (terms.observer != nullptr ? kObserved : 0), terms.observer},
+        buffer(buffer) {}
 
   [[nodiscard]] bool releases_buffer() const { return multi && multi->use_count() == 1; }
 

@@ -27,6 +27,7 @@ void ReceiveQueue::attach(Inbox& inbox) {
   if (inbox.queue != nullptr) inbox.queue->detach(inbox);
   inboxes_.push_back(inbox);
   inbox.queue = this;
+  usual_reporter_ = &inboxes_.front().reporter;
 }
 
 void ReceiveQueue::detach(Inbox& inbox) noexcept {
@@ -38,10 +39,27 @@ void ReceiveQueue::detach(Inbox& inbox) noexcept {
   std::erase_if(claimed_, [&](const auto& claim) { return claim.second->inbox == &inbox; });
   inbox.unlink();
   inbox.queue = nullptr;
+  usual_reporter_ = inboxes_.empty() ? &reporter : &inboxes_.front().reporter;
 }
 
-void ReceiveQueue::keep(Lane& lane, Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
-  lane.waiting.push(Unexpected::make(inbox, peer, envelope, payload));
+Pooled<Receive> ReceiveQueue::match(Lane& lane, Inbox& inbox, const Peer& peer, const Envelope& envelope) {
+  while (Receive* receive = lane.posted.find(peer.id, envelope.tag)) {
+    if (!receive->multi) return lane.posted.take(*receive);
+    if (Pooled<Receive> slice = cut_slice(lane, *receive, inbox, envelope.bytes())) return slice;
+  }
+  return nullptr;
+}
+
+bool ReceiveQueue::deliver(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
+  Lane& lane = lane_of(envelope.space);
+  const Pooled<Receive> receive = match(lane, inbox, peer, envelope);
+  if (!receive) {
+    lane.waiting.push(Unexpected::make(inbox, peer, envelope, payload));
+    return false;
+  }
+  receive->buffer.write(0, payload);
+  inbox.complete(*receive, peer, envelope);
+  return true;
 }
 
 void ReceiveQueue::announce(MessageArrival& arrival) {
@@ -91,14 +109,18 @@ Pooled<Receive> ReceiveQueue::cut_slice(Lane& lane, Receive& whole, Inbox& inbox
   return slice;
 }
 
-void ReceiveQueue::post_with_care(Lane& lane, Pooled<Receive> receive) {
-  const Selector selector = receive->selector;
-  if ((receive->terms.flags & FI_MULTI_RECV) == 0) {
-    Unexpected* message = lane.waiting.find(selector);
-    if (message == nullptr) return lane.posted.push(std::move(receive));
-    return hand_over(lane.waiting.take(*message), std::move(receive));
-  }
+void ReceiveQueue::post(Space space, const Selector& selector, const Buffer& buffer, const Terms& terms) {
+  Lane& lane = lane_of(space);
+  usual_reporter_->reserve(receives_.taken() + 1);
+  Pooled<Receive> receive = receives_.make(selector, buffer, terms);
+  if ((terms.flags & FI_MULTI_RECV) != 0) return post_multi(lane, std::move(receive));
+  Unexpected* message = lane.waiting.find(selector);
+  if (message == nullptr) return lane.posted.push(std::move(receive));
+  hand_over(lane.waiting.take(*message), std::move(receive));
+}
 
+void ReceiveQueue::post_multi(Lane& lane, Pooled<Receive> receive) {
+  const Selector selector = receive->selector;
   if (!receive->buffer.contiguous()) fail(FI_EINVAL, "a multi-receive buffer must be a single piece");
   receive->multi = new MultiReceive(multi_minimum);
   Receive& whole = *receive;

@@ -21,15 +21,19 @@ class ReceiveQueue {
   // Null if none is attached.
   Inbox* any_inbox() { return inboxes_.empty() ? nullptr : &inboxes_.front(); }
 
-  [[gnu::always_inline]] void post(Space space, const Selector& selector, const Buffer& buffer,
-                                   const Terms& terms) {
+  // post() and deliver() each have a quick form for the usual case, which makes no call. If that returns
+  // false it has done nothing.
+  [[gnu::always_inline]] bool try_post(Space space, const Selector& selector, const Buffer& buffer,
+                                       const Terms& terms) noexcept {
     Lane& lane = lane_of(space);
-    own_reporter().reserve(receives_.taken() + 1);
-    Pooled<Receive> receive = receives_.make(selector, buffer, terms);
-    if (!lane.waiting.empty() || (terms.flags & FI_MULTI_RECV) != 0)
-      return post_with_care(lane, std::move(receive));
-    lane.posted.push(std::move(receive));
+    if (!lane.waiting.empty() || (terms.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare()) return false;
+    if (const CompletionQueue* queue = usual_reporter_->queue;
+        queue != nullptr && !queue->has_room(receives_.taken() + 1))
+      return false;
+    lane.posted.push(receives_.make(selector, buffer, terms));
+    return true;
   }
+  void post(Space space, const Selector& selector, const Buffer& buffer, const Terms& terms);
   // FI_PEEK, perhaps with FI_CLAIM or FI_DISCARD.
   void peek(Space space, const Selector& selector, const Terms& terms);
   // FI_CLAIM without FI_PEEK, perhaps with FI_DISCARD. The context alone finds the message.
@@ -43,18 +47,22 @@ class ReceiveQueue {
     return lane_of(space).waiting.find(selector) != nullptr;
   }
 
-  // A message with all its data. Returns whether it found a receive.
-  [[gnu::always_inline]] bool deliver(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
+  template <Reach kReach>
+  [[gnu::always_inline]] bool try_deliver(PlainSink sink, PeerId sender, const Envelope& envelope,
+                                          Bytes payload) noexcept {
     Lane& lane = lane_of(envelope.space);
-    const Pooled<Receive> receive = match(lane, inbox, peer, envelope);
-    if (!receive) {
-      keep(lane, inbox, peer, envelope, payload);
+    Receive* receive = lane.posted.template find_within<kReach>(sender, envelope.tag);
+    if (receive == nullptr || payload.size() > receive->buffer.first_piece().size() || !sink.suits(*receive))
       return false;
-    }
-    receive->buffer.write(0, payload);
-    inbox.complete(*receive, peer, envelope);
+    auto* const data = static_cast<std::byte*>(receive->buffer.data());
+    void* const context = receive->terms.context;
+    lane.posted.take(*receive);
+    sink.queue->push_quietly({{context, envelope.flags, payload.size(), data, envelope.data, envelope.tag}});
+    copy_bytes(data, payload);
     return true;
   }
+  // A message with all its data. Returns whether it found a receive.
+  bool deliver(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
   // A message whose data is yet to come.
   void announce(MessageArrival& arrival);
   // Forgets an announced message whose data will never come, unless the program has claimed it.
@@ -91,22 +99,15 @@ class ReceiveQueue {
 
   Lane& lane_of(Space space) { return lanes_[static_cast<size_t>(space)]; }
 
-  [[gnu::always_inline]] Pooled<Receive> match(Lane& lane, Inbox& inbox, const Peer& peer,
-                                               const Envelope& envelope) {
-    while (Receive* receive = lane.posted.find(peer.id, envelope.tag)) {
-      if (!receive->multi) [[likely]]
-        return lane.posted.take(*receive);
-      if (Pooled<Receive> slice = cut_slice(lane, *receive, inbox, envelope.bytes())) return slice;
-    }
-    return nullptr;
-  }
+  Pooled<Receive> match(Lane& lane, Inbox& inbox, const Peer& peer, const Envelope& envelope);
   Pooled<Receive> cut_slice(Lane& lane, Receive& whole, Inbox& inbox, size_t size);
-  void post_with_care(Lane& lane, Pooled<Receive> receive);
-  static void keep(Lane& lane, Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
+  void post_multi(Lane& lane, Pooled<Receive> receive);
   // With no receive, the message is discarded.
   static void hand_over(Unexpected::Pointer message, Pooled<Receive> receive) noexcept;
 
   Pool<Receive> receives_;
+  // That of the first inbox, where most receives will complete.
+  const Reporter* usual_reporter_ = &reporter;
   List<Inbox> inboxes_;
   std::array<Lane, kSpaces> lanes_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;

@@ -41,8 +41,7 @@ inline bool Requests::send_one_frame(Link& link, Transmit& operation) {
     }
   }
   return link.send(Bytes(operation.header).first(operation.header_size),
-                   bytes_at(operation.source.data(), operation.source.size()),
-                   (operation.terms.flags & FI_MORE) != 0);
+                   bytes_at(operation.source.data(), operation.source.size()), false);
 }
 
 inline void Requests::on_sent(Pooled<Transmit> operation) noexcept {
@@ -65,7 +64,7 @@ Pooled<Transmit> Requests::try_now(Link& link, Pooled<Transmit> operation) {
 }
 
 void Requests::enqueue(Pooled<Transmit> operation) {
-  if ((operation->terms.flags & FI_INJECT) != 0 && !operation->copy) operation->copy_source();
+  if ((operation->terms.flags & FI_INJECT) != 0 && !operation->owns_source) operation->copy_source();
   queued_.push_back(std::move(operation));
 }
 
@@ -78,19 +77,20 @@ bool Requests::announce(Link& link, Transmit& operation) {
   do {
     lead.id = ++last_id_;
   } while (announced_.contains(lead.id));
-  operation.set_lead(lead);
+
   lead.flags |= pushed ? wire::kPushed : wire::kAwaitsFetch;
 
   std::array<std::byte, kMaxHeader> header = operation.header;
   size_t header_size = operation.header_size;
   if (operation.kind == Kind::kSend) {
     lead.kind = wire::Kind::kAnnounce;
-    std::memcpy(header.data() + header_size, &size, sizeof size);
+    std::memcpy(header.data() + sizeof(wire::Message), &size, sizeof size);
     header_size = sizeof(wire::Announce);
   }
   std::memcpy(header.data(), &lead, sizeof lead);
   if (!link.send(Bytes(header).first(header_size), {}, pushed)) return false;
 
+  operation.set_lead(lead);
   operation.phase = pushed ? Phase::kStreaming : Phase::kAnnounced;
   if (pushed) {
     operation.stream.emplace(size, std::nullopt);

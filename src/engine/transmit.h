@@ -28,11 +28,13 @@ struct Transmit : Listed<> {
 
   // Replaces the source with a contiguous copy of it, followed by `suffix`.
   void copy_source(const Buffer& suffix = {}) {
-    HeapBytes bytes = allocate_bytes(source.size() + suffix.size());
-    source.read({bytes.get(), source.size()});
-    suffix.read({bytes.get() + source.size(), suffix.size()});
-    source = Buffer(bytes.get(), source.size() + suffix.size());
-    copy = std::move(bytes);
+    const size_t size = source.size() + suffix.size();
+    if (size > small_copy.size()) copy = allocate_bytes(size);
+    std::byte* const bytes = copy ? copy.get() : small_copy.data();
+    source.read({bytes, source.size()});
+    suffix.read({bytes + source.size(), suffix.size()});
+    source = Buffer(bytes, size);
+    owns_source = true;
   }
 
   [[nodiscard]] bool has_result() const { return kind == Kind::kRead || kind == Kind::kFetchingAtomic; }
@@ -52,6 +54,7 @@ struct Transmit : Listed<> {
   Phase phase = Phase::kQueued;
   // Whether it completes on the target's word, and not when the link has taken it.
   bool wants_answer = true;
+  bool owns_source = false;
   uint8_t header_size = 0;
   HeapBytes copy;
   // Only an operation with a result has a landing, and only one of several frames a stream.
@@ -60,6 +63,7 @@ struct Transmit : Listed<> {
   Buffer source;
   Buffer result;
   std::array<std::byte, kMaxHeader> header;
+  std::array<std::byte, kTinyCopy> small_copy;
 };
 
 // A transmit context.

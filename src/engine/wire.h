@@ -65,12 +65,19 @@ struct Hello {
   Address name;
 };
 
+// Remote CQ data that fits in 32 bits, as MPI's ranks do, travels in `id`, and `data` is left off. With a
+// small payload, two such messages then share a cache line.
 struct Message {
+  static constexpr size_t kShortSize = 16;
+
+  [[nodiscard]] size_t size() const { return data > UINT32_MAX ? sizeof(Message) : kShortSize; }
+
   Lead lead;
   uint64_t tag;
   uint64_t data;
 };
 
+// Always whole: `id` names the transfer.
 struct Announce {
   Message message;
   uint64_t size;
@@ -154,6 +161,12 @@ template <class Header>
   if (header.size() < sizeof(Header)) [[unlikely]]
     wire::fail_header(header);
   return load<Header>(header.data());
+}
+
+[[gnu::always_inline]] inline Message parse_message(Bytes header) {
+  if (header.size() != Message::kShortSize) return parse<Message>(header);
+  const auto lead = load<Lead>(header.data());
+  return {lead, load<uint64_t>(header.data() + sizeof lead), lead.id};
 }
 
 // The first frame of a link.

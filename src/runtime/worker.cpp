@@ -23,6 +23,16 @@ void Worker::recycle_if_unused() noexcept {
   keeper_.recycle(*this);
 }
 
+Worker* Hold::lock_slowly(const Member& member) {
+  for (;;) {
+    Worker* worker = member.worker_.load(std::memory_order_acquire);
+    worker->lock().lock_slowly();
+    // The member may have moved while we waited.
+    if (member.worker_.load(std::memory_order_relaxed) == worker) return worker;
+    worker->lock().unlock(nullptr);
+  }
+}
+
 Member::Member(Member* companion)
     : worker_(companion != nullptr ? companion->worker_.load() : &Keeper::instance().hire()) {
   const Hold hold(companion != nullptr ? *companion : *this);

@@ -74,24 +74,41 @@ class Member : public Listed<> {
  private:
   friend class Hold;
   friend class Inspection;
+  friend class QuickHold;
   friend class Keeper;
 
   std::atomic<Worker*> worker_;
   bool left_ = false;
 };
 
+// Holds the lock of a member's worker if that costs nothing, which is when this thread is its favourite.
+// The member cannot have moved meanwhile: another thread that moves it revokes the favour first, and only
+// this thread can earn it back.
+class QuickHold {
+ public:
+  [[gnu::always_inline]] explicit QuickHold(const Member& member)
+      : worker_(member.worker_.load(std::memory_order_acquire)), seat_(worker_->lock().try_as_favourite()) {}
+  QuickHold(const QuickHold&) = delete;
+  QuickHold& operator=(const QuickHold&) = delete;
+  [[gnu::always_inline]] ~QuickHold() {
+    if (seat_ != nullptr) BiasedLock::leave(seat_);
+  }
+
+  explicit operator bool() const { return seat_ != nullptr; }
+  [[nodiscard]] Worker& worker() const { return *worker_; }
+
+ private:
+  Worker* worker_;
+  BiasedLock::Ticket seat_;
+};
+
 // Holds the lock of a member's worker.
 class Hold {
  public:
-  [[gnu::always_inline]] explicit Hold(const Member& member) {
-    for (;;) {
-      worker_ = member.worker_.load(std::memory_order_acquire);
-      ticket_ = worker_->lock().lock();
-      // The member may have moved while we waited.
-      if (member.worker_.load(std::memory_order_relaxed) == worker_) [[likely]]
-        return;
-      worker_->lock().unlock(ticket_);
-    }
+  [[gnu::always_inline]] explicit Hold(const Member& member)
+      : worker_(member.worker_.load(std::memory_order_acquire)), ticket_(worker_->lock().try_as_favourite()) {
+    if (ticket_ == nullptr) [[unlikely]]
+      worker_ = lock_slowly(member);
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
@@ -100,6 +117,8 @@ class Hold {
   [[nodiscard]] Worker& worker() const { return *worker_; }
 
  private:
+  static Worker* lock_slowly(const Member& member);
+
   Worker* worker_;
   BiasedLock::Ticket ticket_;
 };

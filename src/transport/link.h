@@ -52,12 +52,21 @@ class Exposure {
   Window window_;
 };
 
+struct Frame {
+  Bytes header;
+  Bytes payload;
+};
+
 // Hears from a link. A callback may send, but must not destroy the link; if it throws, the link ends
 // with that failure.
 class LinkUser {
  public:
   // The bytes last until the call returns, and a peer that shares them may still be changing them.
   virtual void on_frame(Bytes header, Bytes payload) = 0;
+  // Several at the price of one call, from a link that has them all at hand.
+  virtual void on_frames(std::span<const Frame> frames) {
+    for (const Frame& frame : frames) on_frame(frame.header, frame.payload);
+  }
   // Where a large payload belongs, for a link that can receive it there, or null. The link asks again
   // whenever it has been away, since the place can be withdrawn, and then calls on_frame() as usual.
   virtual std::byte* place_for(Bytes /*header*/, size_t /*size*/) { return nullptr; }
@@ -117,6 +126,10 @@ class Link : public Task {
   void deliver(Bytes header, Bytes payload) {
     bytes_received_ += header.size() + payload.size();
     user_->on_frame(header, payload);
+  }
+  void deliver(std::span<const Frame> frames, size_t bytes) {
+    bytes_received_ += bytes;
+    user_->on_frames(frames);
   }
   void count_sent(size_t bytes) { bytes_sent_ += bytes; }
   void forget_traffic() { bytes_sent_ = bytes_received_ = 0; }

@@ -65,11 +65,11 @@ template <size_t kEntrySize>
   count = std::min(count, readable);
   if (buffer == nullptr && count != 0)
     return log().refuse(FI_EINVAL, FI_LOG_CQ, "the buffer for completions is null");
-  for (size_t i = 0; i < count; ++i) {
-    const Completion& completion = queue_.pop();
-    std::memcpy(static_cast<std::byte*>(buffer) + i * kEntrySize, &completion.entry, kEntrySize);
-    if (sources != nullptr) sources[i] = completion.source;
-  }
+  auto* next = static_cast<std::byte*>(buffer);
+  queue_.pop(count, [&](const Completion& completion) {
+    copy_words(std::exchange(next, next + kEntrySize), &completion.entry, kEntrySize);
+    if (sources != nullptr) *sources++ = completion.source;
+  });
   return static_cast<ssize_t>(count);
 }
 

@@ -15,19 +15,31 @@ constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 // Which flags a call has besides its own.
 enum class Defaults { kOfEndpoint, kOfInject };
 
+[[gnu::noinline]] ssize_t send_buffer_slowly(fid_ep* handle, const Send& send, const void* data,
+                                             size_t size) {
+  return post_to(handle, [&](Portal& portal) {
+    check_buffer(data, size);
+    Transmitter& transmitter = portal.transmitter();
+    return portal.endpoint->send(transmitter, send, bytes_at(data, size));
+  });
+}
+
 template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
 [[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
                                                   fi_addr_t destination, uint64_t tag, uint64_t remote_data,
                                                   void* context) {
-  return post_to(
-      handle, [&](Portal & portal) __attribute__((always_inline)) {
-        const uint64_t flags =
-            kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
-        check_buffer(data, size);
-        Transmitter& transmitter = portal.transmitter();
-        return portal.endpoint->send(transmitter, {destination, {context, flags}, kSpace, tag, remote_data},
-                                     bytes_at(data, size));
-      });
+  const Portal& portal = Portal::from(handle);
+  const uint64_t flags = kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
+  try {
+    const QuickHold hold(portal);
+    if (hold && data != nullptr &&
+        portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size)))
+        [[likely]]
+      return 0;
+  } catch (const std::exception&) {
+    return refuse_current(portal.log(), FI_LOG_EP_DATA);
+  }
+  return send_buffer_slowly(handle, {destination, {context, flags}, kSpace, tag, remote_data}, data, size);
 }
 
 Send send_of(Space space, const fi_msg_tagged& message, uint64_t flags) {
@@ -52,16 +64,27 @@ ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, 
 // Programs post a null buffer with a length to take empty messages. It has no room, so any other message
 // ends it with FI_ETRUNC.
 template <Space kSpace>
+[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* handle, void* data, size_t size, fi_addr_t source,
+                                                uint64_t tag, uint64_t ignore, void* context) {
+  return post_to(handle, [&](Portal& portal) {
+    portal.receive_queue().post(kSpace, portal.selector(kSpace, source, tag, ignore),
+                                Buffer(data, data == nullptr ? 0 : size),
+                                {context, portal.receive_flags & kReceiveFlags});
+    return true;
+  });
+}
+
+template <Space kSpace>
 [[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
                                                      fi_addr_t source, uint64_t tag, uint64_t ignore,
                                                      void* context) {
-  return post_to(
-      handle, [&](Portal & portal) __attribute__((always_inline)) {
-        portal.receive_queue().post(kSpace, portal.selector(kSpace, source, tag, ignore),
-                                    Buffer(data, data == nullptr ? 0 : size),
-                                    {context, portal.receive_flags & kReceiveFlags});
-        return true;
-      });
+  const Portal& portal = Portal::from(handle);
+  if (const QuickHold hold(portal); hold && data != nullptr &&
+                                    portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
+                                                       {context, portal.receive_flags & kReceiveFlags}))
+      [[likely]]
+    return 0;
+  return receive_buffer_slowly<kSpace>(handle, data, size, source, tag, ignore, context);
 }
 
 // A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.

@@ -32,12 +32,23 @@ class Portal : public Object<Portal, fid_ep>, public Member {
       fail_unusable("receive");
     return *receive_queue_;
   }
-  [[gnu::always_inline]] Selector selector(Space space, fi_addr_t source, uint64_t tag,
-                                           uint64_t ignore) const {
-    const uint64_t directing =
-        space == Space::kTagged ? FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV : FI_DIRECTED_RECV;
-    if (source == FI_ADDR_UNSPEC || (caps_ & directing) == 0) return {kAnyPeer, tag, ignore};
+  [[nodiscard]] Selector selector(Space space, fi_addr_t source, uint64_t tag, uint64_t ignore) const {
+    if (!is_directed(space, source)) return {kAnyPeer, tag, ignore};
     return {(endpoint != nullptr ? *endpoint : sharing_endpoint()).source_id(source), tag, ignore};
+  }
+
+  // The quick ways, which need the lock too. If one returns false it has done nothing.
+  [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
+    return transmitter_ != nullptr && endpoint->try_send(*transmitter_, send, payload);
+  }
+  [[nodiscard, gnu::always_inline]] bool try_receive(Space space, fi_addr_t source, uint64_t tag,
+                                                     uint64_t ignore, const Buffer& buffer,
+                                                     const Terms& terms) const noexcept {
+    PeerId sender = kAnyPeer;
+    if (is_directed(space, source) &&
+        (endpoint == nullptr || (sender = endpoint->known_source_id(source)) == kAnyPeer))
+      return false;
+    return receive_queue_ != nullptr && receive_queue_->try_post(space, {sender, tag, ignore}, buffer, terms);
   }
 
   virtual int bind(struct fid* other, uint64_t flags) = 0;
@@ -66,6 +77,11 @@ class Portal : public Object<Portal, fid_ep>, public Member {
  private:
   class Alias;
 
+  [[nodiscard]] bool is_directed(Space space, fi_addr_t source) const {
+    const uint64_t directing =
+        space == Space::kTagged ? FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV : FI_DIRECTED_RECV;
+    return source != FI_ADDR_UNSPEC && (caps_ & directing) != 0;
+  }
   [[noreturn]] static void fail_unusable(const char* side);
   [[nodiscard]] Endpoint& sharing_endpoint() const;
   uint64_t& flags_for(uint64_t sides);

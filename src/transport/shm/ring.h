@@ -1,8 +1,9 @@
 // One direction of a shared-memory link: a ring with one writer and one reader, which share no lock.
 //
-// A record starts on a cache line with its mark, followed by the header and a small payload, so a small
-// message costs the reader one line. A large payload goes to the bulk area, at a position that both
-// sides derive from the sizes alone. A record that starts near the end runs on into spare lines.
+// The ring is made of cells, two to a cache line. A record starts a cell with its mark, followed by the
+// header and a small payload, so a small message costs the reader at most one line. A large payload goes
+// to the bulk area, at a position that both sides derive from the sizes alone. A record that starts near
+// the end runs on into spare cells.
 //
 // Ordering. The writer fills a record and then stores its mark with release; the reader loads the mark
 // with acquire. The reader stores its position with release after it has finished with the records
@@ -25,9 +26,22 @@
 namespace weft::shm {
 
 inline constexpr size_t kLine = 64;
-inline constexpr uint32_t kRingLines = 256;
+inline constexpr size_t kCell = kLine / 2;
+inline constexpr uint32_t kCells = 512;
 inline constexpr size_t kInlinePayload = 256;
 inline constexpr uint32_t kBulkSize = 512 * kKiB;
+
+// How many cells ahead each side fetches lines during a run of records.
+inline constexpr uint32_t kLookahead = 16;
+
+// Starts taking a line from the other processors' caches, for a store that is to come.
+inline void claim_line(const std::byte* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw %0" ::"m"(*line));  // without -mprfchw, the builtin asks only for a shared copy
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
 
 struct Mark {
   // Says which position of which lap this is, so a mark of an earlier lap is not taken for a new one.
@@ -36,18 +50,23 @@ struct Mark {
   uint32_t payload_size : 24;
 };
 
-inline constexpr uint32_t stamp_of(uint32_t line) { return line | 1U << 31; }
-inline constexpr uint32_t lines_for(size_t bytes) { return (sizeof(Mark) + bytes + kLine - 1) / kLine; }
+inline constexpr uint32_t stamp_of(uint32_t cell) { return cell | 1U << 31; }
+// The cell after a record of `bytes` that starts at `cell`. A record of several cells is padded to the end
+// of a line, so that in a run of them none touches more lines than it must.
+inline constexpr uint32_t record_end(uint32_t cell, size_t bytes) {
+  const auto cells = static_cast<uint32_t>((sizeof(Mark) + bytes + kCell - 1) / kCell);
+  return cells == 1 ? cell + 1 : (cell + cells + 1) & ~1U;
+}
 
 // Both counts only grow, and wrap around.
 struct Position {
-  uint32_t line = 0;
+  uint32_t cell = 0;
   uint32_t bulk = 0;
   bool operator==(const Position&) const = default;
 };
 
-struct RingLines {
-  alignas(kLine) std::array<std::byte, (kRingLines + lines_for(kMaxHeader + kInlinePayload)) * kLine> bytes;
+struct RingCells {
+  alignas(kLine) std::array<std::byte, record_end(kCells - 1, kMaxHeader + kInlinePayload) * kCell> bytes;
 };
 using BulkArea = std::array<std::byte, kBulkSize>;
 
@@ -55,11 +74,11 @@ using BulkArea = std::array<std::byte, kBulkSize>;
 class RingEnd {
  public:
   RingEnd() = default;
-  RingEnd(RingLines& lines, BulkArea& bulk, uint64_t& consumed)
-      : lines_(lines.bytes.data()), bulk_(bulk.data()), consumed_(&consumed) {}
+  RingEnd(RingCells& cells, BulkArea& bulk, uint64_t& consumed)
+      : cells_(cells.bytes.data()), bulk_(bulk.data()), consumed_(&consumed) {}
 
  protected:
-  [[nodiscard]] std::byte* record(uint32_t line) const { return lines_ + line % kRingLines * kLine; }
+  [[nodiscard]] std::byte* record(uint32_t cell) const { return cells_ + cell % kCells * kCell; }
   static std::atomic_ref<uint64_t> mark_of(std::byte* record) {
     return std::atomic_ref(*reinterpret_cast<uint64_t*>(record));
   }
@@ -78,7 +97,7 @@ class RingEnd {
   Position shared_;
 
  private:
-  std::byte* lines_ = nullptr;
+  std::byte* cells_ = nullptr;
   std::byte* bulk_ = nullptr;
   uint64_t* consumed_ = nullptr;
 };
@@ -91,25 +110,29 @@ class RingWriter : public RingEnd {
   [[gnu::always_inline]] bool write(Bytes header, Bytes payload) {
     const bool in_bulk = payload.size() > kInlinePayload;
     const uint32_t start = in_bulk ? bulk_start(payload.size()) : next_.bulk;
-    const Position end{next_.line + lines_for(header.size() + (in_bulk ? 0 : payload.size())),
+    const Position end{record_end(next_.cell, header.size() + (in_bulk ? 0 : payload.size())),
                        in_bulk ? bulk_end(start, payload.size()) : start};
-    if (!has_room_until(end)) {
+    if (!has_room_until(end, in_bulk)) [[unlikely]] {
       shared_ = readers_position();
-      if (!has_room_until(end)) return false;
+      if (!has_room_until(end, in_bulk)) return false;
     }
 
-    std::byte* at = record(next_.line);
+    std::byte* at = record(next_.cell);
     // The payload goes first: the reader is spinning on the record's line, and would take it back
     // between our stores.
     copy_bytes(in_bulk ? bulk_at(start) : at + sizeof(Mark) + header.size(), payload);
-    copy_bytes(at + sizeof(Mark), header);
-    disarm_lookalike(end.line);
-    const Mark mark{stamp_of(next_.line), static_cast<uint8_t>(header.size() / 8),
+    copy_header(at + sizeof(Mark), header);
+    disarm_lookalike(end.cell);
+    const Mark mark{stamp_of(next_.cell), static_cast<uint8_t>(header.size() / 8),
                     static_cast<uint32_t>(payload.size() & 0xffffff)};
     mark_of(at).store(std::bit_cast<uint64_t>(mark), std::memory_order_release);
-    next_ = end;
+    next_.cell = end.cell;
+    if (in_bulk) next_.bulk = end.bulk;
+    claim_line(record(end.cell + kLookahead));
     return true;
   }
+
+  void expect_write() const { claim_line(record(next_.cell)); }
 
   // Whether the reader has made room since a write last looked.
   [[nodiscard]] bool has_news() const { return readers_position() != shared_; }
@@ -120,58 +143,66 @@ class RingWriter : public RingEnd {
   [[nodiscard]] Position readers_position() const {
     return std::bit_cast<Position>(consumed().load(std::memory_order_acquire));
   }
-  [[nodiscard]] bool has_room_until(Position end) const {
-    return end.line - shared_.line <= kRingLines && end.bulk - shared_.bulk <= kBulkSize;
+  [[nodiscard]] bool has_room_until(Position end, bool in_bulk) const {
+    return end.cell - shared_.cell <= kCells && (!in_bulk || end.bulk - shared_.bulk <= kBulkSize);
   }
 
   // Where the reader looks next, the previous lap may have left payload that reads as a new mark. Only
-  // a record of several lines leaves payload there, so a stream of small messages skips the check.
-  void disarm_lookalike(uint32_t line) {
-    const uint32_t length = line - next_.line;
-    if (length == 1 && suspect_lines_ == 0) return;
-    suspect_lines_ = length > 1 ? kRingLines : suspect_lines_ - 1;
-    const auto mark = mark_of(record(line));
-    if (std::bit_cast<Mark>(mark.load(std::memory_order_relaxed)).stamp == stamp_of(line)) {
+  // a record of several cells leaves payload there, so a stream of small messages skips the check.
+  void disarm_lookalike(uint32_t cell) {
+    const uint32_t length = cell - next_.cell;
+    if (length == 1 && suspect_cells_ == 0) return;
+    suspect_cells_ = length > 1 ? kCells : suspect_cells_ - 1;
+    const auto mark = mark_of(record(cell));
+    if (std::bit_cast<Mark>(mark.load(std::memory_order_relaxed)).stamp == stamp_of(cell)) {
       mark.store(0, std::memory_order_relaxed);
     }
   }
 
-  uint32_t suspect_lines_ = 0;
+  uint32_t suspect_cells_ = 0;
 };
 
 class RingReader : public RingEnd {
  public:
   using RingEnd::RingEnd;
 
-  [[nodiscard]] bool has_record() const { return next_mark().stamp == stamp_of(next_.line); }
+  [[nodiscard]] bool has_record() const { return next_mark().stamp == stamp_of(next_.cell); }
 
   // Passes the next record to `consume(header, payload)`. False if there is none.
   template <class Consumer>
   [[gnu::always_inline]] bool read(Consumer consume) {
     const Mark mark = next_mark();
-    if (mark.stamp != stamp_of(next_.line)) return false;
+    if (mark.stamp != stamp_of(next_.cell)) return false;
     const size_t header_size = size_t{mark.header_words} * 8;
     const size_t size = mark.payload_size;
     if (header_size == 0 || header_size > kMaxHeader || size > kShmTraits.max_payload) [[unlikely]] {
       fail(FI_EPROTO, "shared memory holds a record with a header of {} bytes and a payload of {}",
            header_size, size);
     }
-    const std::byte* header = record(next_.line) + sizeof(Mark);
+    const std::byte* header = record(next_.cell) + sizeof(Mark);
     const std::byte* payload = header + header_size;
     if (size > kInlinePayload) {
       const uint32_t start = bulk_start(size);
       payload = bulk_at(start);
-      next_ = {next_.line + lines_for(header_size), bulk_end(start, size)};
+      next_ = {record_end(next_.cell, header_size), bulk_end(start, size)};
     } else {
-      next_.line += lines_for(header_size + size);
+      next_.cell = record_end(next_.cell, header_size + size);
     }
+
     consume(Bytes(header, header_size), Bytes(payload, size));
     return true;
   }
 
+  void expect_run() const {
+    for (uint32_t cell = 2; cell < kLookahead; cell += 2) __builtin_prefetch(record(next_.cell + cell));
+  }
+
+  // Continues where a copy of this reader has got to.
+  void catch_up(const RingReader& copy) { next_ = copy.next_; }
+
   // What may stay unpublished leaves a writer room for its largest record.
   [[nodiscard]] bool should_publish() const {
-    return next_.line - shared_.line >= kRingLines / 4 || next_.bulk - shared_.bulk >= kBulkSize / 8;
+    return next_.cell - shared_.cell >= kCells / 4 || next_.bulk - shared_.bulk >= kBulkSize / 8;
   }
 
   // Gives the space of the records read back to the writer. Returns whether there was any.
@@ -184,7 +215,7 @@ class RingReader : public RingEnd {
 
  private:
   [[nodiscard]] Mark next_mark() const {
-    return std::bit_cast<Mark>(mark_of(record(next_.line)).load(std::memory_order_acquire));
+    return std::bit_cast<Mark>(mark_of(record(next_.cell)).load(std::memory_order_acquire));
   }
 };
 

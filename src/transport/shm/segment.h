@@ -17,7 +17,7 @@ struct Layout {
   // First, so that each is made of whole pages and can be given back.
   std::array<BulkArea, 2> bulk;
   std::array<Side, 2> sides;
-  std::array<RingLines, 2> rings;
+  std::array<RingCells, 2> rings;
 };
 
 // A mapping of one Layout.

@@ -13,7 +13,9 @@ namespace {
 using std::chrono::milliseconds;
 
 // Bounds one poll, so that a flood from one peer starves neither the others nor the program.
-constexpr int kRecordsPerPoll = 64;
+constexpr size_t kRecordsPerPoll = 64;
+// Space is given back between batches, and the writer of a long message should not run dry.
+constexpr size_t kBytesPerPoll = 32 * kKiB;
 constexpr uint32_t kPollsPerIdleCheck = 256;
 // Polling a few rings costs less than one doorbell. Beyond that, a link goes quiet after this much of
 // the poller's effort, a few milliseconds, has passed without a record.
@@ -80,6 +82,7 @@ void ShmLink::open(const Descriptor& file) {
   const int other = 1 - side_;
   out_ = RingWriter(segment_->rings[side_], segment_->bulk[side_], segment_->sides[other].consumed);
   in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
+  peers_attention_ = &segment_->sides[other].attention;
   watch(EPOLLIN);
   alert_keeper_on(EPOLLRDHUP);
   state_ = State::kOpen;
@@ -90,7 +93,16 @@ void ShmLink::open(const Descriptor& file) {
   if (finishing_) finish();
 }
 
+// A tiny payload gets a copy of the steps to itself, which makes no call and saves no registers.
 bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
+  if (payload.size() > kTinyCopy || state_ != State::kOpen || !out_.write(header, payload))
+    return send_any(header, payload);
+  count_sent(header.size() + payload.size());
+  tell_peer(kWantsRecords);
+  return true;
+}
+
+[[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
   if (state_ != State::kOpen || !out_.write(header, payload)) [[unlikely]] {
     note_blocked();
     return false;
@@ -120,7 +132,7 @@ void ShmLink::finish() {
 }
 
 [[gnu::always_inline]] inline void ShmLink::tell_peer(Attention news) {
-  if (attention(1 - side_).load(std::memory_order_relaxed) != 0) [[unlikely]]
+  if (std::atomic_ref(*peers_attention_).load(std::memory_order_relaxed) != 0) [[unlikely]]
     ring_doorbell(news);
 }
 
@@ -140,15 +152,24 @@ void ShmLink::publish_position() {
   if (in_.publish()) tell_peer(kWantsRoom);
 }
 
-[[gnu::always_inline]] inline bool ShmLink::read_records() {
-  int count = 0;
-  while (count < kRecordsPerPoll &&
-         in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); })) {
-    ++count;
-    if (in_.should_publish()) publish_position();
+// The records are found first and delivered afterwards, so that their cache misses overlap.
+[[gnu::always_inline]] inline bool ShmLink::read_records(size_t limit) {
+  alignas(Frame) std::array<std::byte, kRecordsPerPoll * sizeof(Frame)> storage;
+  auto* const frames = reinterpret_cast<Frame*>(storage.data());
+  size_t count = 0;
+  size_t bytes = 0;
+  RingReader reader = in_;
+  const auto collect = [&](Bytes header, Bytes payload) {
+    new (frames + count++) Frame{header, payload};
+    bytes += header.size() + payload.size();
+  };
+  while (count < limit && bytes < kBytesPerPoll && reader.read(collect)) {
   }
   if (count == 0) return false;
+  in_.catch_up(reader);
   idle_polls_ = 0;
+  deliver({frames, count}, bytes);
+  if (in_.should_publish()) publish_position();
   user().on_batch_end();
   return true;
 }
@@ -156,14 +177,26 @@ void ShmLink::publish_position() {
 bool ShmLink::take_input() {
   if (state_ == State::kAwaitingSegment) await_segment();
   if (state_ != State::kOpen) return false;
-  // As much as the ring can hold, so that nothing that was there at the start is left.
+  // No more than the ring can hold, so that a flood cannot keep us here.
   bool any = false;
-  for (uint32_t records = 0; records < kRingLines && read_records(); records += kRecordsPerPoll) any = true;
+  const uint64_t enough = bytes_received() + sizeof(RingCells) + kBulkSize;
+  while (bytes_received() < enough && read_records(kRecordsPerPoll)) any = true;
   return any;
 }
 
+[[gnu::noinline]] bool ShmLink::read_turn() {
+  if (idle_polls_ == 0) {
+    in_.expect_run();
+    return read_records(kRecordsPerPoll);
+  }
+  // A record that ends a wait is usually answered, and usually alone. Claiming the line for the answer now
+  // hides the time that the program takes, and looking for a second record would cost a cache miss.
+  out_.expect_write();
+  return read_records(1);
+}
+
 bool ShmLink::poll() {
-  bool worked = read_records();
+  bool worked = in_.has_record() && read_turn();
   if (has_room()) [[unlikely]] {
     blocked_ = Blocked::kNo;
     idle_polls_ = 0;
@@ -172,6 +205,7 @@ bool ShmLink::poll() {
   }
   if (sleepy_polls_ != 0 && --sleepy_polls_ == 0) [[unlikely]]
     attention(side_).store(0, std::memory_order_relaxed);
+
   if (!worked && ++idle_polls_ % kPollsPerIdleCheck == 0) [[unlikely]]
     on_idle();
   return worked;

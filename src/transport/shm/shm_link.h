@@ -42,7 +42,9 @@ class ShmLink final : public Link {
   void open(const Descriptor& file);
   void retry_later();
 
-  bool read_records();
+  bool send_any(Bytes header, Bytes payload);
+  bool read_turn();
+  bool read_records(size_t limit);
   void publish_position();
   // Whether a blocked user should try again.
   [[nodiscard]] bool has_room() const;
@@ -59,10 +61,12 @@ class ShmLink final : public Link {
 
   RingWriter out_;
   RingReader in_;
+  uint32_t* peers_attention_ = nullptr;
   Segment segment_;
   State state_;
   int side_;
   uint32_t idle_polls_ = 0;
+
   // Polls left until kMaySleep is withdrawn.
   uint32_t sleepy_polls_ = 0;
   Blocked blocked_ = Blocked::kNo;
