@@ -15,7 +15,8 @@ namespace weft {
 namespace {
 
 // It takes a whole tick to see that the program has stopped calling, so a debt waits for up to two.
-constexpr auto kTick = std::chrono::microseconds(500);
+// Each tick takes a processor from the program for some tens of microseconds in a virtual machine.
+constexpr auto kTick = std::chrono::microseconds(1000);
 constexpr int kTicksBeforeParking = 20;
 constexpr int kRoundsPerVisit = 256;
 // Requests come in runs, and a few empty rounds cost less than being woken for the next.
@@ -179,6 +180,7 @@ Keeper::Next Keeper::serve(Worker& worker, bool program_active) noexcept {
   worker.withdraw();
   worker.attended_ = true;
   bool busy = worker.sweep();
+  busy |= worker.progress();
   for (int round = 0, empty = 0; round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && worker.owes();
        ++round) {
     busy = worker.progress();

@@ -97,7 +97,7 @@ class Link : public Task {
 
   // Takes the whole frame, keeping no reference to it, or takes nothing and calls on_room() later. A
   // link that is not connected yet has no room. `more` promises another frame at once, so this one may
-  // wait for it, though no longer than until the next round.
+  // wait for it, though no longer than until the next round, which the caller must see to if it has none.
   virtual bool send(Bytes header, Bytes payload, bool more) = 0;
   // Delivers what has arrived, without waiting for the poller to notice.
   void receive() noexcept;

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -16,6 +18,8 @@ namespace {
 constexpr size_t kGatherLimit = 128 * kKiB;
 // Copying a longer payload costs more than the system call that gathering would save.
 constexpr size_t kLongestGathered = 16 * kKiB;
+constexpr uint32_t kDirectReadsBeforeUnwatching = 16;
+
 constexpr int kReadsPerRound = 8;
 
 }  // namespace
@@ -104,7 +108,7 @@ bool TcpLink::send(Bytes header, Bytes payload, bool more) {
     flush();
   } else {
     activate();
-    set_owing(true);
+    if (!more) set_owing(true);
   }
   return true;
 }
@@ -131,11 +135,13 @@ void TcpLink::flush() {
   after_write();
 }
 
+// Reads and writes bypass the C library, whose wrappers are cancellation points and pay two locked
+// instructions for it.
 size_t TcpLink::write(std::span<iovec> pieces) {
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  const ssize_t written = pieces.size() == 1
-                              ? ::send(descriptor(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
-                              : sendmsg(descriptor(), &message, MSG_NOSIGNAL);
+  const ssize_t written = pieces.size() == 1 ? syscall(SYS_sendto, descriptor(), pieces[0].iov_base,
+                                                       pieces[0].iov_len, MSG_NOSIGNAL, nullptr, 0)
+                                             : syscall(SYS_sendmsg, descriptor(), &message, MSG_NOSIGNAL);
   if (written >= 0) return written;
   // The link ends from its reading side, so that no input is lost.
   if (errno != EAGAIN && errno != EINTR) write_error_ = errno;
@@ -183,8 +189,9 @@ TcpLink::ReadResult TcpLink::read_once() {
 
   std::array<iovec, 2> room = parser_.room(sink);
   msghdr message{.msg_iov = room.data(), .msg_iovlen = room.size()};
-  const ssize_t size = room[0].iov_len == 0 ? recv(descriptor(), room[1].iov_base, room[1].iov_len, 0)
-                                            : recvmsg(descriptor(), &message, 0);
+  const ssize_t size = room[0].iov_len == 0 ? syscall(SYS_recvfrom, descriptor(), room[1].iov_base,
+                                                      room[1].iov_len, 0, nullptr, nullptr)
+                                            : syscall(SYS_recvmsg, descriptor(), &message, 0);
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
     if (write_error_ != 0) fail_connection(write_error_);
     return {};
@@ -247,6 +254,7 @@ bool TcpLink::poll() {
     const bool heard = read_several(kReadsPerRound);
     idle_polls_ = heard ? 0 : idle_polls_ + 1;
     if (idle_polls_ >= kPollsBeforeCooling) hot_ = false;
+    if (heard && direct_reads_ < kDirectReadsBeforeUnwatching) ++direct_reads_;
     worked |= heard;
   }
   worked |= offer_room();
@@ -258,7 +266,10 @@ bool TcpLink::poll() {
 void TcpLink::settle() {
   flush_gathered();
   in_burst_ = false;
-  watch(EPOLLIN | EPOLLRDHUP | (socket_full_ ? EPOLLOUT : 0U));
+  // Whoever sends to a watched socket pays for telling epoll.
+  if (!hot_) direct_reads_ = 0;
+  const uint32_t input = direct_reads_ >= kDirectReadsBeforeUnwatching ? 0 : EPOLLIN | EPOLLRDHUP;
+  watch(input | (socket_full_ ? EPOLLOUT : 0U));
   if (!timer_set()) set_timer(settings().silence_limit / 8);
   set_owing(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
   if (hot_ || write_error_ != 0 || (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {

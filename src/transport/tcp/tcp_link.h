@@ -62,6 +62,8 @@ class TcpLink final : public Link {
   bool dialed_;
   int write_error_ = 0;
   uint32_t idle_polls_ = 0;
+  // Since it turned hot.
+  uint32_t direct_reads_ = 0;
   Clock::time_point last_write_;
   ByteQueue unsent_;
   FrameParser parser_;
