@@ -12,8 +12,9 @@ namespace {
 
 enum class Outcome : uint8_t { kFigure, kNoFigure, kNotOffered, kFailed };
 
-// The child's own limit comes with a better explanation, so let that one expire first.
-constexpr Seconds kGrace{5};
+// The child gives up by itself when nothing moves, and says more. This limit is for a library that hangs
+// inside a call, so it leaves room for figures that are merely slow.
+constexpr int kPatienceFactor = 10;
 
 void report(Line& line, const std::function<void(const Measurement::Emit&)>& body) {
   try {
@@ -35,7 +36,7 @@ void report(Line& line, const std::function<void(const Measurement::Emit&)>& bod
 
 Measurement::Measurement(Seconds patience, const std::function<void(const Emit&)>& body)
     : child_([&](Line& to_parent) { report(to_parent, body); }) {
-  child_.line().set_patience(patience + kGrace);
+  child_.line().set_patience(kPatienceFactor * patience);
 }
 
 std::optional<double> Measurement::next() {
@@ -47,6 +48,9 @@ std::optional<double> Measurement::next() {
       case Outcome::kNotOffered: throw NotOffered(line.receive_text());
       default: throw std::runtime_error(line.receive_text());
     }
+  } catch (const Failure& failure) {
+    if (failure.code() != FI_ETIMEDOUT) throw;
+    fail(FI_ETIMEDOUT, "one figure took over {:g} s", line.patience().count());
   } catch (const HangUp&) {
     finish();
     throw;

@@ -19,7 +19,7 @@ class Measurement {
  public:
   using Emit = std::function<void(std::optional<double>)>;
 
-  // `body` emits figures one by one, each within `patience` of the last.
+  // `body` emits figures one by one, and is killed if one takes many times `patience`.
   Measurement(Seconds patience, const std::function<void(const Emit&)>& body);
 
   // The next figure. Throws what the body threw, or how its process ended.
