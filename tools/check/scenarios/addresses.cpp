@@ -126,6 +126,23 @@ SCENARIO(av, remove_and_insert_again) {
   await(sent);
 }
 
+SCENARIO(av, insert_reports_to_an_event_queue, .sides = {1}) {
+  Node node({.caps = FI_MSG});
+  const std::vector<std::string> names = spare_names(node, 2);
+  const std::string array = packed(node, names);
+  fid_eq* eq = node.open_eq();
+  fid_av* av = node.open_av(av_attr(FI_AV_TABLE, FI_EVENT));
+  std::array<fi_addr_t, 2> addresses{};
+  Op* context = new_op();
+  CHECK_RETURNS(fi_av_insert(av, array.data(), 2, addresses.data(), 0, context), -FI_ENOEQ);
+  CHECK_OK(fi_av_bind(av, &eq->fid, 0));
+  CHECK_OK(fi_av_insert(av, array.data(), 2, addresses.data(), 0, context));
+  const Event inserted = await_event(eq, FI_AV_COMPLETE);
+  CHECK_EQ(inserted.subject, &av->fid);
+  CHECK_EQ(inserted.context, context);
+  CHECK(look_up(av, addresses[1]) == names[1]);
+}
+
 SCENARIO(av, insert_by_printable_name) {
   Node node({.caps = FI_MSG}, {.introduced = false});
   const std::string text = share_bytes(printable(node.av, name_of(&node.ep->fid))).at(Node::peer_rank());

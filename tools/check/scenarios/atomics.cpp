@@ -194,7 +194,14 @@ SCENARIO(atomic, refuses_wrong_key_range_or_right) {
 // Every side, the target too, draws tickets from one word. No ticket may be drawn twice.
 SCENARIO(atomic, tickets_are_unique, .sides = {4}) {
   constexpr size_t kDraws = 200;
-  Node node(atomics());
+  // Where a provider has both, this brings some sides in by the network and some by shared memory.
+  const auto choose_path = [](Node& opening) {
+    const bool permitted = rank() % 2 == 0;
+    static_cast<void>(fi_setopt(&opening.ep->fid, FI_OPT_ENDPOINT, FI_OPT_SHARED_MEMORY_PERMITTED, &permitted,
+                                sizeof permitted));
+  };
+  const bool has_network = (find_offer(atomics())->caps & FI_REMOTE_COMM) != 0;
+  Node node(atomics(), has_network ? Setup{.before_enable = choose_path} : Setup{});
   const Window window = zeroed_window(node, kWord);
   Remote dispenser = share(window.remote).at(1);
   dispenser.peer = node.addresses[0];

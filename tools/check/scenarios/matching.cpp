@@ -116,8 +116,8 @@ SCENARIO(tagged, many_unexpected) {
   }
 }
 
-MESSAGE_SCENARIO(directed_receive, .sides = {3}) {
-  Node node({.caps = FI_DIRECTED_RECV});
+void receive_by_source(uint64_t caps) {
+  Node node({.caps = caps});
   for (const size_t size : kTypicalSizes) {
     working_on_size(size);
     // Side 1's message comes first and must pass over the receive that is posted for side 2's.
@@ -133,6 +133,12 @@ MESSAGE_SCENARIO(directed_receive, .sides = {3}) {
     space.expect(2);
     node.recv_pattern(size, 1, {.peer = node.addresses[1]});
   }
+}
+
+MESSAGE_SCENARIO(directed_receive, .sides = {3}) { receive_by_source(FI_DIRECTED_RECV); }
+
+SCENARIO(tagged, directed_for_tags_alone, .sides = {3}) {
+  receive_by_source(FI_TAGGED | FI_TAGGED_DIRECTED_RECV);
 }
 
 MESSAGE_SCENARIO(source, .sides = {4}) {

@@ -165,6 +165,19 @@ SCENARIO(cq, wait_descriptor, .connected = true) {
   });
 }
 
+SCENARIO(cq, wait_descriptor_list) {
+  receive_asleep(FI_WAIT_POLLFD, [](Node& node, fi_cq_tagged_entry& entry) {
+    fid* queue = &node.cq->fid;
+    fi_wait_pollfd list{};
+    CHECK_RETURNS(fi_control(queue, FI_GETWAIT, &list), -FI_ETOOSMALL);
+    std::vector<pollfd> descriptors(list.nfds);
+    list.fd = descriptors.data();
+    CHECK_OK(fi_control(queue, FI_GETWAIT, &list));
+    if (fi_trywait(node.fabric, &queue, 1) == 0) poll(list.fd, list.nfds, -1);
+    return fi_cq_read(node.cq, &entry, 1);
+  });
+}
+
 SCENARIO(cq, blocking_read_reports_source) {
   Node node({.caps = FI_MSG | FI_SOURCE}, {.cq = cq_attr(FI_CQ_FORMAT_UNSPEC, FI_WAIT_UNSPEC)});
   if (rank() == 0) return node.send_pattern(8, 1);
