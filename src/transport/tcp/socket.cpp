@@ -3,9 +3,12 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <rdma/fi_errno.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -28,6 +31,14 @@ void bind_within(int socket, const Address& host, int low, int high) {
     if (try_bind(socket, host.with_port(low + (first + i) % count))) return;
   }
   fail(FI_EADDRINUSE, "every tcp port from {} to {} is in use", low, high);
+}
+
+bool stays_on_this_host(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (getpeername(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0) return false;
+  const auto peer = Address::from_sockaddr(&storage, size);
+  return peer && (peer->is_loopback() || peer->same_host(local_address(socket)));
 }
 
 }  // namespace
@@ -59,9 +70,19 @@ void configure_connection(int socket) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, pause);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, pause);
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, static_cast<int>(std::clamp<long>(limit / pause - 1, 1, 127)));
+  // Within a host there is no congestion to control, and BBR's pacing would cost a third of the bandwidth.
+  constexpr std::string_view kPlainest = "reno";
+  if (stays_on_this_host(socket))
+    setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, kPlainest.data(), kPlainest.size());
   // Older kernels refuse this, and probe a long-closed window only every two minutes.
   const int longest = std::min(pause, 120) * 1000;
   setsockopt(socket, IPPROTO_TCP, kLongestRetransmissionPause, &longest, sizeof longest);
+}
+
+bool is_readable(int socket) {
+  pollfd state{.fd = socket, .events = POLLIN};
+  timespec no_wait{};
+  return syscall(SYS_ppoll, &state, 1, &no_wait, nullptr, 0) != 0;
 }
 
 Liveness check_liveness(int socket) {

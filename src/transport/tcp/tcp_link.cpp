@@ -251,7 +251,7 @@ bool TcpLink::poll() {
   in_burst_ = false;
   if (hot_ || write_error_ != 0) {
     poller().spend(Poller::kSystemCall);
-    const bool heard = read_several(kReadsPerRound);
+    const bool heard = (write_error_ != 0 || is_readable(descriptor())) && read_several(kReadsPerRound);
     idle_polls_ = heard ? 0 : idle_polls_ + 1;
     if (idle_polls_ >= kPollsBeforeCooling) hot_ = false;
     if (heard && direct_reads_ < kDirectReadsBeforeUnwatching) ++direct_reads_;
