@@ -137,7 +137,9 @@ void Endpoint::request_connection() {
 
 Info Endpoint::await_event(uint32_t kind) {
   for (watchdog_.progressed = true;; check_watchdog()) {
-    fi_eq_cm_entry entry{};
+    // The longer of the two kinds of entry. A connection request has its fi_info in place of the context.
+    fi_eq_entry entry{};
+    static_assert(offsetof(fi_eq_entry, context) == offsetof(fi_eq_cm_entry, info));
     uint32_t got = 0;
     const ssize_t result = fi_eq_read(events_.get(), &got, &entry, sizeof entry, 0);
     if (result == -FI_EAVAIL) {
@@ -148,7 +150,7 @@ Info Endpoint::await_event(uint32_t kind) {
     if (result != -FI_EAGAIN) {
       require(result, "fi_eq_read");
       if (got != kind) fail(FI_EOTHER, "event {} came where {} was due", got, kind);
-      return Info(kind == FI_CONNREQ ? entry.info : nullptr);
+      return Info(kind == FI_CONNREQ ? static_cast<fi_info*>(entry.context) : nullptr);
     }
     if (kind == FI_JOIN_COMPLETE) poll();
   }
