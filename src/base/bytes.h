@@ -48,6 +48,7 @@ constexpr size_t round_up(size_t size, size_t multiple) {
 [[gnu::always_inline]] inline void copy_header(std::byte* to, Bytes header) {
   if (header.size() == 16) [[likely]]
     return copy_words(to, header.data(), 16);
+#pragma GCC unroll 1
   for (size_t offset = 0; offset < header.size(); offset += 8)
     copy_words(to + offset, header.data() + offset, 8);
 }

@@ -25,12 +25,18 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   }
 
   // The path of a small message that needs no answer. False if it has to be submitted instead.
-  [[gnu::always_inline]] bool try_send(const wire::Message& message, Bytes payload) {
-    if (payload.size() >= quick_limit_ || unheard_ <= 0 ||
-        !link_->send(bytes_of(message).first(message.size()), payload, false)) {
+  [[gnu::always_inline]] bool try_send(Bytes header, Bytes payload) {
+    if (payload.size() >= quick_limit_ || unheard_ <= 0 || !link_->send(header, payload, false)) {
       return false;
     }
     unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
+    return true;
+  }
+  // The same for a request that is answered without data. `operation` holds only how it is to end.
+  [[gnu::always_inline]] bool try_request(Pooled<Transmit>& operation, Bytes header, Bytes payload) {
+    if (!try_send(header, payload)) return false;
+    operation->source = Buffer(nullptr, payload.size());
+    requests_.await_answer(std::move(operation));
     return true;
   }
   // If it throws, the operation was not accepted.
@@ -90,6 +96,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   void on_first_frame(Bytes header, Bytes payload);
   template <Reach kReach, size_t kLongest>
   const Frame* deliver_run(const Frame* next, const Frame* end) noexcept;
+  const Frame* serve_run(const Frame* next, const Frame* end) noexcept;
   void on_message(const wire::Message& message, Bytes payload);
   void on_stray_message(const wire::Lead& lead);
   void on_announce(const wire::Announce& announce);

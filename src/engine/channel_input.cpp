@@ -60,11 +60,39 @@ template <Reach kReach, size_t kLongest>
   return next;
 }
 
+// The same for writes of one segment that nothing counts.
+[[gnu::noinline]] const Frame* Channel::serve_run(const Frame* next, const Frame* end) noexcept {
+  if (usual_inbox_->reporter.counters[kWrites] != nullptr) return next;
+  CompletionQueue* const queue =
+      usual_inbox_->remote_data_takes_receive ? nullptr : usual_inbox_->plain_sink(end - next).queue;
+  const RegionGate& regions = endpoint_.regions();
+  for (; next != end && next->header.size() == sizeof(wire::WithSegment<wire::Write>); ++next) {
+    wire::WithSegment<wire::Write> header;
+    copy_words(&header, next->header.data(), sizeof header);
+    const auto& [write, segment] = header;
+    const bool has_data = write.lead.flags == wire::kHasData && queue != nullptr;
+    if (write.lead.kind != Kind::kWrite || write.lead.context != 0 || write.lead.detail != 1 ||
+        (write.lead.flags != wire::kNoFlags && !has_data) || segment.size != next->payload.size())
+      break;
+    std::byte* const target = regions.plain_target(segment);
+    if (target == nullptr) break;
+    copy_bytes(target, next->payload);
+    std::atomic_thread_fence(std::memory_order_release);
+    if (has_data)
+      queue->push_quietly(
+          {{nullptr, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA, segment.size, target, write.data, 0}});
+    replies_.acknowledge();
+  }
+  return next;
+}
+
 // Tiny messages in order get a loop of their own, which makes no call and keeps everything in registers.
 void Channel::on_frames(std::span<const Frame> frames) {
   const Frame* const end = frames.data() + frames.size();
   for (const Frame* next = frames.data(); next != end; ++next) {
-    if (usual_inbox_ != nullptr && static_cast<Kind>(next->header[0]) == Kind::kMessage) {
+    const auto kind = static_cast<Kind>(next->header[0]);
+    if (usual_inbox_ != nullptr && kind == Kind::kWrite && (next = serve_run(next, end)) == end) return;
+    if (usual_inbox_ != nullptr && kind == Kind::kMessage) {
       if (next->payload.size() <= kTinyCopy &&
           (next = deliver_run<Reach::kHead, kTinyCopy>(next, end)) == end)
         return;

@@ -20,8 +20,9 @@ void Endpoint::accept(std::unique_ptr<Link> link, const wire::Hello& hello, Byte
   Channel& channel = channels_.push_back(std::make_unique<Channel>(*this, std::move(link), sole_peer_.get()));
   channel.assume_greeted();
   connection_ = Connection::kRequested;
-  channel.greet(user_data);
+  // The observer hears first, or the peer's next request could be reported before this connection.
   channel.attempt([&] { on_greeting(*sole_peer_, hello, {}); });
+  channel.greet(user_data);
 }
 
 Failure Endpoint::on_rejected(Bytes user_data) noexcept {

@@ -59,21 +59,38 @@ class Endpoint final : public Acceptor {
   // For the end of the process: sends what had been accepted, and no goodbye.
   void flush_for_exit() noexcept;
 
-  // The quick way for a small message to a known peer that completes as it leaves. If it returns false,
-  // nothing was sent and the message has to be posted.
+  // The quick ways, for one small buffer and a known peer. If one returns false, nothing was sent and the
+  // operation has to be posted.
   [[gnu::always_inline]] bool try_send(Transmitter& transmitter, const Send& send, Bytes payload) {
-    Channel* channel = known_channel(send.destination);
     const uint64_t flags = send.terms.flags;
-    if (channel == nullptr || (flags & (FI_FENCE | FI_MATCH_COMPLETE)) != 0 ||
-        wants_answer(*channel, flags) || ((flags & FI_INJECT) != 0 && payload.size() > limits::kInjectSize)) {
-      return false;
+    Channel* channel = quick_channel(send.destination, flags, payload.size());
+    if (channel == nullptr) return false;
+    const bool answered = wants_answer(*channel, flags);
+    const wire::Message message = header_of(send, answered);
+    const Bytes header = bytes_of(message).first(message.size());
+    if (answered) {
+      auto operation = transmitter.begin(Transmit::Kind::kSend, send.terms, completion_flags(send));
+      return operation && channel->try_request(operation, header, payload);
     }
     if ((flags & kNoEntry) == 0) transmitter.reporter.reserve(transmitter.operations.taken() + 1);
-    if (!channel->try_send(header_of(send, false), payload)) return false;
+    if (!channel->try_send(header, payload)) return false;
     transmitter.reporter.succeed(send.terms, kMessages,
                                  {{send.terms.context, completion_flags(send), payload.size()}},
                                  payload.size());
     return true;
+  }
+  // `request` is a wire::Write or a wire::Atomic of the plain form, with no lead yet.
+  template <class Request>
+  [[gnu::always_inline]] bool try_update(Transmitter& transmitter, fi_addr_t destination, const Terms& terms,
+                                         Request request, const wire::Segment& segment, Bytes payload) {
+    constexpr bool kWrite = std::is_same_v<Request, wire::Write>;
+    Channel* channel = quick_channel(destination, terms.flags, payload.size());
+    if (channel == nullptr) return false;
+    auto operation = transmitter.begin(kWrite ? Transmit::Kind::kWrite : Transmit::Kind::kAtomic, terms,
+                                       (kWrite ? FI_RMA : FI_ATOMIC) | FI_WRITE);
+    request.lead = lead_of(kWrite ? wire::Kind::kWrite : wire::Kind::kAtomic, destination, terms.flags, 1);
+    const wire::WithSegment<Request> header{request, segment};
+    return operation && channel->try_request(operation, bytes_of(header), payload);
   }
   bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
     return try_send(transmitter, send, payload) ||
@@ -142,6 +159,12 @@ class Endpoint final : public Acceptor {
   [[nodiscard]] Channel* known_channel(fi_addr_t address) const {
     const Peer* peer = known_peer(address);
     return peer == nullptr ? nullptr : peer->first;
+  }
+  [[nodiscard, gnu::always_inline]] Channel* quick_channel(fi_addr_t address, uint64_t flags,
+                                                           size_t size) const {
+    const bool ordinary = (flags & (FI_FENCE | FI_MATCH_COMPLETE | FI_TRIGGER)) == 0 &&
+                          ((flags & FI_INJECT) == 0 || size <= limits::kInjectSize);
+    return ordinary ? known_channel(address) : nullptr;
   }
   static bool wants_answer(const Channel& channel, uint64_t flags) {
     return (flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE)) != 0 ||

@@ -79,6 +79,18 @@ class RegionGate {
  public:
   RegionGate(RegionTable& table, const Endpoint& endpoint) : table_(table), endpoint_(endpoint) {}
 
+  // Where a write goes, if that is known at a glance and no counter of the region has to hear of it.
+  [[nodiscard, gnu::always_inline]] std::byte* plain_target(const wire::Segment& segment) const {
+    const Region* region = recent_[segment.key % kRecent].get();
+    if (region == nullptr || region->key != segment.key || !region->open.load(std::memory_order_acquire) ||
+        (region->access & FI_REMOTE_WRITE) == 0 || region->counters[kWrites] != nullptr ||
+        segment.address < region->base) {
+      return nullptr;
+    }
+    const MutableBytes run = region->memory.run(segment.address - region->base, segment.size);
+    return run.size() == segment.size ? run.data() : nullptr;
+  }
+
   // Adds `segment` to `grant` if its region allows all of `access`.
   [[gnu::always_inline]] wire::Refusal admit(const wire::Segment& segment, uint64_t access, Grant& grant) {
     Region* region = recent_[segment.key % kRecent].get();

@@ -23,6 +23,11 @@ class Requests {
 
   // Sends it now if it is one frame and nothing is in its way; otherwise hands it back.
   Pooled<Transmit> try_now(Link& link, Pooled<Transmit> operation);
+  // It has been sent, and has no result.
+  [[gnu::always_inline]] void await_answer(Pooled<Transmit> operation) {
+    operation->phase = Transmit::Phase::kSent;
+    sent_.push_back(std::move(operation));
+  }
   void enqueue(Pooled<Transmit> operation);
   // Returns false if it stopped for lack of room or allowance.
   bool pump(Link& link, ptrdiff_t& allowance);

@@ -20,7 +20,7 @@ struct Transmit : Listed<> {
 
   template <class Header>
   void append_header(const Header& part) {
-    std::memcpy(header.data() + header_size, &part, sizeof part);
+    copy_words(header.data() + header_size, &part, sizeof part);
     header_size += sizeof part;
   }
   [[nodiscard]] wire::Lead lead() const { return load<wire::Lead>(header.data()); }

@@ -120,6 +120,12 @@ struct Atomic {
   uint32_t datatype;
 };
 
+template <class Request>
+struct WithSegment {
+  Request request;
+  Segment segment;
+};
+
 static_assert(sizeof(Atomic) + limits::kPieces * sizeof(Segment) <= kMaxHeader);
 static_assert(2 * limits::kAtomicSize <= kGuaranteedPayload && limits::kInjectSize <= kGuaranteedPayload);
 

@@ -24,7 +24,7 @@ struct Target {
 
 ssize_t update_vectors(fid_ep* handle, Form form, Elements operand, Elements compare, Elements result,
                        const Target& target, bool injects = false) {
-  return post_described(handle, 0, [&](const Portal& portal) {
+  return post_described(handle, injects ? 0 : Portal::from(handle).transmit_flags, [&](const Portal& portal) {
     // The remote side is as long as the local one, which the engine cuts it to.
     const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
     const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
@@ -40,6 +40,23 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
   const std::array<fi_ioc, 3> pieces{
       {{const_cast<void*>(operand), count}, {const_cast<void*>(compare), count}, {result, count}}};
   return update_vectors(handle, form, {pieces.data(), 1}, {&pieces[1], 1}, {&pieces[2], 1}, target, injects);
+}
+
+[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* handle, const void* operand, size_t count,
+                                                     const Target& target, bool injects) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    const size_t size = count * arithmetic::element_size(target.datatype);
+    const wire::Atomic request{.form = static_cast<uint16_t>(Form::kPlain),
+                               .op = static_cast<uint16_t>(target.op),
+                               .datatype = target.datatype};
+    return size <= limits::kAtomicSize &&
+           portal.try_update(target.peer, {target.context, injects ? kInjectFlags : portal.transmit_flags},
+                             request, {target.address, size, target.key}, bytes_at(operand, size));
+  };
+  if (operand != nullptr && count <= limits::kAtomicSize &&
+      arithmetic::supported(Form::kPlain, target.op, target.datatype) && try_quickly(handle, attempt))
+    return 0;
+  return update_buffers(handle, Form::kPlain, operand, nullptr, nullptr, count, target, injects);
 }
 
 ssize_t update_message(fid_ep* handle, Form form, const fi_msg_atomic* message, Elements compare,
@@ -105,8 +122,7 @@ constinit fi_ops_atomic atomic_calls{
     .write =
         [](fid_ep* ep, const void* operand, size_t count, void*, fi_addr_t peer, uint64_t address,
            uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_buffers(ep, Form::kPlain, operand, nullptr, nullptr, count,
-                                {peer, address, key, type, op, context});
+          return update_plainly(ep, operand, count, {peer, address, key, type, op, context}, false);
         },
     .writev =
         [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, fi_addr_t peer, uint64_t address,
@@ -119,8 +135,7 @@ constinit fi_ops_atomic atomic_calls{
     .inject =
         [](fid_ep* ep, const void* operand, size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
            fi_datatype type, fi_op op) {
-          return update_buffers(ep, Form::kPlain, operand, nullptr, nullptr, count,
-                                {peer, address, key, type, op, nullptr}, true);
+          return update_plainly(ep, operand, count, {peer, address, key, type, op, nullptr}, true);
         },
     .readwrite =
         [](fid_ep* ep, const void* operand, size_t count, void*, void* result, void*, fi_addr_t peer,

@@ -15,13 +15,28 @@ constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 // Which flags a call has besides its own.
 enum class Defaults { kOfEndpoint, kOfInject };
 
-[[gnu::noinline]] ssize_t send_buffer_slowly(fid_ep* handle, const Send& send, const void* data,
-                                             size_t size) {
+Send send_of(Space space, const fi_msg_tagged& message, const Terms& terms) {
+  return {message.addr, terms, space, message.tag, message.data};
+}
+
+[[gnu::noinline]] ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message,
+                                       Terms terms) {
+  if ((terms.flags & FI_TRIGGER) != 0) {
+    return post_triggered(handle,
+                          [&](Portal& portal) { return postpone_send(portal, space, message, terms.flags); });
+  }
   return post_to(handle, [&](Portal& portal) {
-    check_buffer(data, size);
     Transmitter& transmitter = portal.transmitter();
-    return portal.endpoint->send(transmitter, send, bytes_at(data, size));
+    const Buffer source = buffer_of(message.msg_iov, message.iov_count);
+    const Send send = send_of(space, message, terms);
+    if (!source.contiguous()) return portal.endpoint->post(transmitter, send, source);
+    check_buffer(source.data(), source.size());
+    return portal.endpoint->send(transmitter, send, source.first_piece());
   });
+}
+
+ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  return send_message(handle, space, message, transmit_terms(message.context, flags));
 }
 
 template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
@@ -30,61 +45,14 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
                                                   void* context) {
   const Portal& portal = Portal::from(handle);
   const uint64_t flags = kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
-  try {
-    const QuickHold hold(portal);
-    if (hold && data != nullptr &&
-        portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size)))
-        [[likely]]
-      return 0;
-  } catch (const std::exception&) {
-    return refuse_current(portal.log(), FI_LOG_EP_DATA);
-  }
-  return send_buffer_slowly(handle, {destination, {context, flags}, kSpace, tag, remote_data}, data, size);
-}
-
-Send send_of(Space space, const fi_msg_tagged& message, uint64_t flags) {
-  return {message.addr, transmit_terms(message.context, flags), space, message.tag, message.data};
-}
-
-ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  if ((flags & FI_TRIGGER) != 0)
-    return post_triggered(handle,
-                          [&](Portal& portal) { return postpone_send(portal, space, message, flags); });
-  return post_to(handle, [&](Portal& portal) {
-    Transmitter& transmitter = portal.transmitter();
-    const Buffer source = buffer_of(message.msg_iov, message.iov_count);
-    if (!source.contiguous())
-      return portal.endpoint->post(transmitter, send_of(space, message, flags), source);
-    check_buffer(source.data(), source.size());
-    return portal.endpoint->send(transmitter, send_of(space, message, flags),
-                                 bytes_at(source.data(), source.size()));
-  });
-}
-
-// Programs post a null buffer with a length to take empty messages. It has no room, so any other message
-// ends it with FI_ETRUNC.
-template <Space kSpace>
-[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* handle, void* data, size_t size, fi_addr_t source,
-                                                uint64_t tag, uint64_t ignore, void* context) {
-  return post_to(handle, [&](Portal& portal) {
-    portal.receive_queue().post(kSpace, portal.selector(kSpace, source, tag, ignore),
-                                Buffer(data, data == nullptr ? 0 : size),
-                                {context, portal.receive_flags & kReceiveFlags});
-    return true;
-  });
-}
-
-template <Space kSpace>
-[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
-                                                     fi_addr_t source, uint64_t tag, uint64_t ignore,
-                                                     void* context) {
-  const Portal& portal = Portal::from(handle);
-  if (const QuickHold hold(portal); hold && data != nullptr &&
-                                    portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
-                                                       {context, portal.receive_flags & kReceiveFlags}))
-      [[likely]]
+  const auto attempt = [&](const Portal&) __attribute__((always_inline)) {
+    return portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
     return 0;
-  return receive_buffer_slowly<kSpace>(handle, data, size, source, tag, ignore, context);
+  const iovec piece{const_cast<void*>(data), size};
+  return send_message(handle, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
+                      Terms{context, flags});
 }
 
 // A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.
@@ -116,6 +84,30 @@ ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& messag
   });
 }
 
+// Programs post a null buffer with a length to take empty messages. It has no room, so any other message
+// ends it with FI_ETRUNC.
+template <Space kSpace>
+[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* handle, void* data, size_t size, fi_addr_t source,
+                                                uint64_t tag, uint64_t ignore, void* context) {
+  const iovec piece{data, data == nullptr ? 0 : size};
+  return receive_message(handle, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
+                         Portal::from(handle).receive_flags);
+}
+
+template <Space kSpace>
+[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
+                                                     fi_addr_t source, uint64_t tag, uint64_t ignore,
+                                                     void* context) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return (portal.receive_flags & FI_TRIGGER) == 0 &&
+           portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
+                              {context, portal.receive_flags & kReceiveFlags});
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return receive_buffer_slowly<kSpace>(handle, data, size, source, tag, ignore, context);
+}
+
 ssize_t refuse_null_message(fid_ep* handle) {
   return Portal::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
 }
@@ -128,7 +120,7 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 }  // namespace
 
 Postponed postpone_send(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  Send send = send_of(space, message, flags);
+  Send send = send_of(space, message, transmit_terms(message.context, flags));
   return {
       portal, send.terms, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
       [&portal, send, source = buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) mutable {

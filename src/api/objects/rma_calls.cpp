@@ -8,10 +8,9 @@ using Direction = RemoteAccess::Direction;
 
 // `local` is a pointer and a size, or a vector and its count.
 template <Direction kDirection, class Local>
-[[gnu::always_inline]] inline ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
-                                             uint64_t address, uint64_t key, Terms terms,
-                                             uint64_t remote_data = 0) {
-  return post_described(handle, 0, [&](const Portal&) {
+[[gnu::noinline]] ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
+                                 uint64_t address, uint64_t key, Terms terms, uint64_t remote_data = 0) {
+  return post_described(handle, terms.flags, [&](const Portal&) {
     RemoteAccess access{peer, terms, kDirection, remote_data, Buffer()};
     if constexpr (std::is_same_v<Local, const iovec>) {
       access.local = buffer_of(local, length);
@@ -22,6 +21,18 @@ template <Direction kDirection, class Local>
     access.remote.push_back({address, access.local.size(), key});
     return access;
   });
+}
+
+[[gnu::always_inline]] inline ssize_t write_buffer(fid_ep* handle, const void* data, size_t size,
+                                                   fi_addr_t peer, uint64_t address, uint64_t key,
+                                                   Terms terms, uint64_t remote_data = 0) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return portal.try_update(peer, terms, wire::Write{.data = remote_data}, {address, size, key},
+                             bytes_at(data, size));
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return access<Direction::kWrite>(handle, data, size, peer, address, key, terms, remote_data);
 }
 
 template <Direction kDirection>
@@ -63,9 +74,7 @@ constinit fi_ops_rma rma_calls{
     .readmsg = access_message<Direction::kRead>,
     .write =
         [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t peer, uint64_t address, uint64_t key,
-           void* context) {
-          return access<Direction::kWrite>(ep, data, size, peer, address, key, usual(ep, context));
-        },
+           void* context) { return write_buffer(ep, data, size, peer, address, key, usual(ep, context)); },
     .writev =
         [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t peer, uint64_t address,
            uint64_t key, void* context) {
@@ -74,19 +83,19 @@ constinit fi_ops_rma rma_calls{
     .writemsg = access_message<Direction::kWrite>,
     .inject =
         [](fid_ep* ep, const void* data, size_t size, fi_addr_t peer, uint64_t address, uint64_t key) {
-          return access<Direction::kWrite>(ep, data, size, peer, address, key, {nullptr, kInjectFlags});
+          return write_buffer(ep, data, size, peer, address, key, {nullptr, kInjectFlags});
         },
     .writedata =
         [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t peer,
            uint64_t address, uint64_t key, void* context) {
-          return access<Direction::kWrite>(ep, data, size, peer, address, key,
-                                           usual(ep, context, FI_REMOTE_CQ_DATA), remote_data);
+          return write_buffer(ep, data, size, peer, address, key, usual(ep, context, FI_REMOTE_CQ_DATA),
+                              remote_data);
         },
     .injectdata =
         [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t peer, uint64_t address,
            uint64_t key) {
-          return access<Direction::kWrite>(ep, data, size, peer, address, key,
-                                           {nullptr, kInjectFlags | FI_REMOTE_CQ_DATA}, remote_data);
+          return write_buffer(ep, data, size, peer, address, key, {nullptr, kInjectFlags | FI_REMOTE_CQ_DATA},
+                              remote_data);
         }};
 
 }  // namespace weft

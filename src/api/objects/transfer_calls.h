@@ -17,9 +17,9 @@ extern fi_ops_atomic atomic_calls;
 extern fi_ops_collective collective_calls;
 
 // The flags that mean something to an operation. Programs pass others, such as FI_SEND, to no effect.
-inline constexpr uint64_t kOperationFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
-                                            FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE |
-                                            FI_COMMIT_COMPLETE | FI_MULTI_RECV | FI_FENCE | FI_MORE;
+inline constexpr uint64_t kOperationFlags =
+    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_MULTI_RECV | FI_FENCE | FI_MORE | FI_TRIGGER;
 // What an inject call implies, whatever the endpoint's defaults.
 inline constexpr uint64_t kInjectFlags = FI_INJECT | kNoEntry;
 
@@ -40,6 +40,19 @@ template <class Post>
     return -FI_EAGAIN;
   } catch (const std::exception&) {
     return refuse_current(portal.log(), FI_LOG_EP_DATA);
+  }
+}
+
+// Tries one of the portal's quick ways, if its lock can be had for nothing. Whatever goes wrong there goes
+// wrong again on the ordinary way, which reports it.
+template <class Attempt>
+[[gnu::always_inline]] inline bool try_quickly(fid_ep* handle, Attempt attempt) {
+  const Portal& portal = Portal::from(handle);
+  try {
+    const QuickHold hold(portal);
+    return hold && attempt(portal);
+  } catch (const std::exception&) {
+    return false;
   }
 }
 
