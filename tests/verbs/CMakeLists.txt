@@ -8,3 +8,10 @@ endif()
 add_executable(verbs_link_tests link_test.cpp)
 target_compile_options(verbs_link_tests PRIVATE -O0)
 target_link_libraries(verbs_link_tests PRIVATE weft_transport GTest::gtest_main)
+
+if(TARGET mpi_work_openmpi)
+  set(mpi_job ${WEFT_openmpi_LAUNCHER} $<TARGET_FILE:mpi_work_openmpi>)
+endif()
+add_test(NAME verbs.guest
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-guest ${CMAKE_CURRENT_SOURCE_DIR}/run-all ${PROJECT_BINARY_DIR} ${mpi_job})
+set_tests_properties(verbs.guest PROPERTIES LABELS verbs TIMEOUT 960 RUN_SERIAL ON)
