@@ -1,4 +1,5 @@
 // Reliable udp's ports and links on the loopback interface.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <netinet/in.h>
