@@ -27,7 +27,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${WEF
 add_compile_options($<$<CONFIG:Release>:-O2>)
 
 if(WEFT_SANITIZE)
-  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
   if(WEFT_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC warns at every atomic_thread_fence that ThreadSanitizer does not model it.
@@ -38,3 +38,4 @@ endif()
 # Most of a file's compile time goes on headers that its neighbours include too. With CMAKE_UNITY_BUILD a
 # target is one translation unit, so whether two file-local names clash never depends on where a batch ends.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_DISABLE_PRECOMPILE_HEADERS ${CMAKE_UNITY_BUILD})

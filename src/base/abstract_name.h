@@ -13,7 +13,8 @@ class AbstractName {
  public:
   // The leading zero byte is what makes a name abstract.
   explicit AbstractName(std::string_view name)
-      : size_(offsetof(sockaddr_un, sun_path) + 1 + name.copy(name_.sun_path + 1, sizeof name_.sun_path - 1)) {}
+      : size_(offsetof(sockaddr_un, sun_path) + 1 +
+              name.copy(name_.sun_path + 1, sizeof name_.sun_path - 1)) {}
 
   [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name_); }
   [[nodiscard]] socklen_t size() const { return size_; }

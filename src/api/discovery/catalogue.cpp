@@ -151,7 +151,8 @@ std::vector<CatalogueEntry> catalogue() {
 
 InfoPtr discover(Query& query) {
   const std::vector<CatalogueEntry> entries = catalogue();
-  const bool from_program = (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0 && !loading_plugins();
+  const bool from_program =
+      (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0 && !loading_plugins();
   static std::atomic_flag setting_checked;
   if (from_program && !setting_checked.test_and_set()) check_provider_setting(entries);
 

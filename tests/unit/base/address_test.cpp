@@ -77,8 +77,7 @@ TEST(Address, FingerprintIgnoresOnlyTheScope) {
 
 using HostBytes = std::array<uint8_t, 16>;
 
-RC_GTEST_PROP(Address, SurvivesEveryFormat,
-              (bool is_ipv6, HostBytes host, uint16_t port, uint32_t scope)) {
+RC_GTEST_PROP(Address, SurvivesEveryFormat, (bool is_ipv6, HostBytes host, uint16_t port, uint32_t scope)) {
   sockaddr_in in{.sin_family = AF_INET, .sin_port = port};
   sockaddr_in6 in6{.sin6_family = AF_INET6, .sin6_port = port, .sin6_scope_id = scope};
   std::memcpy(&in.sin_addr, host.data(), sizeof in.sin_addr);
