@@ -45,6 +45,13 @@ void Channel::leave_peer() noexcept {
   peer_->first = peer_->channels.empty() ? nullptr : peer_->channels.front();
 }
 
+void Channel::supersede() noexcept {
+  superseded_ = true;
+  leave_peer();
+  // If the host was restarted, only a frame will make its kernel end the link.
+  attempt([&] { replies_.say(*link_, bytes_of(wire::Lead{.kind = wire::Kind::kAck})); });
+}
+
 void Channel::greet(Bytes user_data) {
   attempt([&] { replies_.say(*link_, bytes_of(endpoint_.hello()), user_data); });
 }

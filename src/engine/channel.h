@@ -42,6 +42,10 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   // If it throws, the operation was not accepted.
   void submit(Pooled<Transmit> operation);
 
+  // Another endpoint has taken the peer's address. The channel gets no more requests, but lasts until its
+  // link ends: an endpoint that has closed may still be sending what it had accepted.
+  void supersede() noexcept;
+
   // Hands the link and what it must still carry to a Farewell. Unfinished operations end with `cause`,
   // or silently with none. Only destruction may follow.
   void close(bool say_goodbye, const Failure* cause) noexcept;
@@ -75,6 +79,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   [[nodiscard]] Peer& peer() const { return *peer_; }
   [[nodiscard]] bool greeted() const { return greeted_; }
   [[nodiscard]] uint64_t incarnation() const { return incarnation_; }
+  [[nodiscard]] bool superseded() const { return superseded_; }
   [[nodiscard]] bool heard_goodbye() const { return heard_goodbye_; }
   [[nodiscard]] const Requests& requests() const { return requests_; }
   [[nodiscard]] size_t arrival_count() const { return arrivals_.size(); }
@@ -124,6 +129,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   bool listening_ = false;
   bool greeted_ = false;
   bool heard_goodbye_ = false;
+  bool superseded_ = false;
   bool throttling_ = false;
   Replies replies_;
   Requests requests_;

@@ -138,13 +138,15 @@ void Channel::on_first_frame(Bytes header, Bytes payload) {
   const bool dialed = peer_ != nullptr;
   endpoint_.check_kind(hello);
   const Ref<Peer> peer = dialed ? peer_ : endpoint_.peer_at(hello.name);
-  endpoint_.on_greeting(*peer, hello, payload);
+  const bool current = endpoint_.on_greeting(*peer, hello, payload);
   incarnation_ = hello.incarnation;
   greeted_ = true;
   listen(!endpoint_.closing());
-  if (dialed) return;
-  join(*peer);
-  replies_.say(*link_, bytes_of(endpoint_.hello()));
+  if (!dialed) {
+    join(*peer);
+    replies_.say(*link_, bytes_of(endpoint_.hello()));
+  }
+  if (!current) supersede();
 }
 
 void Channel::on_stray_message(const wire::Lead& lead) {

@@ -2,6 +2,7 @@
 #include "engine/endpoint.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace weft {
 namespace {
@@ -140,23 +141,33 @@ void Endpoint::check_kind(const wire::Hello& hello) const {
     fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
 }
 
-void Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data) {
+bool Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data) {
   if (observer_ != nullptr) {
     establish(peer);
-    return observer_->on_connected(user_data);
+    observer_->on_connected(user_data);
+    return true;
   }
-  if (peer.incarnation == hello.incarnation) return;
-  const auto is_stale = [&](const Channel* channel) {
-    return channel->greeted() && channel->incarnation() != hello.incarnation;
+  // While closing, a greeting only earns a goodbye: no operation may end any more.
+  if (peer.incarnation == hello.incarnation || closing_) return true;
+  const auto greeted_channel = [&]() -> Channel* {
+    const auto found =
+        std::find_if(peer.channels.begin(), peer.channels.end(), std::mem_fn(&Channel::greeted));
+    return found != peer.channels.end() ? *found : nullptr;
   };
-  for (auto stale = peer.channels.end();
-       (stale = std::find_if(peer.channels.begin(), peer.channels.end(), is_stale)) != peer.channels.end();) {
-    Channel& channel = **stale;
-    channel.link().receive();
-    retire(channel, {FI_ECONNRESET, "it has restarted"});
+  if (greeted_channel() != nullptr) {
+    // Links are not in order with each other, so an endpoint's greeting can come after its successor's.
+    if (hello.incarnation < peer.incarnation) return false;
+    bool left = peer.fate == Peer::Fate::kLeft;
+    while (Channel* stale = greeted_channel()) {
+      stale->link().receive();
+      stale->supersede();
+      left |= stale->heard_goodbye();
+    }
+    fail_receives(peer, left, about(peer, FI_ECONNRESET, {FI_ECONNRESET, "it has restarted"}));
   }
   peer.incarnation = hello.incarnation;
   peer.fate = Peer::Fate::kPresent;
+  return true;
 }
 
 void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
@@ -166,8 +177,9 @@ void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
                      channel.link().traits().name, cause.what());
   }
   const Ref<Peer> peer = &channel.peer();
-  if (channel.heard_goodbye()) peer->fate = Peer::Fate::kLeft;
-  const bool left = peer->fate == Peer::Fate::kLeft;
+  const bool superseded = channel.superseded();
+  if (channel.heard_goodbye() && !superseded) peer->fate = Peer::Fate::kLeft;
+  const bool left = superseded ? channel.heard_goodbye() : peer->fate == Peer::Fate::kLeft;
   const bool refused_again = peer->fate == Peer::Fate::kLost && cause.code() == FI_ECONNREFUSED;
   const Failure named = about(*peer, cause.code(), cause);
   if (left) {
@@ -180,10 +192,12 @@ void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
   owned.reset();
 
   if (observer_ != nullptr) return on_connection_gone(named, left);
+  if (superseded) return;
   on_peer_gone(*peer, incarnation, refused_again ? about(*peer, FI_ECONNRESET, cause) : named);
 }
 
 void Endpoint::on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept {
+  const bool left = peer.fate == Peer::Fate::kLeft;
   // Its last messages may be on a link that we have not accepted yet.
   if (peer.channels.empty()) port_->accept_waiting();
   const auto may_bring_more = [&](const Channel* channel) {
@@ -191,11 +205,8 @@ void Endpoint::on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cau
   };
   if (std::any_of(peer.channels.begin(), peer.channels.end(), may_bring_more)) return;
 
-  fail_receives(Space::kCollective, peer.id, cause);
-  if (peer.fate == Peer::Fate::kLeft) return;
-  fail_receives(Space::kPlain, peer.id, cause);
-  fail_receives(Space::kTagged, peer.id, cause);
-  if (!peer.channels.empty()) return;
+  fail_receives(peer, left, cause);
+  if (left || !peer.channels.empty()) return;
   peer.fate = Peer::Fate::kLost;
   // A route keeps that fate for receives that are directed at the peer later.
   try {
@@ -205,8 +216,13 @@ void Endpoint::on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cau
   }
 }
 
-void Endpoint::fail_receives(Space space, PeerId source, const Failure& cause) noexcept {
-  for (const auto& inbox : inboxes_) inbox->queue->fail_receives(space, source, cause);
+void Endpoint::fail_receives(const Peer& peer, bool left, const Failure& cause) noexcept {
+  for (const auto& inbox : inboxes_) {
+    inbox->queue->fail_receives(Space::kCollective, peer.id, cause);
+    if (left) continue;
+    inbox->queue->fail_receives(Space::kPlain, peer.id, cause);
+    inbox->queue->fail_receives(Space::kTagged, peer.id, cause);
+  }
 }
 
 }  // namespace weft

@@ -35,7 +35,7 @@ class Outlet {
 class Endpoint final : public Acceptor {
  public:
   struct Options {
-    // Random, and not zero.
+    // As wire::Hello says, and not zero.
     uint64_t incarnation;
     size_t inboxes = 1;
     size_t budget = SIZE_MAX;
@@ -133,7 +133,8 @@ class Endpoint final : public Acceptor {
   void on_link(std::unique_ptr<Link> link) override;
   Ref<Peer> peer_at(const Address& address);
   void check_kind(const wire::Hello& hello) const;
-  void on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data);
+  // False if the greeting is from an endpoint whose successor we already know.
+  bool on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data);
   Failure on_rejected(Bytes user_data) noexcept;
   // Destroys `channel`.
   void retire(Channel& channel, const Failure& cause) noexcept;
@@ -200,7 +201,8 @@ class Endpoint final : public Acceptor {
   void close_channels(bool say_goodbye, const Failure* cause) noexcept;
   void on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept;
   void on_connection_gone(const Failure& cause, bool in_good_order) noexcept;
-  void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+  // If the peer `left` in good order, only those of collectives.
+  void fail_receives(const Peer& peer, bool left, const Failure& cause) noexcept;
 
   const Log& log_;
   Budget budget_;

@@ -60,7 +60,7 @@ struct Lead {
 
 struct Hello {
   Lead lead;
-  // Random, so that a restart at the same address is seen.
+  // Greater for each endpoint that takes an address, as far as the clock allows, so that a restart is seen.
   uint64_t incarnation;
   Address name;
 };

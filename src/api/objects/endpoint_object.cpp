@@ -9,6 +9,13 @@
 namespace weft {
 namespace {
 
+// The time in microseconds, followed by random bits.
+uint64_t new_incarnation() {
+  constexpr int kRandomBits = 12;
+  const auto now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  return static_cast<uint64_t>(now) << kRandomBits | random_word() >> (64 - kRandomBits) | 1;
+}
+
 // Fills in what the program left to the domain, and refuses what no endpoint here can be.
 InfoPtr completed(const Domain& domain, InfoPtr info) {
   const Provider& provider = domain.fabric().provider();
@@ -62,7 +69,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
   while (transmitters_.size() < transmitters) transmitters_.emplace_back(log(), depth);
   engine_.emplace(
-      Endpoint::Options{.incarnation = random_word() | 1,
+      Endpoint::Options{.incarnation = new_incarnation(),
                         .inboxes = inboxes,
                         .budget = naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget,
                         .grace = connected() ? Clock::duration() : settings().connect_grace,

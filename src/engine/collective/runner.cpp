@@ -16,7 +16,8 @@ Runner::Runner(Poller& poller, Endpoint& endpoint)
 
 fi_addr_t Runner::join(const AddressBook& book, const Group::Roster& roster, bool invited, Observer& joined) {
   const fi_addr_t address = next_address++;
-  const uint64_t nonce = mix(endpoint_.hello().incarnation, address);
+  const uint64_t nonce =
+      mix(mix(endpoint_.hello().incarnation, endpoint_.hello().name.fingerprint()), address);
   Group& group = groups_.try_emplace(address, *this, book, roster, nonce, joined).first->second;
   if (!group.includes_us() && !invited) {
     groups_.erase(address);
