@@ -23,9 +23,9 @@ uint64_t summed_word(size_t members, size_t i) {
 
 template <class Expected>
 void expect_words(Buffer memory, Expected expected, Where where = Where()) {
-  const auto* words = &memory.at<uint64_t>();
   for (size_t i = 0; i < memory.size / kUint64Size; ++i) {
-    if (words[i] != expected(i)) fail(fmt::format("word {} is {}, not {}", i, words[i], expected(i)), where);
+    const uint64_t word = memory.at<uint64_t>(i);
+    if (word != expected(i)) fail(fmt::format("word {} is {}, not {}", i, word, expected(i)), where);
   }
 }
 
@@ -81,8 +81,7 @@ struct Member : Node {
 
   Buffer input(size_t count) {
     const Buffer memory = buffer(count * kUint64Size);
-    auto* words = &memory.at<uint64_t>();
-    for (size_t i = 0; i < count; ++i) words[i] = input_word(me, i);
+    for (size_t i = 0; i < count; ++i) memory.at<uint64_t>(i) = input_word(me, i);
     return memory;
   }
   Buffer output(size_t count) { return buffer(count * kUint64Size); }
@@ -405,10 +404,12 @@ SCENARIO(promise, mismatched_collectives_fail_everywhere, .sides = {5}) {
   Member m;
   const Buffer in = m.input(2);
   const Buffer out = m.output(2);
-  for (const auto& [count, reduction] : {std::pair{2, FI_SUM}, {1, FI_MAX}}) {
+  for (const auto& odd_call : {std::pair{2, FI_SUM}, {1, FI_MAX}}) {
+    const size_t count = m.me == 3 ? odd_call.first : 1;
+    const fi_op reduction = m.me == 3 ? odd_call.second : FI_SUM;
     Op* op = new_op();
-    POST(fi_allreduce(m.ep, in.data, m.me == 3 ? count : 1, in.desc, out.data, out.desc, m.world, FI_UINT64,
-                      m.me == 3 ? reduction : FI_SUM, 0, op));
+    POST(fi_allreduce(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, reduction, 0,
+                      op));
     await_error(op, FI_EINVAL);
   }
   m.start_join(m.me == 3 ? m.listed({4, 1, 2, 3, 0}) : m.range(0, 4), m.world);
