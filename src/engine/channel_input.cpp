@@ -44,7 +44,8 @@ template <Reach kReach, size_t kLongest>
   ReceiveQueue& queue = *usual_inbox_->queue;
   const PeerId sender = peer_->id;
   for (; next != end; ++next) {
-    const auto [header, payload] = *next;
+    const Bytes header = next->header;
+    const Bytes payload = next->payload;
     if (header.size() != wire::Message::kShortSize || payload.size() > kLongest) break;
     const wire::Message message = wire::parse_message(header);
     const wire::Lead& lead = message.lead;
@@ -175,8 +176,9 @@ void Channel::on_announce(const wire::Announce& announce) {
 void Channel::expect(uint32_t id, Ref<Arrival> arrival) {
   // A sender counts a message until it is fetched, and we until it has come.
   if (arrivals_.size() > 4 * wire::kMaxAnnounced) fail(FI_EPROTO, "it has too many transfers under way");
-  if (!arrivals_.try_emplace(id, std::move(arrival)).second)
-    fail(FI_EPROTO, "it began transfer {} twice", id);
+  const auto [place, is_new] = arrivals_.try_emplace(id);
+  if (!is_new) fail(FI_EPROTO, "it began transfer {} twice", id);
+  place->second = std::move(arrival);
 }
 
 Arrival& Channel::arrival(uint32_t id) {

@@ -72,8 +72,8 @@ Awaited::Outcome Awaited::wait(int timeout, const std::function<bool()>& ready) 
       const Hold hold(*this);
       Worker& worker = hold.worker();
       lease.withdraw();
-      const bool worked =
-          (std::exchange(slept, false) || timeout == 0 ? worker.sweep() : false) | worker.progress();
+      const bool swept = (std::exchange(slept, false) || timeout == 0) && worker.sweep();
+      const bool worked = worker.progress() || swept;
       if (ready()) return Outcome::kReady;
       if (interrupted) return Outcome::kInterrupted;
       if (deadline.passed()) return Outcome::kTimedOut;
@@ -102,7 +102,7 @@ int Awaited::descriptor() {
 }
 
 Awaited::Exported& Awaited::exported(Worker& worker) {
-  if (!exported_) exported_.emplace();
+  if (!exported_) exported_.emplace(Exported{});  // clang takes it for not default-constructible
   if (exported_->worker_descriptor < 0) {
     exported_->epoll.watch(exported_->sleeper.bell.descriptor(), EPOLLIN);
     exported_->epoll.watch(worker.descriptor(), EPOLLIN);
