@@ -101,7 +101,9 @@ void WriteArrival::withdraw_if_closed() noexcept {
 std::byte* WriteArrival::place_for(size_t size) { return landing_.place_for(destination(), size); }
 
 void WriteArrival::take(const wire::Chunk& chunk, Bytes payload) {
-  landing_.take(destination(), chunk, payload);
+  const TargetMemory& memory = destination();
+  // The sender of a refused write may rightly report bytes that it pushed before the region closed.
+  if (refusal_ == wire::Refusal::kNone) landing_.take(memory, chunk, payload);
 }
 
 wire::Refusal WriteArrival::finish() {
