@@ -17,6 +17,7 @@ class StreamRing {
   }
 
   void write(uint64_t offset, Bytes bytes) {
+    if (bytes.empty()) return;  // there may be no storage yet
     const size_t at = offset & (capacity_ - 1);
     const size_t first = std::min(bytes.size(), capacity_ - at);
     copy_bytes(storage_.get() + at, bytes.first(first));
