@@ -20,6 +20,8 @@ class ReceiveQueue {
   void detach(Inbox& inbox) noexcept;
   // Null if none is attached.
   Inbox* any_inbox() { return inboxes_.empty() ? nullptr : &inboxes_.front(); }
+  // Posted, or matched and waiting for their data.
+  [[nodiscard]] size_t receives_in_use() const { return receives_.taken(); }
 
   // post() and deliver() each have a quick form for the usual case, which makes no call. If that returns
   // false it has done nothing.

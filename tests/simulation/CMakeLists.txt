@@ -1,0 +1,22 @@
+add_executable(simulation ledger.cpp main.cpp network.cpp process.cpp program.cpp world.cpp)
+target_link_libraries(simulation PRIVATE weft_engine)
+# One translation unit: each of these files would spend most of its time on the engine's headers.
+set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
+target_compile_options(simulation PRIVATE -O1)
+
+# About a minute of one core in a release build, in parts that run side by side. The simulation has
+# one thread, so ThreadSanitizer has little to look at.
+if(WEFT_SANITIZE MATCHES thread)
+  set(seeds 10)
+elseif(WEFT_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
+  set(seeds 100)
+else()
+  set(seeds 4000)
+endif()
+# A seed that once broke a promise. A change to the simulation gives it another meaning.
+add_test(NAME simulation.region_closed_after_push COMMAND simulation 100001831 1)
+set_tests_properties(simulation.region_closed_after_push PROPERTIES LABELS simulation TIMEOUT 60)
+foreach(part RANGE 3)
+  add_test(NAME simulation.${part} COMMAND simulation ${part}000000 ${seeds})
+  set_tests_properties(simulation.${part} PROPERTIES LABELS simulation TIMEOUT 300)
+endforeach()

@@ -1,0 +1,280 @@
+#include "network.h"
+
+#include <vector>
+
+#include "transport/frame_parser.h"
+#include "verdict.h"
+
+namespace weft::simulation {
+
+using Windows = std::map<uint64_t, MutableBytes>;
+
+// A direct write that the device has not carried out yet.
+struct PendingPush {
+  // It must land before the stream is read beyond this.
+  uint64_t position;
+  uint64_t key;
+  size_t offset;
+  Bytes data;
+};
+
+// One direction. Positions count bytes from the start: read <= arrived <= written().
+struct Flow {
+  [[nodiscard]] uint64_t written() const { return read + bytes.size(); }
+
+  void land_pushes(uint64_t until) {
+    for (; !pushes.empty() && pushes.front().position <= until; pushes.pop_front()) {
+      const PendingPush& push = pushes.front();
+      const auto window = windows.find(push.key);
+      if (window == windows.end()) continue;
+      require(push.offset + push.data.size() <= window->second.size(), "a push runs past its window");
+      copy_bytes(window->second.data() + push.offset, push.data);
+    }
+  }
+
+  ByteQueue bytes;
+  uint64_t read = 0;
+  uint64_t arrived = 0;
+  // Set when the writer has gone: nothing beyond it will arrive.
+  std::optional<uint64_t> end;
+  std::deque<PendingPush> pushes;
+  // What the reader has exposed.
+  Windows windows;
+};
+
+struct Pipe {
+  const LinkTraits& traits;
+  // Indexed by the writer: the dialer, then the acceptor.
+  std::array<Flow, 2> flows;
+};
+
+namespace {
+
+constexpr int kDialer = 0;
+constexpr int kAcceptor = 1;
+
+class SimulatedExposure final : public Exposure {
+ public:
+  SimulatedExposure(std::shared_ptr<Windows> windows, uint64_t key, MutableBytes buffer)
+      : Exposure({0, key}), windows_(std::move(windows)) {
+    windows_->emplace(key, buffer);
+  }
+  ~SimulatedExposure() override { windows_->erase(window().key); }
+
+ private:
+  std::shared_ptr<Windows> windows_;
+};
+
+// Always active. Its poll() says "worked" while it has anything left to do, even if it only dawdles, so a
+// round in which nobody works means that the whole network is at rest.
+class SimulatedLink final : public Link {
+ public:
+  SimulatedLink(Network& network, Poller& poller, std::shared_ptr<Pipe> pipe, int side, const Address& peer)
+      : Link(poller, pipe->traits),
+        network_(network),
+        dice_(network.dice),
+        pipe_(std::move(pipe)),
+        out_(pipe_->flows[side]),
+        in_(pipe_->flows[1 - side]),
+        peer_(peer),
+        connected_(side == kAcceptor),
+        capacity_(dice_.pick({1, 300, 20'000, 1'000'000})),
+        fickleness_(dice_.pick({3, 20, SIZE_MAX})),
+        sloth_(dice_.pick({1, 1, 2, 8})),
+        knocks_left_(dice_.up_to(20)) {
+    activate();
+  }
+  ~SimulatedLink() override { hang_up(); }
+
+  void sever() {
+    hang_up();
+    severed_ = true;
+  }
+
+  bool send(Bytes header, Bytes payload, bool /*more*/) override {
+    require(!finishing_, "a frame was sent after finish()");
+    require(!header.empty() && header.size() % 8 == 0 && header.size() <= kMaxHeader &&
+                payload.size() <= traits().max_payload,
+            "a frame has a header of {} bytes and a payload of {}", header.size(), payload.size());
+    if (refuses()) return false;
+    const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
+    out_.bytes.reserve(sizeof prefix + header.size() + payload.size());
+    for (const Bytes part : {bytes_of(prefix), header, payload}) out_.bytes.append(part);
+    if (traits().sent_means_transmitted) out_.arrived = out_.written();
+    return true;
+  }
+
+  void finish() override { finishing_ = true; }
+
+  std::unique_ptr<Exposure> expose(MutableBytes buffer) override {
+    if (dice_.one_in(8)) return nullptr;
+    return std::make_unique<SimulatedExposure>(std::shared_ptr<Windows>(pipe_, &in_.windows), dice_.next(),
+                                               buffer);
+  }
+
+  Push push(Window window, size_t offset, Bytes data) override {
+    if (refuses()) return Push::kNoRoom;
+    if (dice_.one_in(8)) return Push::kImpossible;
+    out_.pushes.push_back({out_.written(), window.key, offset, data});
+    return Push::kStarted;
+  }
+
+  void settle_pushes() noexcept override { out_.land_pushes(UINT64_MAX); }
+
+ private:
+  // Delivers frames one by one as tcp does, or in runs as shm does.
+  struct Sink {
+    std::byte* place_for(Bytes header, size_t size) {
+      return in_runs ? nullptr : link.user().place_for(header, size);
+    }
+    void on_frame(Bytes header, Bytes payload) {
+      any = true;
+      if (!in_runs) return link.deliver(header, payload);
+      const auto keep = [&](Bytes bytes) { return Bytes(copies.emplace_back(bytes.begin(), bytes.end())); };
+      run.push_back({keep(header), keep(payload)});
+    }
+    void finish() {
+      if (!run.empty()) link.deliver(run, 0);
+      if (any) link.user().on_batch_end();
+    }
+
+    SimulatedLink& link;
+    bool in_runs;
+    bool any = false;
+    std::vector<std::vector<std::byte>> copies;
+    std::vector<Frame> run;
+  };
+
+  [[nodiscard]] bool has_room() const {
+    return connected_ && !out_.end && (out_.bytes.size() < capacity_ || in_.end);
+  }
+
+  bool refuses() {
+    const bool refused = !has_room() || dice_.one_in(fickleness_);
+    blocked_ |= refused;
+    return refused;
+  }
+
+  // Some of what had not arrived is lost, and so is all that follows a push that never landed.
+  void hang_up() {
+    if (out_.end) return;
+    out_.end = out_.arrived + dice_.up_to(out_.written() - out_.arrived);
+    out_.land_pushes(out_.arrived);
+    if (!out_.pushes.empty()) out_.end = std::min(*out_.end, out_.pushes.front().position);
+    out_.pushes.clear();
+  }
+
+  void connect() {
+    if (const auto port = network_.ports.find(peer_.fingerprint()); port != network_.ports.end()) {
+      port->second->knock(pipe_);
+      connected_ = true;
+    } else if (knocks_left_-- == 0) {
+      fail(FI_ECONNREFUSED, "nobody listens there");
+    }
+  }
+
+  bool poll() override {
+    if (severed_) fail(FI_ECONNABORTED, "this process is dead");
+    const uint64_t coming = in_.end.value_or(in_.written()) - in_.arrived;
+    const bool may_finish = finishing_ && (out_.arrived == out_.written() || in_.end);
+    if (connected_ && coming == 0 && in_.read == in_.arrived && !in_.end && !(blocked_ && has_room()) &&
+        !may_finish) {
+      return false;
+    }
+    if (!dice_.one_in(sloth_)) return true;
+    if (!connected_) return connect(), true;
+
+    in_.arrived += dice_.one_in(2) ? coming : dice_.up_to(std::min(coming, dice_.pick({16, SIZE_MAX - 1})));
+    if (dice_.one_in(2)) take_input();
+    if (may_finish || in_.read == in_.end) {
+      hang_up();
+      end({FI_ECONNRESET, "the link was closed"});
+    } else if (blocked_ && has_room() && dice_.one_in(2)) {
+      blocked_ = false;
+      user().on_room();
+    }
+    return true;
+  }
+
+  bool take_input() override {
+    Sink sink{*this, traits().sent_means_transmitted};
+    while (!severed_ && in_.read < in_.arrived) {
+      const size_t appetite = dice_.one_in(4) ? 1 + dice_.below(40) : SIZE_MAX;
+      const Bytes ready = in_.bytes.bytes().first(std::min<size_t>(in_.arrived - in_.read, appetite));
+      size_t size = 0;
+      for (const iovec& piece : parser_.room(sink)) {
+        const Bytes part = ready.subspan(size, std::min(piece.iov_len, ready.size() - size));
+        copy_bytes(static_cast<std::byte*>(piece.iov_base), part);
+        size += part.size();
+      }
+      in_.bytes.consume(size);
+      in_.land_pushes(in_.read += size);
+      parser_.parse(size, sink);
+    }
+    sink.finish();
+    return sink.any;
+  }
+
+  Network& network_;
+  Dice& dice_;
+  std::shared_ptr<Pipe> pipe_;
+  Flow& out_;
+  Flow& in_;
+  Address peer_;
+  FrameParser parser_{FrameParser::Start::kFrame};
+  bool connected_;
+  bool blocked_ = false;
+  bool finishing_ = false;
+  bool severed_ = false;
+  const size_t capacity_;
+  // One send in so many is refused although there is room, and one poll in so many does something.
+  const size_t fickleness_;
+  const size_t sloth_;
+  size_t knocks_left_;
+};
+
+}  // namespace
+
+SimulatedPort::SimulatedPort(Network& network, Poller& poller, const Address& address)
+    : Task(poller), network_(network), address_(address) {
+  network_.ports.emplace(address.fingerprint(), this);
+  activate();
+}
+
+SimulatedPort::~SimulatedPort() { stop_listening(); }
+
+void SimulatedPort::stop_listening() {
+  network_.ports.erase(address_.fingerprint());
+  for (const auto& pipe : std::exchange(backlog_, {})) pipe->flows[kAcceptor].end = 0;
+}
+
+void SimulatedPort::sever() {
+  stop_listening();
+  for (Task& task : poller().tasks()) {
+    if (auto* link = dynamic_cast<SimulatedLink*>(&task)) link->sever();
+  }
+}
+
+void SimulatedPort::accept_waiting() noexcept {
+  while (!backlog_.empty()) {
+    auto link = std::make_unique<SimulatedLink>(network_, poller(), backlog_.front(), kAcceptor, Address());
+    backlog_.pop_front();
+    acceptor_->on_link(std::move(link));
+  }
+}
+
+bool SimulatedPort::poll() {
+  if (backlog_.empty()) return false;
+  if (network_.dice.one_in(4)) accept_waiting();
+  return true;
+}
+
+std::unique_ptr<Link> SimulatedPort::dial(const Address& peer, Clock::duration /*grace*/) {
+  const LinkTraits* traits =
+      Dice(network_.salt + peer.fingerprint() + address_.fingerprint())
+          .pick<const LinkTraits*>({&kShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
+  return std::make_unique<SimulatedLink>(network_, poller(), std::make_shared<Pipe>(Pipe{*traits}), kDialer,
+                                         peer);
+}
+
+}  // namespace weft::simulation

@@ -1,0 +1,51 @@
+// A transport without a kernel. It does all that link.h allows, at the worst moments that dice can find.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/poller.h"
+#include "dice.h"
+#include "transport/port.h"
+
+namespace weft::simulation {
+
+class SimulatedPort;
+struct Pipe;
+
+struct Network {
+  explicit Network(Dice& dice) : dice(dice), salt(dice.next()) {}
+
+  Dice& dice;
+  // Decides which transport's thresholds apply between two addresses.
+  uint64_t salt;
+  std::map<uint64_t, SimulatedPort*> ports;
+};
+
+class SimulatedPort final : public Port, private Task {
+ public:
+  SimulatedPort(Network& network, Poller& poller, const Address& address);
+  ~SimulatedPort() override;
+
+  [[nodiscard]] Address address() const override { return address_; }
+  void listen() override {}
+  void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
+  void accept_waiting() noexcept override;
+  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+
+  void knock(std::shared_ptr<Pipe> pipe) { backlog_.push_back(std::move(pipe)); }
+  // What SIGKILL does to the port and to every link of its poller.
+  void sever();
+
+ private:
+  bool poll() override;
+  void on_failure(const Failure& /*failure*/) noexcept override {}
+  void stop_listening();
+
+  Network& network_;
+  Address address_;
+  Acceptor* acceptor_ = nullptr;
+  std::deque<std::shared_ptr<Pipe>> backlog_;
+};
+
+}  // namespace weft::simulation

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "engine/endpoint.h"
+#include "memory.h"
+#include "network.h"
+
+namespace weft::simulation {
+
+// A seat is an address. Processes take it one after another.
+inline constexpr size_t kSeats = 4;
+inline constexpr size_t kContexts = 2;
+inline constexpr int kContextBits = 2;
+
+// The steady region has a lane for each seat, so that every byte has one writer and a known value.
+inline constexpr uint64_t kSteadyKey = 1;
+inline constexpr size_t kLaneSize = 80'000;
+
+inline Address address_of(size_t seat) { return Address::loopback(AF_INET).with_port(1000 + seat); }
+
+// One endpoint of the real engine, with all that it is bound to.
+class Process {
+ public:
+  Process(Network& network, size_t seat, uint64_t incarnation);
+
+  // Afterwards the poller may still have farewells to see through.
+  void close();
+  void kill();
+  // Closes the passing region, whatever is under way in it, and registers another.
+  void replace_passing_region();
+
+  [[nodiscard]] MutableBytes lane(size_t of) {
+    return MutableBytes(steady_).subspan(of * kLaneSize, kLaneSize);
+  }
+  [[nodiscard]] uint64_t passing_key() const { return passing_->key; }
+  [[nodiscard]] bool has_greeted(size_t other) const;
+  // Once every operation has ended.
+  void require_empty();
+
+  const size_t seat;
+  const uint64_t incarnation;
+  enum class Fate { kAlive, kClosed, kKilled } fate = Fate::kAlive;
+  Poller poller;
+  CompletionQueue completions;
+  Transmitter transmitter;
+  std::array<ReceiveQueue, kContexts> queues{ReceiveQueue(kCoreLog), ReceiveQueue(kCoreLog)};
+  std::optional<Endpoint> endpoint;
+
+ private:
+  std::shared_ptr<Region> add_region(uint64_t key, MutableBytes memory, size_t cut);
+
+  AddressBook book_{kContextBits, false};
+  RegionTable regions_;
+  std::vector<std::byte> steady_;
+  std::shared_ptr<Region> passing_;
+  // That of closed regions is kept, cleared, to show that nobody writes there again.
+  std::deque<std::vector<std::byte>> passing_memory_;
+  std::optional<SimulatedPort> port_;
+};
+
+}  // namespace weft::simulation
