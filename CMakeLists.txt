@@ -5,6 +5,7 @@ project(Weft VERSION 0.1.0 LANGUAGES C CXX
 option(WEFT_BUILD_TOOLS "Build fi_info, fi_pingpong, fi_strerror and weft" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_FUZZ "Build the libFuzzer programs of tests/fuzz (clang; see the fuzz preset)" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build everything with, as given to -fsanitize=")
 
 # Under /usr or /usr/local, our libfabric.so.1 would replace the system's for every program.
@@ -34,6 +35,8 @@ if(WEFT_BUILD_TESTS)
   foreach(part IN LISTS parts)
     add_subdirectory(${part})
   endforeach()
+elseif(WEFT_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT WEFT_SANITIZE)

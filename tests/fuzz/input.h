@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace weft::fuzz {
+
+// The fuzzer's bytes, read from the front. Past the end there are zeros.
+class Input {
+ public:
+  explicit Input(Bytes bytes) : rest_(bytes) {}
+
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
+  Bytes bytes(size_t most = SIZE_MAX) {
+    const Bytes taken = rest_.first(std::min(most, rest_.size()));
+    rest_ = rest_.subspan(taken.size());
+    return taken;
+  }
+  void fill(MutableBytes to) {
+    const Bytes taken = bytes(to.size());
+    std::fill(std::copy(taken.begin(), taken.end(), to.begin()), to.end(), std::byte{});
+  }
+  template <class T>
+  T take() {
+    T value;
+    fill(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+  uint8_t byte() { return take<uint8_t>(); }
+  bool flag() { return byte() % 2 != 0; }
+  // Small numbers cost one byte and any other is within reach, so that fields often agree with each other.
+  uint64_t number() {
+    const uint8_t first = byte();
+    if (first < 0xf0) return first;
+    return first < 0xf8 ? take<uint16_t>() : first < 0xfc ? take<uint32_t>() : take<uint64_t>();
+  }
+  std::string_view text() {
+    const Bytes taken = bytes();
+    return {reinterpret_cast<const char*>(taken.data()), taken.size()};
+  }
+
+ private:
+  Bytes rest_;
+};
+
+inline void require(bool holds, const char* promise) {
+  if (holds) return;
+  std::fprintf(stderr, "broken promise: %s\n", promise);
+  std::abort();
+}
+
+// Each target defines this. It returns normally whatever the input.
+void run(Input input);
+
+}  // namespace weft::fuzz
+
+// A target is one source file, so this is defined once.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  weft::fuzz::run(weft::fuzz::Input(weft::bytes_at(data, size)));
+  return 0;
+}

@@ -1,0 +1,121 @@
+// A link whose far end is the fuzzer.
+#pragma once
+
+#include <vector>
+
+#include "base/poller.h"
+#include "input.h"
+#include "transport/guarded_link.h"
+#include "transport/port.h"
+#include "transport/thresholds.h"
+
+namespace weft::fuzz {
+
+class PuppetLink final : public Link {
+ public:
+  // `handle` points to the link for as long as it exists.
+  PuppetLink(Poller& poller, const LinkTraits& traits, PuppetLink*& handle)
+      : Link(poller, traits), handle_(handle) {
+    handle_ = this;
+  }
+  ~PuppetLink() override {
+    if (handle_ == this) handle_ = nullptr;
+  }
+
+  // With `in_place`, the payload is put where the user wants it; without, the frame comes as a run.
+  void say(Bytes header, Bytes payload, bool in_place = false) {
+    act([&] {
+      if (std::byte* place = in_place && payload.size() > kGuaranteedPayload
+                                 ? user().place_for(header, payload.size())
+                                 : nullptr) {
+        copy_bytes(place, payload);
+        payload = {place, payload.size()};
+      }
+      const Frame frame{header, payload};
+      in_place ? deliver(header, payload) : deliver({&frame, 1}, 0);
+      user().on_batch_end();
+    });
+  }
+  void set_room(bool room) {
+    room_ = room;
+    if (room) act([&] { user().on_room(); });
+  }
+  void hang_up() { end({FI_ECONNRESET, "the peer hung up"}); }
+
+  bool send(Bytes header, Bytes payload, bool /*more*/) override {
+    require(!header.empty() && header.size() % 8 == 0 && header.size() <= kMaxHeader &&
+                payload.size() <= traits().max_payload,
+            "a frame that is sent is within the limits");
+    if (room_) last_payload_.assign(payload.begin(), payload.end());
+    return room_;
+  }
+  void finish() override { activate(); }
+  std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) override {
+    return std::make_unique<Exposure>(Window{});
+  }
+  Push push(Window /*window*/, size_t /*offset*/, Bytes data) override {
+    if (traits().direct_from == SIZE_MAX) return Push::kImpossible;
+    last_payload_.assign(data.begin(), data.end());
+    return room_ ? Push::kStarted : Push::kNoRoom;
+  }
+
+ private:
+  template <class Step>
+  void act(Step step) {
+    try {
+      if (!ended()) step();
+    } catch (const Failure& failure) {
+      end(failure);
+    }
+  }
+  bool take_input() override { return false; }
+  bool poll() override { return hang_up(), true; }
+
+  PuppetLink*& handle_;
+  bool room_ = true;
+  // Copied so that a sanitizer sees every byte that leaves.
+  std::vector<std::byte> last_payload_;
+};
+
+class PuppetPort final : public Port {
+ public:
+  // `handle` points to the latest link that it has opened.
+  PuppetPort(Poller& poller, const LinkTraits& traits, bool keyed, PuppetLink*& handle)
+      : poller_(poller), traits_(traits), keyed_(keyed), handle_(handle) {}
+
+  std::unique_ptr<Link> open(bool dialed) {
+    auto link = std::make_unique<PuppetLink>(poller_, traits_, handle_);
+    if (!keyed_) return link;
+    return guard_link(std::move(link), bytes_of("a key that the peer lacks"), dialed, std::chrono::hours(1));
+  }
+
+  [[nodiscard]] Address address() const override { return Address::named("target"); }
+  void listen() override {}
+  void accept_with(Acceptor& /*acceptor*/) override {}
+  void accept_waiting() noexcept override {}
+  std::unique_ptr<Link> dial(const Address& /*peer*/, Clock::duration /*grace*/) override {
+    return open(true);
+  }
+
+ private:
+  Poller& poller_;
+  const LinkTraits& traits_;
+  bool keyed_;
+  PuppetLink*& handle_;
+};
+
+// A header of any legal size, in an allocation of exactly that size.
+inline std::vector<std::byte> raw_header(Input& input) {
+  std::vector<std::byte> header(8 + input.byte() % (kMaxHeader / 8) * 8);
+  input.fill(header);
+  return header;
+}
+
+inline void run_dry(Poller& poller) {
+  for (int rounds = 0; poller.active_count() != 0; ++rounds) {
+    require(rounds < 1000, "the poller comes to rest");
+    poller.progress();
+  }
+}
+
+}  // namespace weft::fuzz
