@@ -117,7 +117,8 @@ class FrameParser {
   template <class Sink>
   void begin_large(FramePrefix prefix, Bytes header, Bytes start, Sink& sink) {
     std::byte* place = sink.place_for(header, prefix.payload_size);
-    if (place == nullptr) place = (spill_ = allocate_bytes(prefix.payload_size)).get();
+    // The queue then grows with the bytes that come, and not with what a stranger says will.
+    if (place == nullptr) return;
     copy_bytes(place, start);
     copy_bytes(header_.data(), header);
     large_ = prefix;
