@@ -25,6 +25,10 @@ constexpr uint32_t kSleepyPolls = 4096;
 constexpr auto kSecondLook = milliseconds(1);
 constexpr auto kBulkKeptFor = milliseconds(1000);
 
+[[noreturn]] void fail_silent_peer() {
+  fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
+}
+
 }  // namespace
 
 ShmLink::ShmLink(Poller& poller, const Address& peer, Knock first, Clock::duration grace)
@@ -74,7 +78,7 @@ void ShmLink::await_segment() {
   // A greeting that waits for a free descriptor of ours is no fault of the peer's.
   char first = 0;
   if (recv(descriptor(), &first, 1, MSG_PEEK) == 1) return retry_later();
-  fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
+  fail_silent_peer();
 }
 
 void ShmLink::open(const Descriptor& file) {
@@ -87,7 +91,8 @@ void ShmLink::open(const Descriptor& file) {
   alert_keeper_on(EPOLLRDHUP);
   state_ = State::kOpen;
   if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
-  cancel_timer();
+  // An accepted link has yet to see its first record.
+  side_ == 1 ? set_timer(kSecondLook) : cancel_timer();
   set_owing(false);
   activate();
   if (finishing_) finish();
@@ -143,8 +148,10 @@ void ShmLink::finish() {
   const auto theirs = attention(1 - side_);
   if ((theirs.load(std::memory_order_relaxed) & news) == 0) return;
   if ((theirs.fetch_and(kMaySleep) & news) == 0) return;
-  // A full socket already holds a ring, and a broken one is reported by its reading side.
-  while (::send(descriptor(), "", 1, MSG_NOSIGNAL) < 0 && errno == EINTR) {
+  // A full socket already holds a ring, and a broken one is reported by its reading side. But nobody
+  // would repeat a ring that the kernel had no memory for.
+  while (::send(descriptor(), "", 1, MSG_NOSIGNAL) < 0 &&
+         (errno == EINTR || errno == ENOBUFS || errno == ENOMEM)) {
   }
 }
 
@@ -262,6 +269,10 @@ void ShmLink::on_timer() {
   }
   if (finishing_) return end({FI_ESHUTDOWN, "the link was closed on this side"});
   if (in_.has_record() || has_room()) resume();
+  if (side_ == 1 && bytes_received() == 0 && !in_.has_record()) {
+    if (Clock::now() >= greeting_deadline_) fail_silent_peer();
+    return set_timer(redial_.next_pause());
+  }
   tend_bulk();
 }
 
