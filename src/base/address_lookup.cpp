@@ -67,8 +67,8 @@ std::vector<Address> ask_resolver(const char* node, const char* service, int fam
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* list = nullptr;
   if (const int error = getaddrinfo(node, service, &hints, &list); error != 0) {
-    fail(FI_EADDRNOTAVAIL, "cannot resolve \"{}\": {}", view_of(node != nullptr ? node : service),
-         gai_strerror(error));
+    fail(error == EAI_MEMORY ? FI_ENOMEM : FI_EADDRNOTAVAIL, "cannot resolve \"{}\": {}",
+         view_of(node != nullptr ? node : service), gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, freeaddrinfo);
   std::vector<Address> found;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/discovery/shortage.h"
 #include "api/open_instances.h"
 #include "api/text/names.h"
 #include "base/failure.h"
@@ -244,6 +245,7 @@ std::vector<Placement> place(const Provider& provider, Query& query, Objections&
                             : address_on_network(placements, provider, query, objections);
     if (placed) return placements;
   } catch (const Failure& failure) {
+    if (is_shortage(failure)) throw;
     objections.add(failure.what());
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/discovery/shortage.h"
 #include "base/failure.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -25,6 +26,7 @@ const Query::Resolution& Query::resolution() {
   try {
     result.addresses = Address::resolve_all(node_, service_, AF_UNSPEC, (flags_ & FI_NUMERICHOST) != 0);
   } catch (const Failure& failure) {
+    if (is_shortage(failure)) throw;
     result.failure = failure.what();
   }
   return result;
@@ -35,6 +37,7 @@ const std::vector<Interface>& Query::interfaces() {
   try {
     return interfaces_.emplace(list_interfaces());
   } catch (const Failure& failure) {
+    if (is_shortage(failure)) throw;
     // Some sandboxes refuse the question. Shared memory works there all the same.
     kCoreLog.warn(FI_LOG_CORE, "{}", failure.what());
     return interfaces_.emplace();
