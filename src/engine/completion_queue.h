@@ -64,7 +64,7 @@ class CompletionQueue {
   }
   Completion pop() { return ring_[read_++ & (capacity_ - 1)]; }
 
-  [[nodiscard]] bool has_failure() const { return !failures_.empty() || overrun_; }
+  [[nodiscard]] bool has_failure() const { return first_failure_at_ != UINT64_MAX || overrun_; }
   FailedCompletion pop_failure();
 
   [[nodiscard]] bool empty() const { return written_ == read_ && !has_failure(); }
@@ -75,6 +75,8 @@ class CompletionQueue {
 
   void grow(size_t room);
   bool try_to_grow() noexcept;
+  FailedCompletion take_terse_failure();
+  void find_first_failure();
 
   Ring ring_;
   uint64_t capacity_;
@@ -85,6 +87,8 @@ class CompletionQueue {
   // Each with the number of successes that were written before it.
   std::list<std::pair<uint64_t, FailedCompletion>> failures_;
   bool overrun_ = false;
+  // Failures that found no memory, and wait in the ring instead, in the place reserved for their success.
+  uint32_t terse_failures_ = 0;
 };
 
 }  // namespace weft
