@@ -1,0 +1,21 @@
+# Real processes that die, stop, flood and lie, seen through the public API. The strangers borrow the
+# layout of the wire from src/, but link nothing of it.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp fixture/*.cpp)
+weft_add_gtest(fault_tests SOURCES ${sources} LIBRARIES fabric Boost::headers ${CMAKE_DL_LIBS} TIMEOUT 180)
+target_include_directories(fault_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(fault_tests PRIVATE SANITIZED=$<BOOL:${WEFT_SANITIZE}>)
+set_target_properties(fault_tests PROPERTIES ENABLE_EXPORTS ON UNITY_BUILD ON)
+# Its stand-ins would clash with the declarations of the C library.
+set_source_files_properties(fixture/injection.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(unloader fixture/unloader.c)
+target_link_libraries(unloader PRIVATE weft_headers ${CMAKE_DL_LIBS})
+if(WEFT_SANITIZE)  # a sanitizer must find the C++ runtime when it starts
+  target_link_libraries(unloader PRIVATE -Wl,--no-as-needed stdc++)
+endif()
+target_compile_definitions(unloader PUBLIC UNLOADER_MESSAGES=2000)
+target_compile_definitions(fault_tests PRIVATE $<TARGET_PROPERTY:unloader,INTERFACE_COMPILE_DEFINITIONS>
+  UNLOADER="$<TARGET_FILE:unloader>" LIBRARY="$<TARGET_FILE:fabric>"
+  STOCK_LIBRARY="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libfabric.so.1")
+add_dependencies(fault_tests unloader)

@@ -1,0 +1,116 @@
+// Messages that nobody has asked for yet.
+#include "fixture/node.h"
+
+namespace weft::faults {
+namespace {
+
+constexpr size_t kOverhead = 200;
+// The buffers of one busy link.
+constexpr size_t kLinkBuffers = 640 * kKiB;
+constexpr uint64_t kLast = uint64_t{1} << 40;
+
+class Flood : public OnProvider {
+ protected:
+  // Sends `count` messages and then one more, which the receiver waits for before it asks for the others.
+  // Returns the memory that the others cost it meanwhile.
+  static size_t cost_of_unexpected(size_t count, size_t size, const char* budget = "") {
+    const Mailbox box;
+    const Cue measuring;
+    const Shared<size_t> cost;
+    Process receiver([&] {
+      set("FI_WEFT_UNEXPECTED_BUDGET", budget);
+      Node node(provider());
+      box.put(node.card());
+      node.complete(node.receive(FI_ADDR_UNSPEC, kLast));
+      const Op last = node.receive(FI_ADDR_UNSPEC, kLast);
+      const size_t before = heap_bytes();
+      measuring.give();
+      node.complete(last);
+      *cost = std::max(heap_bytes(), before) - before;
+      for (size_t first = 0, window = 2 * kLargest / std::max(size, 32 * kKiB); first < count;
+           first += window) {
+        std::vector<Op> messages(std::min(window, count - first));
+        for (Op& message : messages) message = node.receive(FI_ADDR_UNSPEC, Node::kAnyTag, size);
+        node.complete(messages);
+        for (size_t i = 0; i < messages.size(); ++i) ASSERT_EQ(messages[i]->tag, first + i);
+      }
+    });
+    const Process sender([&] {
+      Node node({.provider = provider(), .transmit_depth = count + 1});
+      const fi_addr_t peer = node.meet(box.get());
+      node.complete(node.send(peer, kLast));
+      node.serve_until(measuring);
+      std::vector<Op> sends;
+      for (size_t tag = 0; tag < count; ++tag) sends.push_back(node.send(peer, tag, size));
+      sends.push_back(node.send(peer, kLast));
+      node.complete(sends);
+    });
+    receiver.join();
+    return *cost;
+  }
+};
+
+TEST_P(Flood, AnExpectedMessageGetsPastAHundredThousandOthersThatCostLittle) {
+  constexpr size_t kCount = 100'000;
+  const size_t cost = cost_of_unexpected(kCount, 8);
+  EXPECT_GE(cost, kCount * 8);
+  EXPECT_LE(cost, kCount * (8 + kOverhead));
+}
+
+TEST_P(Flood, ASmallMessageCostsItsSizeAndAConstant) {
+  constexpr size_t kCount = 20'000;
+  EXPECT_LE(cost_of_unexpected(kCount, 1000), kCount * (1000 + kOverhead) + kLinkBuffers);
+}
+
+TEST_P(Flood, ALargeMessageCostsAHeader) {
+  EXPECT_LE(cost_of_unexpected(16, kLargest), 16 * kKiB + kLinkBuffers);
+}
+
+// 64 MiB against a budget of 1. What was on its way when the sender was told to stop comes on top.
+TEST_P(Flood, PastTheBudgetSendersKeepTheirData) {
+  for (const size_t size : {8 * kKiB, 64 * kKiB}) {
+    EXPECT_LE(cost_of_unexpected(64 * kMiB / size, size, "1MiB"), 16 * kMiB) << "with messages of " << size;
+  }
+}
+
+TEST_P(Flood, ASenderIsRefusedOnceItsQueueIsFullAndLosesNothing) {
+  constexpr size_t kDepth = 64;
+  constexpr size_t kSize = 4 * kKiB;
+  const Mailbox box;
+  const Cue linked, stopped, refused;
+  const Shared<size_t> accepted;
+  const Process receiver([&] {
+    Node node(provider());
+    box.put(node.card());
+    node.serve_until(refused);
+    for (size_t tag = 0; tag < *accepted; ++tag) node.complete(node.receive(FI_ADDR_UNSPEC, tag, kSize));
+    node.complete(node.receive(FI_ADDR_UNSPEC, kLast, kSize));
+  });
+  const Process sender([&] {
+    Node node({.provider = provider(), .transmit_depth = kDepth});
+    const fi_addr_t peer = node.meet(box.get());
+    node.complete(node.send(peer, kLast + 1, 8, FI_DELIVERY_COMPLETE));
+    linked.give();
+    stopped.await();
+    const size_t before = heap_bytes();
+    for (int refusals = 0; refusals < 20; node.progress(1ms), ++refusals) {
+      ssize_t result = 0;
+      while ((result = node.try_inject(peer, *accepted, kSize)) == 0)
+        ASSERT_LT(++*accepted * kSize, 64 * kMiB);
+      ASSERT_EQ(result, -FI_EAGAIN);
+    }
+    EXPECT_LE(heap_bytes(), before + kDepth * (kSize + kKiB) + (over_udp() ? 8 * kMiB : kLinkBuffers));
+    refused.give();
+    node.inject(peer, kLast, kSize);
+  });
+  linked.await();
+  receiver.stop();
+  stopped.give();
+  refused.await();
+  receiver.resume();
+}
+
+ON_EVERY_TRANSPORT(Flood);
+
+}  // namespace
+}  // namespace weft::faults

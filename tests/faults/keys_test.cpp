@@ -1,0 +1,96 @@
+// Authorisation keys and region keys.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "fixture/node.h"
+
+namespace weft::faults {
+namespace {
+
+using Keys = OnProvider;
+
+TEST_P(Keys, OnlyAPeerWithTheSameKeyIsHeard) {
+  const Mailbox keyed_box, open_box;
+  const Cue over;
+  const auto serve = [&](const Mailbox& box, const std::string& key, uint64_t admitted) {
+    Node node({.provider = provider(), .auth_key = key});
+    box.put(node.card());
+    node.serve_until(over);
+    node.complete(node.receive(FI_ADDR_UNSPEC, admitted));
+    EXPECT_FALSE(node.has_message(0));
+  };
+  const Process keyed([&] { serve(keyed_box, "the right key", 1); });
+  const Process open([&] { serve(open_box, "", 2); });
+
+  const auto try_with = [&](const Mailbox& box, const std::string& key, uint64_t tag) {
+    Node node({.provider = provider(), .auth_key = key});
+    const Op send = node.send(node.meet(box.get()), tag, 8, FI_DELIVERY_COMPLETE);
+    EXPECT_EQ(node.wait(send), tag == 0 ? FI_EKEYREJECTED : 0) << "with '" << key << "': " << send->cause;
+    EXPECT_THAT(send->cause, testing::HasSubstr(tag == 0 ? "key" : ""));
+  };
+  Process([&] {
+    for (const char* key : {"", "the wrong key", "the right ke"}) try_with(keyed_box, key, 0);
+    try_with(open_box, "the right key", 0);
+    try_with(open_box, "", 2);
+  }).join();
+  Process([&] {
+    set("FI_WEFT_AUTH_KEY", "the right key");
+    try_with(keyed_box, "", 1);
+  }).join();
+  over.give();
+}
+
+TEST_P(Keys, OfRegionsFollowNoPattern) {
+  constexpr int kRegions = 512;
+  const Shared<std::array<uint64_t, 2 * kRegions>> keys;
+  for (int process = 0; process < 2; ++process) {
+    const Process owner([&] {
+      const Node node(provider());
+      for (int i = 0, memory = 0; i < kRegions; ++i) {
+        fid_mr* region = nullptr;
+        ASSERT_EQ(fi_mr_reg(node.domain(), &memory, sizeof memory, FI_REMOTE_READ, 0, 0, 0, &region, nullptr),
+                  0);
+        (*keys)[process * kRegions + i] = fi_mr_key(region);
+        ASSERT_EQ(fi_close(&region->fid), 0);
+      }
+    });
+  }
+  EXPECT_EQ(std::set(keys->begin(), keys->end()).size(), keys->size());
+  // From one key to the next, a random bit changes 512 times give or take 16.
+  int random_bits = 0;
+  for (int bit = 0; bit < 64; ++bit) {
+    int changes = 0;
+    for (size_t i = 1; i < keys->size(); ++i)
+      changes += static_cast<int>(((*keys)[i] ^ (*keys)[i - 1]) >> bit & 1);
+    random_bits += std::abs(changes - kRegions) < 128 ? 1 : 0;
+  }
+  EXPECT_GE(random_bits, 63);
+}
+
+TEST_P(Keys, AGuessOpensNoRegion) {
+  const Mailbox box;
+  const Cue over;
+  const Process owner([&] {
+    Node node({.provider = provider(), .region_size = kKiB});
+    box.put(node.card());
+    node.serve_until(over);
+  });
+  const Process guesser([&] {
+    Node node(provider());
+    const Card card = box.get();
+    const fi_addr_t peer = node.meet(card);
+    for (int bit = 0; bit < 64; ++bit) {
+      Card guess = card;
+      guess.region_key ^= uint64_t{1} << bit;
+      EXPECT_EQ(node.wait(node.read(peer, guess, kKiB)), FI_EKEYREJECTED);
+    }
+    node.complete(node.read(peer, card, kKiB));
+    over.give();
+  });
+}
+
+ON_EVERY_TRANSPORT(Keys);
+
+}  // namespace
+}  // namespace weft::faults

@@ -1,0 +1,106 @@
+// Blocking reads and wait descriptors.
+#include <algorithm>
+
+#include "fixture/node.h"
+
+namespace weft::faults {
+namespace {
+
+using Wait = void (Node::*)(std::chrono::milliseconds);
+
+class Sleep : public OnProvider {
+ protected:
+  static void play_both_sides(const std::function<void(Node&, fi_addr_t peer, int side)>& play) {
+    const std::array<Mailbox, 2> boxes;
+    const auto act = [&](int side) {
+      Node node(provider());
+      boxes[side].put(node.card());
+      play(node, node.meet(boxes[1 - side].get()), side);
+    };
+    const Process first([&] { act(0); });
+    const Process second([&] { act(1); });
+  }
+
+  // The pauses sweep across the moment at which the other side stops spinning and goes to sleep.
+  static void expect_every_wake_up(Wait wait) {
+    play_both_sides([&](Node& node, fi_addr_t peer, int side) {
+      for (int turn = 0; turn < (kSanitized ? 2000 : 6000); ++turn) {
+        const size_t size = turn % 101 == 0 ? kMiB : 8;
+        const bool speaks = turn % 2 == side;
+        for (const auto end = Clock::now() + 300ns * (turn % 200); speaks && Clock::now() < end;) {
+        }
+        const Op operation = speaks ? node.send(peer, turn, size) : node.receive(peer, turn, size);
+        for (const auto deadline = Clock::now() + kPatience; !operation->ended;) {
+          (node.*wait)(kPatience);
+          ASSERT_LT(Clock::now(), deadline) << "slept through turn " << turn;
+        }
+        node.complete(operation);
+      }
+    });
+  }
+};
+
+TEST_P(Sleep, ABlockingReadMissesNoWakeUp) { expect_every_wake_up(&Node::progress); }
+
+TEST_P(Sleep, AWaitDescriptorMissesNoWakeUp) { expect_every_wake_up(&Node::progress_by_descriptor); }
+
+// One side waits in each way, with a receive posted and a send that waits for its match. The time is that
+// of the processor, background thread included, so a busy machine does not change it.
+TEST_P(Sleep, CostsUnderOnePercentOfACore) {
+  constexpr auto kWindow = 1000ms;
+  play_both_sides([&](Node& node, fi_addr_t peer, int side) {
+    const auto wait_for = [&](std::chrono::milliseconds time) {
+      const Wait wait = side == 0 ? &Node::progress : &Node::progress_by_descriptor;
+      for (const auto end = Clock::now() + time; Clock::now() < end;) {
+        (node.*wait)(
+            std::chrono::ceil<std::chrono::milliseconds>(std::max<Clock::duration>(end - Clock::now(), 1ms)));
+      }
+    };
+    node.exchange(peer, 1, kMiB);
+    const std::vector<Op> waiting{node.receive(peer, 2), node.send(peer, 3, kMiB)};
+    wait_for(100ms);
+    const auto before = processor_time();
+    wait_for(kWindow);
+    EXPECT_LT(processor_time() - before, kWindow / 100);
+    node.exchange(peer, 4);
+    node.complete({node.send(peer, 2), node.receive(peer, 3, kMiB)});
+    node.complete(waiting);
+  });
+}
+
+// Here the sender has bytes to get rid of, and no room for them.
+TEST_P(Sleep, CostsAsLittleBehindAStoppedPeer) {
+  constexpr auto kWindow = 1000ms;
+  const Mailbox box;
+  const Cue linked, stopped;
+  Process receiver([&] {
+    Node node(provider());
+    box.put(node.card());
+    for (;;) node.progress(kPatience);
+  });
+  Process sender([&] {
+    Node node(provider());
+    const fi_addr_t peer = node.meet(box.get());
+    node.complete(node.send(peer, 1, 8, FI_DELIVERY_COMPLETE));
+    linked.give();
+    stopped.await();
+    for (int tag = 0; tag < 300; ++tag) node.send(peer, tag, 48 * kKiB, FI_DELIVERY_COMPLETE);
+    node.progress(100ms);
+    const auto before = processor_time();
+    node.progress(kWindow);
+    EXPECT_LT(processor_time() - before, kWindow / 100);
+    linked.give();
+    stopped.await(2);
+  });
+  linked.await();
+  receiver.stop();
+  stopped.give();
+  linked.await(2);
+  receiver.kill();
+  stopped.give();
+}
+
+ON_EVERY_TRANSPORT(Sleep);
+
+}  // namespace
+}  // namespace weft::faults
