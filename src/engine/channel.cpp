@@ -1,6 +1,7 @@
 // A channel's life, and its sending side.
 #include "engine/channel.h"
 
+#include "base/poller.h"
 #include "engine/endpoint.h"
 #include "engine/farewell.h"
 
@@ -10,6 +11,9 @@ namespace {
 constexpr ptrdiff_t kBytesBetweenListening = 1 << 20;
 // One turn of a long transfer, after which the other channels and the program get theirs.
 constexpr ptrdiff_t kBytesPerTurn = 4 << 20;
+
+constexpr int kEffortThatForcesSweep = 64 * Poller::kSystemCall;
+constexpr uint8_t kRoundsBeforeRetiring = 2;
 
 }  // namespace
 
@@ -114,6 +118,12 @@ void Channel::on_end(const Failure& cause) noexcept {
 
 bool Channel::poll() {
   if (end_) {
+    // What the peer sent on its other links before this one ended is reported first. Otherwise a program
+    // with several connections on one queue sees their end before their last messages.
+    if (rounds_since_end_++ < kRoundsBeforeRetiring) {
+      poller().spend(kEffortThatForcesSweep);
+      return true;
+    }
     endpoint_.retire(*this, Failure(*end_));
     return true;
   }

@@ -131,6 +131,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   bool heard_goodbye_ = false;
   bool superseded_ = false;
   bool throttling_ = false;
+  uint8_t rounds_since_end_ = 0;
   Replies replies_;
   Requests requests_;
   std::unordered_map<uint32_t, Ref<Arrival>> arrivals_;
