@@ -27,8 +27,7 @@ class Bar:
     def columns(self, setup: Setup) -> list[Contender | None]:
         options = SHARED_OPTIONS.get(self.variant, ())
         provider = "weft" if self.variant == "provider-weft" else self.path
-        environment = (("FI_WEFT_CMA", "no"),) if self.variant == "no-cma" else ()
-        return [Libfabric(setup.weft_library, provider, options, environment),
+        return [Libfabric(setup.weft_library, provider, options),
                 Libfabric(setup.peer_library, self.path, options),
                 Ucx(self.path) if self.work.operation == "tagged" and not options else None]
 

@@ -73,14 +73,13 @@ class Libfabric:
     library: Path
     provider: str
     options: tuple[str, ...] = ()
-    environment: tuple[tuple[str, str], ...] = ()
     launcher: tuple[str, ...] = ()
 
     def measure(self, setup: Setup, work: Work) -> Times:
         command = [*self.launcher, setup.build / "bin/weft", "bench", "--json", "--library", self.library,
                    "-p", self.provider, "-o", work.operation, "--pattern", work.pattern,
                    "-s", ",".join(map(str, work.sizes)), "--run-ms", setup.run_ms, *self.options]
-        rows = json.loads(output_of(command, self.environment))["results"]
+        rows = json.loads(output_of(command))["results"]
         if work.pattern == "stream":
             return {row["bytes"]: 1e-6 / row["rate_mps"] for row in rows}
         return {row["bytes"]: 1e-6 * row[f"{work.pattern}_us"] for row in rows}

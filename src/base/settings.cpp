@@ -71,8 +71,6 @@ constexpr Setting kTable[] = {
     row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
     row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
                                  "A file to which each process appends its bytes by transport at exit."),
-    row<&Settings::cma>("FI_WEFT_CMA",
-                        "Copy large local messages by cross-memory attach. Unset, decided by measuring."),
 };
 
 void apply(std::string_view name, std::string_view text, SettingsReading& reading) {

@@ -40,7 +40,7 @@ struct Settings {
   std::chrono::milliseconds silence_limit = std::chrono::seconds(30);
   std::chrono::milliseconds exit_linger = std::chrono::seconds(30);
   std::string auth_key;
-  std::optional<bool> cma;
+
   bool inspect = true;
   std::string traffic_file;
 };

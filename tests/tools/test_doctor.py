@@ -20,7 +20,7 @@ class Doctor(ToolCase):
             self.assertRegex(findings, finding)
 
     def test_mistyped_setting(self) -> None:
-        self.assertRegex(self.findings(1, FI_WEFT_CAM="1"), "PROBLEM +settings .*FI_WEFT_CMA")
+        self.assertRegex(self.findings(1, FI_WEFT_INSEPCT="1"), "PROBLEM +settings .*FI_WEFT_INSPECT")
 
     def test_key_is_never_shown(self) -> None:
         findings = self.findings(0, FI_WEFT_AUTH_KEY="open sesame")

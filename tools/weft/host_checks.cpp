@@ -147,12 +147,8 @@ void check_rdma_devices(Diagnosis& diagnosis) {
 
 void check_cross_memory_attach(Diagnosis& diagnosis) {
   const int error = try_cross_memory_attach();
-  if (error == 0) return diagnosis.fine("cross-memory attach", "allowed");
-  const int yama = parse_integer<int>(first_line("/proc/sys/kernel/yama/ptrace_scope")).value_or(0);
-  diagnosis.note("cross-memory attach",
-                 fmt::format("{}; large local messages go through a shared buffer", std::strerror(error)),
-                 yama > 0 ? "to allow it: sysctl kernel.yama.ptrace_scope=0"
-                          : "to allow it, give the container CAP_SYS_PTRACE");
+  if (error == 0) return diagnosis.fine("cross-memory attach", "allowed; Weft does not need it");
+  diagnosis.fine("cross-memory attach", fmt::format("{}; Weft does not need it", std::strerror(error)));
 }
 
 void check_limits(Diagnosis& diagnosis) {

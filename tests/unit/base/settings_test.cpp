@@ -44,10 +44,11 @@ TEST(Settings, TimesAreSecondsUnlessTheySayOtherwise) {
 
 TEST(Settings, AcceptWhatPeopleType) {
   const auto [values, complaints] =
-      read({"FI_WEFT_CMA= True ", "FI_OFI_RXM_USE_SRX=0", "FI_PROVIDER= ^ tcp , ^shm,", "FI_LOG_LEVEL=Info",
-            "FI_WEFT_EXIT_LINGER=", "FI_EFA_SOMETHING=1", "PATH=/bin"});
+      read({"FI_OFI_RXM_USE_SRX= True ", "FI_WEFT_INSPECT=0", "FI_PROVIDER= ^ tcp , ^shm,",
+            "FI_LOG_LEVEL=Info", "FI_WEFT_EXIT_LINGER=", "FI_EFA_SOMETHING=1", "PATH=/bin"});
   EXPECT_THAT(complaints, IsEmpty());
-  EXPECT_EQ(values.cma, true);
+  EXPECT_EQ(values.rxm_use_srx, true);
+  EXPECT_FALSE(values.inspect);
   EXPECT_EQ(values.providers.to_string(), "^tcp,shm");
   EXPECT_EQ(values.log_level, FI_LOG_INFO);
   EXPECT_EQ(values.exit_linger, Settings{}.exit_linger);
@@ -64,7 +65,8 @@ TEST(Settings, ABadValueIsNamedAndTheDefaultKept) {
 TEST(Settings, AMistypedNameGetsTheNearest) {
   EXPECT_THAT(read({"FI_WEFT_EXIT_LIGNER=1"}).complaints,
               ElementsAre(HasSubstr("did you mean FI_WEFT_EXIT_LINGER?")));
-  EXPECT_THAT(read({"fi_weft_cma=1"}).complaints, ElementsAre(HasSubstr("did you mean FI_WEFT_CMA?")));
+  EXPECT_THAT(read({"fi_weft_inspect=1"}).complaints,
+              ElementsAre(HasSubstr("did you mean FI_WEFT_INSPECT?")));
   EXPECT_THAT(read({"FI_LOG_SUBSYS=cq,ep_ctl"}).complaints, ElementsAre(HasSubstr("did you mean ep_ctrl?")));
 }
 
@@ -80,8 +82,8 @@ TEST(Settings, ThePortRangeIsWholeOrAbsent) {
 
 TEST(Settings, ComplaintsReachStderrOnce) {
   in_fresh_process(
-      {{"FI_WEFT_CMA", "maybe"}}, [] { EXPECT_EQ(&settings(), &settings()); },
-      testing::MatchesRegex("weft: FI_WEFT_CMA=maybe is not yes or no[^\n]*\n"));
+      {{"FI_WEFT_INSPECT", "maybe"}}, [] { EXPECT_EQ(&settings(), &settings()); },
+      testing::MatchesRegex("weft: FI_WEFT_INSPECT=maybe is not yes or no[^\n]*\n"));
 }
 
 TEST(Settings, EachDefaultReadsBackAsItIsShown) {
