@@ -1,7 +1,6 @@
 #include "engine/arrival.h"
 
-#include "engine/channel.h"
-#include "engine/receive_queue.h"
+#include "engine/endpoint.h"
 #include "engine/target.h"
 #include "transport/thresholds.h"
 
@@ -76,6 +75,12 @@ void MessageArrival::abandon(const Failure* cause) noexcept {
   lost_ = true;
   const Pooled<Receive> receive = std::move(receive_);
   if (receive && cause != nullptr) fail_receive(inbox_.reporter, *receive, envelope_.space, *cause);
+  // The receive belongs to the shared context, which lives on.
+  if (receive && cause == nullptr && inbox_.endpoint.closing() && inbox_.queue->shared &&
+      envelope_.space != Space::kCollective) {
+    fail_receive(inbox_.queue->own_reporter(), *receive, envelope_.space,
+                 {FI_ECONNABORTED, "the endpoint that its message was coming through was closed"});
+  }
   if (waiting_ != nullptr) inbox_.queue->withdraw(*waiting_);
 }
 

@@ -152,6 +152,7 @@ void Channel::abort(const Failure& cause, bool peer_left) noexcept {
 }
 
 void Channel::close(bool say_goodbye, const Failure* cause) noexcept {
+  if (end_ && cause != nullptr) return abort(*cause, heard_goodbye_);
   abandon_arrivals(cause);
   requests_.wind_down(cause);
   replies_.drop_reads();
@@ -164,6 +165,7 @@ void Channel::close(bool say_goodbye, const Failure* cause) noexcept {
     if (say_goodbye) farewell->send(bytes_of(wire::Lead{.kind = wire::Kind::kGoodbye}), {}, false);
     Farewell::leave_behind(std::move(farewell));
   } catch (const std::exception&) {
+    if (cause != nullptr) requests_.fail_all(*cause, false);
     endpoint_.log().warn(FI_LOG_EP_CTRL, "a link was cut instead of closed: {}", Failure::current().what());
   }
 }

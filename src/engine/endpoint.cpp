@@ -148,7 +148,12 @@ bool Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data
     return true;
   }
   // While closing, a greeting only earns a goodbye: no operation may end any more.
-  if (peer.incarnation == hello.incarnation || closing_) return true;
+  if (closing_) return true;
+  if (peer.incarnation == hello.incarnation) {
+    // It may have closed only a link before.
+    peer.fate = Peer::Fate::kPresent;
+    return true;
+  }
   const auto greeted_channel = [&]() -> Channel* {
     const auto found =
         std::find_if(peer.channels.begin(), peer.channels.end(), std::mem_fn(&Channel::greeted));

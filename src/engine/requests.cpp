@@ -192,18 +192,25 @@ void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
 void Requests::wind_down(const Failure* cause) noexcept {
   winding_down_ = true;
   announced_.clear();
+  // What follows a dropped write would tell the target that the write had been made.
+  bool write_dropped = false;
   while (!parked_.empty()) fetched_.push_back(parked_.pop_front());
   for (Operations* list : {&sent_, &fetched_, &queued_}) {
     for (auto next = list->begin(); next != list->end();) {
       Transmit& operation = *next++;
       if (operation.landing) operation.landing->withdraw();
+      // It will go unmatched, so it cannot succeed.
+      if (operation.phase != Phase::kStreaming && (operation.terms.flags & FI_MATCH_COMPLETE) != 0)
+        operation.wants_answer = true;
       if (operation.phase == Phase::kAnnounced) {
         operation.phase = Phase::kStreaming;
         operation.stream.emplace(operation.source.size(), std::nullopt);
       }
-      const bool goes = list != &sent_ && !operation.has_result() &&
+      const bool goes = !write_dropped && list != &sent_ && !operation.has_result() &&
                         operation.source.size() <= kLargestPush &&
                         !(operation.stream && operation.stream->direct());
+      write_dropped |=
+          !goes && list == &queued_ && operation.kind != Kind::kSend && operation.kind != Kind::kRead;
       // What goes without needing an answer succeeds as usual.
       if (cause != nullptr && (!goes || operation.wants_answer)) operation.fail(*cause);
       if (cause == nullptr || operation.wants_answer) operation.terms = {.flags = kInternal};

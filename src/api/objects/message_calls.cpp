@@ -7,11 +7,6 @@ namespace {
 constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
 constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 
-[[gnu::always_inline]] inline void check_buffer(const void* data, size_t size) {
-  if (data == nullptr && size != 0) [[unlikely]]
-    fail(FI_EINVAL, "a buffer of {} bytes is null", size);
-}
-
 // Which flags a call has besides its own.
 enum class Defaults { kOfEndpoint, kOfInject };
 
@@ -27,10 +22,10 @@ Send send_of(Space space, const fi_msg_tagged& message, const Terms& terms) {
   }
   return post_to(handle, [&](Portal& portal) {
     Transmitter& transmitter = portal.transmitter();
-    const Buffer source = buffer_of(message.msg_iov, message.iov_count);
+    const Buffer source = local_buffer_of(message.msg_iov, message.iov_count);
     const Send send = send_of(space, message, terms);
     if (!source.contiguous()) return portal.endpoint->post(transmitter, send, source);
-    check_buffer(source.data(), source.size());
+
     return portal.endpoint->send(transmitter, send, source.first_piece());
   });
 }
@@ -64,7 +59,7 @@ void probe(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t f
     return portal.receive_queue().peek(
         space, portal.selector(space, message.addr, message.tag, message.ignore), terms);
   portal.receive_queue().claim(
-      (flags & FI_DISCARD) != 0 ? Buffer() : buffer_of(message.msg_iov, message.iov_count), terms);
+      (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), terms);
 }
 
 ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
@@ -76,8 +71,8 @@ ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& messag
       probe(portal, space, message, flags);
       return true;
     }
-    const Buffer buffer = buffer_of(message.msg_iov, message.iov_count);
-    if (buffer.contiguous()) check_buffer(buffer.data(), buffer.size());
+    const Buffer buffer = local_buffer_of(message.msg_iov, message.iov_count);
+
     portal.receive_queue().post(space, portal.selector(space, message.addr, message.tag, message.ignore),
                                 buffer, {message.context, flags & kReceiveFlags});
     return true;
@@ -121,24 +116,24 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 
 Postponed postpone_send(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
   Send send = send_of(space, message, transmit_terms(message.context, flags));
-  return {
-      portal, send.terms, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
-      [&portal, send, source = buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) mutable {
-        send.terms = terms;
-        portal.endpoint->post(portal.transmitter(), send, source);
-      }};
+  return {portal, send.terms, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
+          [&portal, send,
+           source = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) mutable {
+            send.terms = terms;
+            portal.endpoint->post(portal.transmitter(), send, source);
+          }};
 }
 
 Postponed postpone_receive(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
   if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
-  return {
-      portal,
-      {message.context, flags & kReceiveFlags},
-      Envelope::flags_of(space),
-      [&portal, space, message, buffer = buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) {
-        portal.receive_queue().post(space, portal.selector(space, message.addr, message.tag, message.ignore),
-                                    buffer, terms);
-      }};
+  return {portal,
+          {message.context, flags & kReceiveFlags},
+          Envelope::flags_of(space),
+          [&portal, space, message,
+           buffer = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) {
+            portal.receive_queue().post(
+                space, portal.selector(space, message.addr, message.tag, message.ignore), buffer, terms);
+          }};
 }
 
 constinit fi_ops_msg message_calls{

@@ -13,7 +13,7 @@ template <Direction kDirection, class Local>
   return post_described(handle, terms.flags, [&](const Portal&) {
     RemoteAccess access{peer, terms, kDirection, remote_data, Buffer()};
     if constexpr (std::is_same_v<Local, const iovec>) {
-      access.local = buffer_of(local, length);
+      access.local = local_buffer_of(local, length);
     } else {
       if (local == nullptr && length != 0) fail(FI_EINVAL, "a buffer of {} bytes is null", length);
       access.local = Buffer(local, length);
@@ -53,7 +53,7 @@ RemoteAccess access_of(Direction direction, const fi_msg_rma& message, uint64_t 
     fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
   if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
   RemoteAccess access{message.addr, transmit_terms(message.context, flags), direction, message.data,
-                      buffer_of(message.msg_iov, message.iov_count)};
+                      local_buffer_of(message.msg_iov, message.iov_count)};
   for (const fi_rma_iov& piece : std::span(message.rma_iov, message.rma_iov_count))
     access.remote.push_back({piece.addr, piece.len, piece.key});
   return access;

@@ -23,6 +23,16 @@ inline constexpr uint64_t kOperationFlags =
 // What an inject call implies, whatever the endpoint's defaults.
 inline constexpr uint64_t kInjectFlags = FI_INJECT | kNoEntry;
 
+// Unlike a region, the buffer of a transfer cannot start at null.
+inline Buffer local_buffer_of(const iovec* pieces, size_t count) {
+  const Buffer buffer = buffer_of(pieces, count);
+  for (const iovec& piece : std::span(pieces, count)) {
+    if (piece.iov_base == nullptr && piece.iov_len != 0)
+      fail(FI_EINVAL, "a buffer of {} bytes is null", piece.iov_len);
+  }
+  return buffer;
+}
+
 inline Terms transmit_terms(void* context, uint64_t flags) {
   return {context, flags & (kOperationFlags | FI_REMOTE_CQ_DATA)};
 }
