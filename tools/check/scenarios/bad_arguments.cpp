@@ -31,6 +31,15 @@ MESSAGE_SCENARIO(refuses_too_many_pieces) {
   node.round_trip();
 }
 
+MESSAGE_SCENARIO(refuses_a_null_piece) {
+  Node node;
+  Pieces memory = node.pieces(1000, 2);
+  memory.iov.back().iov_base = nullptr;
+  CHECK_RETURNS(node.try_send(memory, {.op = new_op()}), -FI_EINVAL);
+  CHECK_RETURNS(node.try_recv(memory, {.op = new_op()}), -FI_EINVAL);
+  node.round_trip();
+}
+
 MESSAGE_SCENARIO(refuses_oversized_inject) {
   Node node;
   const Buffer out = node.buffer(node.info->tx_attr->inject_size + 1);

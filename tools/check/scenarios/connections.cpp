@@ -157,6 +157,16 @@ SCENARIO(connected, shutdown) {
     end_connection(leaver, [](Node& node) { CHECK_OK(fi_shutdown(node.ep, 0)); });
 }
 
+SCENARIO(connected, shutdown_fails_a_send_that_awaits_its_match) {
+  Node node({.caps = FI_TAGGED, .connected = true});
+  node.round_trip();
+  meet();
+  if (rank() == 1) return;
+  Op* sent = node.send(node.filled(8, 1), {.tag = 7, .flags = FI_MATCH_COMPLETE});
+  CHECK_OK(fi_shutdown(node.ep, 0));
+  CHECK_EQ(await_any(sent).err, FI_ECANCELED);
+}
+
 SCENARIO(connected, close_is_seen_as_shutdown) {
   end_connection(0, [](Node& node) { node.close(node.ep); });
 }

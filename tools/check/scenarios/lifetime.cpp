@@ -95,6 +95,26 @@ SCENARIO(close, with_a_receive_under_way) {
   if (rank() == 1) memory.expect_blank();
 }
 
+SCENARIO(close, keeps_a_flag_behind_its_write) {
+  Node node({.caps = FI_RMA | FI_MSG, .order = FI_ORDER_SAW});
+  node.round_trip();
+  const Window window = node.window(16 * kMiB);
+  if (rank() == 0) {
+    meet_idle();
+    node.write(node.filled(window.local.size, 1), window.remote);
+    node.inject(node.filled(8, 2));
+    node.close(node.ep);
+    meet_idle();
+    meet_idle();
+    return;
+  }
+  const Op* flag = node.recv(node.buffer(8));
+  meet_idle();
+  meet_idle();
+  settle();
+  if (flag->completed()) window.local.expect(1);
+}
+
 SCENARIO(close, and_open_again) {
   for (int lap = 0; lap < 3; ++lap) {
     Node node({.caps = FI_MSG});
