@@ -3,7 +3,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp fixture/*.cpp)
 weft_add_gtest(fault_tests SOURCES ${sources} LIBRARIES fabric Boost::headers ${CMAKE_DL_LIBS} TIMEOUT 180)
 target_include_directories(fault_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(fault_tests PRIVATE SANITIZED=$<BOOL:${WEFT_SANITIZE}>)
+string(COMPARE NOTEQUAL "${WEFT_SANITIZE}" "" sanitized)
+target_compile_definitions(fault_tests PRIVATE SANITIZED=${sanitized})
 set_target_properties(fault_tests PROPERTIES ENABLE_EXPORTS ON UNITY_BUILD ON)
 # Its stand-ins would clash with the declarations of the C library.
 set_source_files_properties(fixture/injection.cpp PROPERTIES
