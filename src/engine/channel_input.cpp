@@ -148,6 +148,7 @@ void Channel::on_first_frame(Bytes header, Bytes payload) {
     replies_.say(*link_, bytes_of(endpoint_.hello()));
   }
   if (!current) supersede();
+  endpoint_.say_notices();
 }
 
 void Channel::on_stray_message(const wire::Lead& lead) {

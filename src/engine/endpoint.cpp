@@ -128,6 +128,31 @@ void Endpoint::await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const
   queue.post(Space::kCollective, selector, buffer, terms);
 }
 
+void Endpoint::leave_notice(PeerId partner, const Send& notice) {
+  notices_[partner].push_back(header_of(notice, false));
+}
+
+void Endpoint::decline(PeerId partner, uint64_t tag) {
+  inboxes_.front()->queue->post(Space::kCollective, {.source = partner, .tag = tag}, Buffer(),
+                                {.flags = kInternal});
+}
+
+void Endpoint::say_notices() noexcept {
+  for (auto entry = notices_.begin(); entry != notices_.end();) {
+    std::vector<wire::Message>& unsaid = entry->second;
+    if (const auto known = peers_.find(entry->first); known != peers_.end()) {
+      for (Channel* channel : known->second->channels) {
+        if (!channel->greeted()) continue;
+        channel->attempt([&] {
+          for (; !unsaid.empty(); unsaid.pop_back())
+            channel->replies().say(channel->link(), bytes_of(unsaid.back()));
+        });
+      }
+    }
+    entry = unsaid.empty() ? notices_.erase(entry) : std::next(entry);
+  }
+}
+
 void Endpoint::stop_awaiting(const Observer& observer) noexcept {
   if (ReceiveQueue* queue = inboxes_.front()->queue) queue->drop_receives(Space::kCollective, observer);
 }

@@ -114,7 +114,13 @@ class Endpoint final : public Acceptor {
   }
   // Posts a collective's receive, which fails if `source` dies or leaves, even before it has ever spoken.
   void await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const Terms& terms);
-  // Drops those that still wait. A shared receive queue would keep them after the endpoint has gone.
+  // These stand in for a collective's send or receive that has failed, so that a live partner does not wait
+  // for it. They need neither the address book nor a link of our own: a partner that waits has dialed us.
+  void leave_notice(PeerId partner, const Send& notice);
+  void decline(PeerId partner, uint64_t tag);
+  // Sends the notices whose partners have a link. Not to be called by an observer.
+  void say_notices() noexcept;
+  // Drops the receives that still wait. A shared receive queue would keep them after the endpoint has gone.
   void stop_awaiting(const Observer& observer) noexcept;
   // The address book no longer holds `index`.
   void forget_route(fi_addr_t index) noexcept;
@@ -216,6 +222,7 @@ class Endpoint final : public Acceptor {
   std::vector<std::unique_ptr<Inbox>> inboxes_;
   OwningList<Channel> channels_;
   List<WriteArrival> writes_;
+  std::unordered_map<PeerId, std::vector<wire::Message>> notices_;
 
   const AddressBook* book_ = nullptr;
   Port* port_ = nullptr;

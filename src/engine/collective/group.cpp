@@ -22,19 +22,18 @@ Group::Group(Runner& runner, const AddressBook& book, const Roster& roster, uint
     fail(FI_EINVAL, "a group has at most {} members", limits::kGroupSize);
   const PeerId self = runner.endpoint_.hello().name.fingerprint();
   rank_ = static_cast<uint32_t>(members_.size());
-  std::vector<std::pair<PeerId, fi_addr_t>> identities;
   uint64_t ranking = 0;
   for (const fi_addr_t member : members_) {
     const PeerId id = book.at(member).fingerprint();
-    if (id == self) rank_ = static_cast<uint32_t>(identities.size());
-    identities.emplace_back(id, member);
+    if (id == self) rank_ = static_cast<uint32_t>(identities_.size());
+    identities_.emplace_back(id, member);
     ranking = mix(ranking, id);
   }
   if (!includes_us()) return;
 
-  std::sort(identities.begin(), identities.end());
+  std::sort(identities_.begin(), identities_.end());
   PeerId previous = kAnyPeer;
-  for (const auto& [id, member] : identities) {
+  for (const auto& [id, member] : identities_) {
     if (std::exchange(previous, id) == id)
       fail(FI_EINVAL, "the set holds {} twice", book.at(member).to_string());
     members_by_address_.push_back(member);
@@ -66,6 +65,12 @@ void Group::add(const Call& call, uint64_t premise) {
 }
 
 void Group::on_unblocked() noexcept { runner_.schedule(*this); }
+
+PeerId Group::identity_of(fi_addr_t member) const {
+  return std::find_if(identities_.begin(), identities_.end(),
+                      [&](const auto& known) { return known.second == member; })
+      ->first;
+}
 
 void Group::advance() noexcept {
   if (!includes_us() && state_ == State::kJoining) end_join({});

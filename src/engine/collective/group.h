@@ -35,6 +35,7 @@ class Group final : public Listed<>, private Operation::Owner {
   enum class State : uint8_t { kJoining, kJoined, kFailed };
 
   void on_unblocked() noexcept override;
+  [[nodiscard]] PeerId identity_of(fi_addr_t member) const override;
   void add(const Call& call, uint64_t premise = 0);
   // Runs operations until one has to wait.
   void advance() noexcept;
@@ -42,6 +43,7 @@ class Group final : public Listed<>, private Operation::Owner {
 
   Runner& runner_;
   std::vector<fi_addr_t> members_;
+  std::vector<std::pair<PeerId, fi_addr_t>> identities_;
   uint32_t rank_;
   State state_ = State::kJoining;
   uint64_t next_tag_ = 0;

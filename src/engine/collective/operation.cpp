@@ -6,6 +6,13 @@ namespace {
 // A message's data is the signature, or this bit with an error code and the rank that is to blame.
 constexpr uint64_t kNotice = uint64_t{1} << 63;
 
+// The code of a notice from a member that lives, but whose own send failed.
+constexpr int kUnsent = FI_EREMOTEIO;
+
+uint64_t notice_of(int code, uint32_t culprit) {
+  return kNotice | uint64_t{static_cast<uint16_t>(code)} << 32 | culprit;
+}
+
 uint64_t signature_of(const Call& call, uint64_t premise) {
   const Shape& shape = call.shape;
   uint64_t digest = mix(mix(premise, shape.operation), shape.root);
@@ -50,11 +57,12 @@ std::byte* Operation::at(Extent extent) const {
 }
 
 bool Operation::advance(const Party& party) noexcept {
+  party_ = party;
   for (; next_ < schedule_.actions.size(); ++next_) {
     Action& action = schedule_.actions[next_];
     switch (action.kind) {
       case Action::Kind::kSend:
-      case Action::Kind::kReceive: exchange(party, action); break;
+      case Action::Kind::kReceive: exchange(action); break;
       case Action::Kind::kWait:
         blocked_ = unfinished_ != 0;
         if (blocked_) return false;
@@ -74,28 +82,47 @@ bool Operation::advance(const Party& party) noexcept {
   return true;
 }
 
-void Operation::exchange(const Party& party, const Action& action) noexcept {
+void Operation::exchange(const Action& action) noexcept {
   const Terms terms{const_cast<Action*>(&action), kInternal, this};
   ++unfinished_;
   try {
-    action.kind == Action::Kind::kSend ? send(party, action, terms) : receive(party, action, terms);
+    action.kind == Action::Kind::kSend ? send(action, terms) : receive(action, terms);
   } catch (const std::exception&) {
     on_failure(terms.context, Failure::current());
+    if (action.kind == Action::Kind::kReceive) release_partner(action);
   }
 }
 
 // The receiver's rank is part of the tag, because two members may share a receive queue.
-void Operation::send(const Party& party, const Action& action, const Terms& terms) {
-  Send message{party.members[action.peer], terms, Space::kCollective, party.tag + action.peer, signature_};
+Send Operation::message_for(const Action& action, const Terms& terms, uint64_t data) const {
+  Send message{party_.members[action.peer], terms, Space::kCollective, party_.tag + action.peer, data};
   message.terms.flags |= FI_REMOTE_CQ_DATA | (call_.terms.flags & FI_FENCE);
-  if (failure_) message.data = kNotice | uint64_t{static_cast<uint16_t>(failure_->code())} << 32 | culprit_;
-  party.endpoint->send(*party.transmitter, message,
-                       failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
+  return message;
 }
 
-void Operation::receive(const Party& party, const Action& action, const Terms& terms) {
-  party.endpoint->await(party.members[action.peer], party.tag + call_.shape.rank,
-                        Buffer(at(action.to), action.to.size), terms);
+void Operation::send(const Action& action, const Terms& terms) {
+  const uint64_t data = failure_ ? notice_of(failure_->code(), culprit_) : signature_;
+  party_.endpoint->send(*party_.transmitter, message_for(action, terms, data),
+                        failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
+}
+
+void Operation::receive(const Action& action, const Terms& terms) {
+  party_.endpoint->await(party_.members[action.peer], party_.tag + call_.shape.rank,
+                         Buffer(at(action.to), action.to.size), terms);
+}
+
+// The partner may be alive, and waiting for a send that failed or for a receive that could not be posted.
+void Operation::release_partner(const Action& action) noexcept {
+  const PeerId partner = owner_.identity_of(party_.members[action.peer]);
+  try {
+    if (action.kind == Action::Kind::kReceive)
+      return party_.endpoint->decline(partner, party_.tag + call_.shape.rank);
+    party_.endpoint->leave_notice(partner, message_for(action, {}, notice_of(kUnsent, call_.shape.rank)));
+    owner_.on_unblocked();  // which gets it said
+  } catch (const std::exception&) {
+    party_.endpoint->log().warn(FI_LOG_EP_DATA, "member {} of the group may wait for ever: {}", action.peer,
+                                Failure::current().what());
+  }
 }
 
 void Operation::on_data(void* context, uint64_t data) noexcept {
@@ -104,6 +131,8 @@ void Operation::on_data(void* context, uint64_t data) noexcept {
   const uint32_t culprit = is_notice ? static_cast<uint32_t>(data) : peer_of(context);
   const int code = is_notice ? static_cast<uint16_t>(data >> 32) : FI_EINVAL;
   if (code == FI_EINVAL || code == 0) return note_failure(culprit, disagreement(culprit));
+  if (code == kUnsent)
+    return note_failure(culprit, {code, "member {} of the group could not send its part", culprit});
   note_failure(culprit, {code, "member {} of the group was lost to one whose data we needed", culprit});
 }
 
@@ -112,7 +141,9 @@ void Operation::on_success(void* /*context*/, size_t /*size*/) noexcept {
 }
 
 void Operation::on_failure(void* context, const Failure& cause) noexcept {
-  const uint32_t peer = peer_of(context);
+  const Action& action = *static_cast<const Action*>(context);
+  if (action.kind == Action::Kind::kSend) release_partner(action);
+  const uint32_t peer = action.peer;
   note_failure(peer, cause.code() == FI_ETRUNC
                          ? disagreement(peer)
                          : Failure(cause.code(), "member {} of the group: {}", peer, cause.what()));

@@ -40,6 +40,8 @@ class Operation final : public Listed<>, public Observer {
    public:
     // advance() can go on. Must not call it.
     virtual void on_unblocked() noexcept = 0;
+    // Who a member is, whatever has become of its entry in the address book.
+    [[nodiscard]] virtual PeerId identity_of(fi_addr_t member) const = 0;
 
    protected:
     ~Owner() = default;
@@ -60,13 +62,16 @@ class Operation final : public Listed<>, public Observer {
   void on_success(void* context, size_t size) noexcept override;
   void on_failure(void* context, const Failure& cause) noexcept override;
 
-  void exchange(const Party& party, const Action& action) noexcept;
-  void send(const Party& party, const Action& action, const Terms& terms);
-  void receive(const Party& party, const Action& action, const Terms& terms);
+  void exchange(const Action& action) noexcept;
+  void send(const Action& action, const Terms& terms);
+  void receive(const Action& action, const Terms& terms);
+  [[nodiscard]] Send message_for(const Action& action, const Terms& terms, uint64_t data) const;
+  void release_partner(const Action& action) noexcept;
   void note_failure(uint32_t culprit, const Failure& cause) noexcept;
   [[nodiscard]] std::byte* at(Extent extent) const;
 
   Owner& owner_;
+  Party party_{};
   Call call_;
   Schedule schedule_;
   // The scratch store, and stand-ins for buffers that cannot be used where they are.

@@ -90,6 +90,7 @@ bool Runner::poll() {
     Group& group = ready_.front();
     ready_.pop_front();
     group.advance();
+    endpoint_.say_notices();
   }
   sweep_departed();
   deactivate();

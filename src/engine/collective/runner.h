@@ -38,7 +38,7 @@ class Runner final : public Task {
   void report(const Operation& operation) noexcept;
   void sweep_departed() noexcept;
   // The other members wait for our next step, so it is owed even if the program has stopped calling.
-  void update_debt() noexcept { set_owing(joining_ + unfinished_ != 0); }
+  void update_debt() noexcept { set_owing(joining_ + unfinished_ != 0 || !ready_.empty()); }
 
   Endpoint& endpoint_;
   Transmitter messenger_;

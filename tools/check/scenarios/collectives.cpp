@@ -445,6 +445,20 @@ SCENARIO(promise, collectives_fail_when_a_member_leaves, .sides = {3}) {
   m.close(m.ep);
 }
 
+// Side 0 can neither send nor receive, yet lives on. Side 1's large message would wait to be fetched.
+SCENARIO(promise, collectives_fail_when_a_member_cannot_send) {
+  Member m;
+  if (m.me == 0) CHECK_OK(fi_av_remove(m.av, &m.addresses.at(1), 1, 0));
+  for (const size_t count : {size_t{1}, size_t{1} << 18}) {
+    const Buffer in = m.input(count);
+    const Buffer out = m.output(count);
+    Op* op = new_op();
+    POST(fi_allreduce(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, FI_SUM, 0, op));
+    const int error = await_any(op).err;
+    CHECK(m.me == 0 ? error != 0 : error == FI_EREMOTEIO);
+  }
+}
+
 SCENARIO(promise, collectives_go_on_without_calls, .sides = {5}) {
   Member m;
   Op* op = new_op();
