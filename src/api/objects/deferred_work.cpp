@@ -76,7 +76,8 @@ size_t DeferredWork::remove_if(const std::function<bool(const Counter&, const Tr
 
 Triggers::Work DeferredWork::work_of(Postponed operation, void* context) {
   Portal& portal = operation.portal;
-  portal.join(portal.domain());
+  if (&portal.domain() != &domain_) fail(FI_EINVAL, "the work needs an endpoint of its own domain");
+  portal.join(domain_);
   const bool receives = (operation.completion_flags & FI_RECV) != 0;
   const auto reporter = [&portal, receives]() -> const Reporter& {
     return receives ? portal.receive_queue().own_reporter() : portal.transmitter().reporter;

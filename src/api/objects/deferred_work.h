@@ -45,7 +45,7 @@ class DeferredWork {
   size_t remove_if(const std::function<bool(const Counter&, const Triggers::Work&)>& chosen,
                    const Failure* cause = nullptr) noexcept;
   void add(CounterObject& counter, uint64_t threshold, Triggers::Work work);
-  static Triggers::Work work_of(Postponed operation, void* context);
+  Triggers::Work work_of(Postponed operation, void* context);
   Triggers::Work counter_work(fi_deferred_work& work);
 
   Domain& domain_;

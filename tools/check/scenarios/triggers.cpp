@@ -206,6 +206,16 @@ SCENARIO(deferred, counter_operations, .sides = {1}) {
   await_count(target, 105);
 }
 
+// The other domain's thread could be using the endpoint when the work starts.
+SCENARIO(promise, deferred_work_stays_in_its_domain, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  Domain other({.caps = FI_MSG | FI_TRIGGER});
+  fi_op_msg receive{.ep = node.ep};
+  fi_deferred_work work{.threshold = 1, .triggering_cntr = other.open_counter(), .op_type = FI_OP_RECV};
+  work.op.msg = &receive;
+  CHECK_EQ(fi_control(&other.domain->fid, FI_QUEUE_WORK, &work), -FI_EINVAL);
+}
+
 SCENARIO(deferred, cancel_and_flush, .sides = {1}) {
   Node node({.caps = FI_MSG | FI_TRIGGER});
   fid_cntr* gate = node.open_counter();
