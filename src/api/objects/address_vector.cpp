@@ -64,7 +64,9 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
   ops = &table;
 }
 
-AddressVector::~AddressVector() = default;
+AddressVector::~AddressVector() {
+  if (event_queue_) event_queue_->forget(&fid);
+}
 
 void AddressVector::share(fi_av_attr& attr) {
   using Access = NamedMemory::Access;
@@ -89,6 +91,7 @@ int AddressVector::bind(struct fid* other, uint64_t flags) {
   EventQueue* queue = EventQueue::try_from(other);
   if (queue == nullptr || flags != 0)
     fail(FI_EINVAL, "only an event queue can be bound to an address vector, with no flags");
+  if (event_queue_) fail(FI_EINVAL, "the address vector already has an event queue");
   event_queue_ = Use(*queue);
   return 0;
 }

@@ -143,6 +143,22 @@ SCENARIO(av, insert_reports_to_an_event_queue, .sides = {1}) {
   CHECK(look_up(av, addresses[1]) == names[1]);
 }
 
+// An unread event would point at freed memory.
+SCENARIO(promise, closed_address_vector_leaves_no_event, .sides = {1}) {
+  Node node({.caps = FI_MSG}, {.introduced = false});
+  const std::string array = packed(node, spare_names(node, 1));
+  fid_eq* eq = node.open_eq();
+  unwatch(&eq->fid);
+  fid_av* av = node.open_av(av_attr(FI_AV_TABLE, FI_EVENT));
+  CHECK_OK(fi_av_bind(av, &eq->fid, 0));
+  CHECK_RETURNS(fi_av_bind(av, &node.open_eq()->fid, 0), -FI_EINVAL);
+  CHECK_OK(fi_av_insert(av, array.data(), 1, nullptr, 0, nullptr));
+  node.close(av);
+  uint32_t type = 0;
+  fi_eq_entry entry{};
+  CHECK_RETURNS(fi_eq_read(eq, &type, &entry, sizeof entry, 0), -FI_EAGAIN);
+}
+
 SCENARIO(av, insert_by_printable_name) {
   Node node({.caps = FI_MSG}, {.introduced = false});
   const std::string text = share_bytes(printable(node.av, name_of(&node.ep->fid))).at(Node::peer_rank());
