@@ -74,7 +74,7 @@ void Domain::for_each_endpoint(const std::function<void(EndpointObject&)>& visit
   const std::lock_guard listing(mutex_);
   for (EndpointObject* endpoint : endpoints_) {
     const Hold hold(*endpoint);
-    visitor(*endpoint);
+    if (endpoint->endpoint != nullptr) visitor(*endpoint);  // or else it is closing
   }
 }
 

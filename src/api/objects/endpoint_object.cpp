@@ -91,7 +91,6 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
 
 EndpointObject::~EndpointObject() {
   exhibit_.reset();
-  domain().remove_endpoint(*this);
   domain().deferred_work().forget(static_cast<Portal*>(this));
   {
     const Hold hold(*this);
@@ -100,9 +99,12 @@ EndpointObject::~EndpointObject() {
     if (collectives_) collectives_->abandon();
     plain_datagrams_.reset();
     engine_.reset();
+    endpoint = nullptr;
     collectives_.reset();
     naming_.release();
   }
+  // Only now: while the engine lives, a region that closes must be able to withdraw itself from it.
+  domain().remove_endpoint(*this);
   leave();
   if (EventQueue* queue = event_queue()) queue->forget(&fid);
 }
