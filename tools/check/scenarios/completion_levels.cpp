@@ -96,8 +96,11 @@ MESSAGE_SCENARIO(fence) {
   const Buffer small = node.buffer(8);
   Op* first = rank() == 0 ? node.send(large) : node.recv(large);
   Op* fenced = rank() == 0 ? node.send(small, {.flags = FI_FENCE}) : node.recv(small);
-  CHECK(await(fenced).sequence > await(first).sequence);
+  const Completion later = await(fenced);
   large.expect(1);
+  const Completion earlier = await(first);
+  // A fence orders the sender's operations and their data, but not the entries of the receiver's queue.
+  if (rank() == 0) CHECK(later.sequence > earlier.sequence);
 }
 
 }  // namespace
