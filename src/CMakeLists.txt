@@ -30,12 +30,17 @@ set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_B
 # Its `Kind` is a frame's, where its neighbours' is an operation's.
 set_source_files_properties(engine/channel_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# The system calls in which no thread may be cancelled, as options for the linker.
+file(STRINGS base/uncancellable.cpp shields REGEX "^WEFT_SHIELD")
+list(TRANSFORM shields REPLACE "^[^,]+, ([a-z0-9_]+),.*$" "LINKER:--wrap=\\1")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS base/uncancellable.cpp)
+
 # Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
 # runtime, and stays mapped after dlclose because its background thread may still be running.
 function(weft_link_as_guest target version_script)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${version_script})
   target_link_libraries(${target} PRIVATE ${external})
-  target_link_options(${target} PRIVATE
+  target_link_options(${target} PRIVATE ${shields}
     LINKER:--version-script=${version_script},--exclude-libs=ALL,--gc-sections,--as-needed
     LINKER:-z,nodelete,-z,relro,-z,now)
   if(NOT WEFT_SANITIZE)  # the sanitizers interpose on the shared C++ runtime

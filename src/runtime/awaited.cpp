@@ -1,6 +1,8 @@
 #include "runtime/awaited.h"
 
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include <cerrno>
 
@@ -18,11 +20,19 @@ int Deadline::milliseconds_left() const {
       std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(time_ - Clock::now()).count()));
 }
 
+void yield_processor() {
+  sched_yield();
+  pthread_testcancel();
+}
+
 bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline) {
   std::array<pollfd, 2> watched{};
   size_t count = 0;
   for (const int fd : descriptors) watched.at(count++) = {.fd = fd, .events = POLLIN};
-  return ::poll(watched.data(), count, deadline.milliseconds_left()) >= 0 || errno != EINTR;
+  const int milliseconds = deadline.milliseconds_left();
+  const timespec limit{.tv_sec = milliseconds / 1000, .tv_nsec = milliseconds % 1000 * 1'000'000L};
+  // Not poll(), which base/uncancellable.cpp shields.
+  return ppoll(watched.data(), count, milliseconds < 0 ? nullptr : &limit, nullptr) >= 0 || errno != EINTR;
 }
 
 // One thread's use of a sleeper, from its first sleep until its wait ends.

@@ -24,6 +24,10 @@ class Deadline {
   Clock::time_point time_;
 };
 
+// These two are the library's cancellation points, so no lock may be held.
+//
+// Offers the processor to other threads.
+void yield_processor();
 // Sleeps until one of `descriptors` is readable or the deadline passes. False if a signal came first.
 bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline);
 

@@ -18,6 +18,16 @@ add_test_plugin(old tcp 1)
 add_test_plugin(new acme 2)
 add_test_plugin(new ofi_rxm 1)
 
+# The sanitizers lose track of a cancelled thread's stack.
+if(NOT WEFT_SANITIZE)
+  add_executable(cancelled_thread cancelled_thread.c loopback.c)
+  target_link_libraries(cancelled_thread PRIVATE fabric Threads::Threads)
+  foreach(provider shm tcp)
+    add_test(NAME library.cancelled_thread.${provider} COMMAND cancelled_thread ${provider})
+    set_tests_properties(library.cancelled_thread.${provider} PROPERTIES LABELS library TIMEOUT 120)
+  endforeach()
+endif()
+
 # The system's own libfabric and fi_pingpong, with libweft-fi.so as their provider. They carry no sanitizer
 # runtime and belong to the host's architecture.
 find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)

@@ -1,7 +1,5 @@
 #include "api/objects/completion_queue_object.h"
 
-#include <sched.h>
-
 namespace weft {
 namespace {
 
@@ -85,7 +83,7 @@ template <size_t kEntrySize>
     const ssize_t result = self.take<kEntrySize>(buffer, count, sources);
     if (result != -FI_EAGAIN || !hold.worker().should_yield()) return result;
   }
-  sched_yield();
+  yield_processor();
   return -FI_EAGAIN;
 }
 

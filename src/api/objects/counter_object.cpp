@@ -1,7 +1,5 @@
 #include "api/objects/counter_object.h"
 
-#include <sched.h>
-
 namespace weft {
 namespace {
 
@@ -60,7 +58,7 @@ CounterObject::Values CounterObject::read() {
     values = {counter_->value(), counter_->errors()};
     if (!hold.worker().should_yield()) return values;
   }
-  sched_yield();
+  yield_processor();
   return values;
 }
 
