@@ -69,6 +69,8 @@ constexpr Setting kTable[] = {
     row<&Settings::auth_key>("FI_WEFT_AUTH_KEY",
                              "A secret that peers must share, for programs that set no key themselves."),
     row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
+    row<&Settings::shake>("FI_WEFT_SHAKE",
+                          "A seed for random delays and reordering, to bring out races. 0 is off."),
     row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
                                  "A file to which each process appends its bytes by transport at exit."),
 };

@@ -42,6 +42,7 @@ struct Settings {
   std::string auth_key;
 
   bool inspect = true;
+  int shake = 0;
   std::string traffic_file;
 };
 

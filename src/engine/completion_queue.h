@@ -54,6 +54,7 @@ class CompletionQueue {
 
   // Successes that precede the first failure.
   [[nodiscard]] size_t readable() const { return std::min(written_, first_failure_at_) - read_; }
+  Completion& peek(size_t index) { return ring_[(read_ + index) & (capacity_ - 1)]; }
   // Passes the next `count` readable successes to `take`.
   template <class Take>
   [[gnu::always_inline]] void pop(size_t count, Take take) {

@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "transport/guarded_link.h"
+#include "transport/shaken_link.h"
 #include "transport/tcp/tcp_port.h"
 #include "transport/udp/udp_port.h"
 #include "transport/verbs/verbs_port.h"
@@ -64,14 +65,15 @@ void Gateway::accept_waiting() noexcept {
 }
 
 std::unique_ptr<Link> Gateway::dial(const Address& peer, Clock::duration grace) {
-  if (!network_) return guarded(local_->dial(peer, grace), true);
+  if (!network_) return wrapped(local_->dial(peer, grace), true);
   std::unique_ptr<Link> link = local_ ? local_->dial_if_local(peer) : nullptr;
-  return guarded(link ? std::move(link) : network_->dial(peer, grace), true);
+  return wrapped(link ? std::move(link) : network_->dial(peer, grace), true);
 }
 
-std::unique_ptr<Link> Gateway::guarded(std::unique_ptr<Link> link, bool dialed) const {
-  return key_.empty() ? std::move(link)
-                      : guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
+std::unique_ptr<Link> Gateway::wrapped(std::unique_ptr<Link> link, bool dialed) const {
+  if (!key_.empty()) link = guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
+  if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
+  return link;
 }
 
 }  // namespace weft

@@ -36,8 +36,8 @@ class Gateway final : public Port, private Acceptor {
   void give_up_shared_memory() { local_.reset(); }
 
  private:
-  void on_link(std::unique_ptr<Link> link) override { acceptor_->on_link(guarded(std::move(link), false)); }
-  [[nodiscard]] std::unique_ptr<Link> guarded(std::unique_ptr<Link> link, bool dialed) const;
+  void on_link(std::unique_ptr<Link> link) override { acceptor_->on_link(wrapped(std::move(link), false)); }
+  [[nodiscard]] std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, bool dialed) const;
 
   std::string key_;
   std::unique_ptr<Port> network_;

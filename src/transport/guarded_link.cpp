@@ -19,6 +19,7 @@
 
 #include "base/random.h"
 #include "base/settings.h"
+#include "transport/wrapping_link.h"
 
 namespace weft {
 namespace {
@@ -59,27 +60,21 @@ class Prover {
   crypto_auth_hmacsha256_state keyed_{};
 };
 
-class GuardedLink final : public Link, private LinkUser {
+class GuardedLink final : public WrappingLink {
  public:
-  GuardedLink(std::unique_ptr<Link> inner, Bytes key, bool dialed, Clock::duration patience)
-      : Link(inner->poller(), inner->traits()),
-        inner_(std::move(inner)),
-        prover_(key),
-        patience_(patience),
-        dialed_(dialed) {
+  GuardedLink(std::unique_ptr<Link> link, const LinkTraits& traits, Bytes key, bool dialed,
+              Clock::duration patience)
+      : WrappingLink(std::move(link), traits), prover_(key), patience_(patience), dialed_(dialed) {
     fill_random(std::as_writable_bytes(std::span(our_challenge_)));
     say(Step::Kind::kChallenge, our_challenge_);
-    inner_->attach(*this);
     // A dialer has no deadline: a slow peer is not a dead one.
     if (!dialed_) set_timer(patience_);
     set_owing(true);
     activate();
   }
-  // The inner link reports the same bytes.
-  ~GuardedLink() override { forget_traffic(); }
 
   bool send(Bytes header, Bytes payload, bool more) override {
-    if (!open() || !inner_->send(header, payload, more)) return false;
+    if (!open() || !inner().send(header, payload, more)) return false;
     count_sent(header.size() + payload.size());
     return true;
   }
@@ -90,23 +85,11 @@ class GuardedLink final : public Link, private LinkUser {
   }
 
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override {
-    return open() ? inner_->expose(buffer) : nullptr;
+    return open() ? inner().expose(buffer) : nullptr;
   }
 
   Push push(Window window, size_t offset, Bytes data) override {
-    return open() ? inner_->push(window, offset, data) : Push::kNoRoom;
-  }
-
-  void settle_pushes() noexcept override { inner_->settle_pushes(); }
-
-  void leave_poller() noexcept override {
-    inner_->leave_poller();
-    Link::leave_poller();
-  }
-
-  void join_poller(Poller& poller) noexcept override {
-    Link::join_poller(poller);
-    inner_->join_poller(poller);
+    return open() ? inner().push(window, offset, data) : Push::kNoRoom;
   }
 
  private:
@@ -121,10 +104,10 @@ class GuardedLink final : public Link, private LinkUser {
   }
 
   bool take_input() override {
-    const uint64_t before = inner_->bytes_received();
+    const uint64_t before = inner().bytes_received();
     if (!open()) speak();
-    inner_->receive();
-    return inner_->bytes_received() != before;
+    inner().receive();
+    return inner().bytes_received() != before;
   }
 
   void on_timer() override {
@@ -200,7 +183,7 @@ class GuardedLink final : public Link, private LinkUser {
   void speak() {
     if (finished_ || ended()) return;
     for (; spoken_ < written_; ++spoken_) {
-      if (!inner_->send(bytes_of(script_[spoken_]), {}, false)) return;
+      if (!inner().send(bytes_of(script_[spoken_]), {}, false)) return;
     }
     if (state_ == State::kDeaf) finish_inner();
     if (state_ != State::kConvinced) return;
@@ -211,10 +194,9 @@ class GuardedLink final : public Link, private LinkUser {
   }
 
   void finish_inner() {
-    if (!std::exchange(finished_, true)) inner_->finish();
+    if (!std::exchange(finished_, true)) inner().finish();
   }
 
-  std::unique_ptr<Link> inner_;
   State state_ = State::kAwaitingChallenge;
   Prover prover_;
   Token our_challenge_{};
@@ -237,7 +219,8 @@ std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, Bytes key, bool dia
 
 std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, Bytes key, bool dialed,
                                  Clock::duration patience) {
-  return std::make_unique<GuardedLink>(std::move(link), key, dialed, patience);
+  const LinkTraits& traits = link->traits();
+  return std::make_unique<GuardedLink>(std::move(link), traits, key, dialed, patience);
 }
 
 }  // namespace weft

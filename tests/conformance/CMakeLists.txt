@@ -26,6 +26,8 @@ if(TARGET fabric)
     add_conformance_test(conformance.${provider}.dgram ${provider} --filter dgram)
   endforeach()
   add_conformance_test(conformance.udp udp --filter udp)
+  add_conformance_test(conformance.weft.shaken weft --exclude huge --exclude dgram --exclude udp)
+  set_tests_properties(conformance.weft.shaken PROPERTIES ENVIRONMENT FI_WEFT_SHAKE=1)
   # Once for each transport, and not where a sanitizer would shadow every gigabyte.
   if(NOT WEFT_SANITIZE)
     foreach(provider shm tcp)

@@ -18,6 +18,20 @@ add_test_plugin(old tcp 1)
 add_test_plugin(new acme 2)
 add_test_plugin(new ofi_rxm 1)
 
+add_executable(late_receive late_receive.c loopback.c)
+target_link_libraries(late_receive PRIVATE fabric)
+# add_race_test(NAME SEED STYLE VERDICT)
+function(add_race_test name seed style verdict)
+  add_test(NAME library.shake.${name} COMMAND late_receive ${style})
+  set_tests_properties(library.shake.${name} PROPERTIES
+    ENVIRONMENT FI_WEFT_SHAKE=${seed} PASS_REGULAR_EXPRESSION "^${verdict}" LABELS library TIMEOUT 120)
+endfunction()
+add_race_test(race_hides 0 assumes "every round passed")
+foreach(seed 1 2 3)
+  add_race_test(race_shows.${seed} ${seed} assumes "round [0-9]+ took the wrong completion")
+  add_race_test(correct_passes.${seed} ${seed} checks "every round passed")
+endforeach()
+
 # The sanitizers lose track of a cancelled thread's stack.
 if(NOT WEFT_SANITIZE)
   add_executable(cancelled_thread cancelled_thread.c loopback.c)

@@ -21,10 +21,10 @@ CompletionQueueObject::CompletionQueueObject(Domain& domain, fi_cq_attr& attr, v
   }
   switch (attr.format) {
     case FI_CQ_FORMAT_UNSPEC: attr.format = FI_CQ_FORMAT_CONTEXT; [[fallthrough]];
-    case FI_CQ_FORMAT_CONTEXT: ops = table_for<sizeof(fi_cq_entry)>(); break;
-    case FI_CQ_FORMAT_MSG: ops = table_for<sizeof(fi_cq_msg_entry)>(); break;
-    case FI_CQ_FORMAT_DATA: ops = table_for<sizeof(fi_cq_data_entry)>(); break;
-    case FI_CQ_FORMAT_TAGGED: ops = table_for<sizeof(fi_cq_tagged_entry)>(); break;
+    case FI_CQ_FORMAT_CONTEXT: ops = choose_table<sizeof(fi_cq_entry)>(); break;
+    case FI_CQ_FORMAT_MSG: ops = choose_table<sizeof(fi_cq_msg_entry)>(); break;
+    case FI_CQ_FORMAT_DATA: ops = choose_table<sizeof(fi_cq_data_entry)>(); break;
+    case FI_CQ_FORMAT_TAGGED: ops = choose_table<sizeof(fi_cq_tagged_entry)>(); break;
     default: fail(FI_EINVAL, "there is no completion format {}", static_cast<int>(attr.format));
   }
   enter_set();
@@ -36,26 +36,31 @@ CompletionQueueObject::~CompletionQueueObject() {
 }
 
 template <size_t kEntrySize>
+fi_ops_cq* CompletionQueueObject::choose_table() const {
+  return shaker_ ? table_for<kEntrySize, true>() : table_for<kEntrySize, false>();
+}
+
+template <size_t kEntrySize, bool kShaken>
 fi_ops_cq* CompletionQueueObject::table_for() {
   using Self = CompletionQueueObject;
   static constinit fi_ops_cq table{
       .size = sizeof table,
       .read = [](fid_cq* handle, void* buffer,
-                 size_t count) { return read<kEntrySize>(handle, buffer, count, nullptr); },
-      .readfrom = read<kEntrySize>,
+                 size_t count) { return read<kEntrySize, kShaken>(handle, buffer, count, nullptr); },
+      .readfrom = read<kEntrySize, kShaken>,
       .readerr = Entry<&Self::read_error>::call,
       .sread =
           [](fid_cq* handle, void* buffer, size_t count, const void* condition, int timeout) {
             return handle->ops->sreadfrom(handle, buffer, count, nullptr, condition, timeout);
           },
-      .sreadfrom = Entry<&Self::read_waiting<kEntrySize>>::call,
+      .sreadfrom = Entry<&Self::read_waiting<kEntrySize, kShaken>>::call,
       .signal = Entry<&Self::signal>::call,
       .strerror = [](fid_cq*, int code, const void* data, char* buffer,
                      size_t room) { return describe_error(code, data, buffer, room); }};
   return &table;
 }
 
-template <size_t kEntrySize>
+template <size_t kEntrySize, bool kShaken>
 [[gnu::always_inline]] inline ssize_t CompletionQueueObject::take(void* buffer, size_t count,
                                                                   fi_addr_t* sources) {
   const size_t readable = queue_.readable();
@@ -63,6 +68,7 @@ template <size_t kEntrySize>
   count = std::min(count, readable);
   if (buffer == nullptr && count != 0)
     return log().refuse(FI_EINVAL, FI_LOG_CQ, "the buffer for completions is null");
+  if (kShaken && count != 0) shaker_->reorder(queue_, count);
   auto* next = static_cast<std::byte*>(buffer);
   queue_.pop(count, [&](const Completion& completion) {
     copy_words(std::exchange(next, next + kEntrySize), &completion.entry, kEntrySize);
@@ -71,7 +77,7 @@ template <size_t kEntrySize>
   return static_cast<ssize_t>(count);
 }
 
-template <size_t kEntrySize>
+template <size_t kEntrySize, bool kShaken>
 [[gnu::always_inline]] inline ssize_t CompletionQueueObject::read(fid_cq* handle, void* buffer, size_t count,
                                                                   fi_addr_t* sources) {
   CompletionQueueObject& self = from(handle);
@@ -80,14 +86,18 @@ template <size_t kEntrySize>
     if (self.queue_.readable() < count || count == 0 || ++self.reads_ % kReadsPerForcedRound == 0) {
       hold.worker().progress();
     }
-    const ssize_t result = self.take<kEntrySize>(buffer, count, sources);
+    if (kShaken && count != 0 && self.queue_.readable() != 0) {
+      count = self.shaker_->ration(count);
+      if (count == 0) return -FI_EAGAIN;
+    }
+    const ssize_t result = self.take<kEntrySize, kShaken>(buffer, count, sources);
     if (result != -FI_EAGAIN || !hold.worker().should_yield()) return result;
   }
   yield_processor();
   return -FI_EAGAIN;
 }
 
-template <size_t kEntrySize>
+template <size_t kEntrySize, bool kShaken>
 ssize_t CompletionQueueObject::read_waiting(void* buffer, size_t count, fi_addr_t* sources,
                                             const void* condition, int timeout) {
   require_wait_object();
@@ -101,12 +111,13 @@ ssize_t CompletionQueueObject::read_waiting(void* buffer, size_t count, fi_addr_
     const bool signalled = signals_before.value_or(signals_) != signals_ || signalled_;
     signals_before = signals_;
     if (queue_.readable() < threshold && !queue_.has_failure() && !signalled) return false;
-    result = take<kEntrySize>(buffer, count, sources);
+    result = take<kEntrySize, kShaken>(buffer, count, sources);
     if (result == -FI_EAGAIN) signalled_ = false;
     return true;
   });
-  return outcome == Outcome::kReady || threshold == 1 ? result
-                                                      : read<kEntrySize>(this, buffer, count, sources);
+  if (outcome == Outcome::kReady || threshold == 1) return result;
+  const Hold hold(*this);
+  return take<kEntrySize, kShaken>(buffer, count, sources);
 }
 
 ssize_t CompletionQueueObject::read_error(fi_cq_err_entry* entry, uint64_t /*flags*/) {

@@ -4,6 +4,7 @@
 #include "api/objects/error_data.h"
 #include "api/objects/waitable.h"
 #include "engine/completion_queue.h"
+#include "engine/completion_shaker.h"
 #include "runtime/awaited.h"
 
 namespace weft {
@@ -26,14 +27,16 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
   int descriptor() override { return Awaited::descriptor(); }
 
  private:
-  // One table for each size of entry.
+  // One table for each size of entry, and another for FI_WEFT_SHAKE, which so costs nothing when it is off.
   template <size_t kEntrySize>
+  fi_ops_cq* choose_table() const;
+  template <size_t kEntrySize, bool kShaken>
   static fi_ops_cq* table_for();
-  template <size_t kEntrySize>
+  template <size_t kEntrySize, bool kShaken>
   static ssize_t read(fid_cq* handle, void* buffer, size_t count, fi_addr_t* sources);
-  template <size_t kEntrySize>
+  template <size_t kEntrySize, bool kShaken>
   ssize_t take(void* buffer, size_t count, fi_addr_t* sources);
-  template <size_t kEntrySize>
+  template <size_t kEntrySize, bool kShaken>
   ssize_t read_waiting(void* buffer, size_t count, fi_addr_t* sources, const void* condition, int timeout);
   ssize_t read_error(fi_cq_err_entry* entry, uint64_t flags);
   int signal();
@@ -48,6 +51,7 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
   uint64_t signals_ = 0;
   Use<Domain> domain_;
   ErrorData error_data_;
+  std::optional<CompletionShaker> shaker_ = std::optional<CompletionShaker>(shaking_dice());
 };
 
 }  // namespace weft

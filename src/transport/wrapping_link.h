@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "transport/link.h"
+
+namespace weft {
+
+// The base of a link that stands between another and its user.
+class WrappingLink : public Link, protected LinkUser {
+ public:
+  // The inner link reports the same bytes.
+  ~WrappingLink() override { forget_traffic(); }
+
+  void settle_pushes() noexcept override { inner_->settle_pushes(); }
+
+  void leave_poller() noexcept override {
+    inner_->leave_poller();
+    Link::leave_poller();
+  }
+
+  void join_poller(Poller& poller) noexcept override {
+    Link::join_poller(poller);
+    inner_->join_poller(poller);
+  }
+
+ protected:
+  // `inner` has no user yet.
+  WrappingLink(std::unique_ptr<Link>&& inner, const LinkTraits& traits)
+      : Link(inner->poller(), traits), inner_(std::move(inner)) {
+    inner_->attach(*this);
+  }
+
+  [[nodiscard]] Link& inner() const { return *inner_; }
+
+ private:
+  std::unique_ptr<Link> inner_;
+};
+
+}  // namespace weft
