@@ -58,6 +58,7 @@ TEST_P(Flood, AnExpectedMessageGetsPastAHundredThousandOthersThatCostLittle) {
 }
 
 TEST_P(Flood, ASmallMessageCostsItsSizeAndAConstant) {
+  if (kThreadSanitizer) GTEST_SKIP() << "ThreadSanitizer's allocator rounds such a message up by a quarter";
   constexpr size_t kCount = 20'000;
   EXPECT_LE(cost_of_unexpected(kCount, 1000), kCount * (1000 + kOverhead) + kLinkBuffers);
 }

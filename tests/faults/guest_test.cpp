@@ -27,12 +27,6 @@ extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
 namespace weft::faults {
 namespace {
 
-#ifdef __SANITIZE_THREAD__
-constexpr bool kThreadSanitizer = true;
-#else
-constexpr bool kThreadSanitizer = false;
-#endif
-
 // For every thread of the process, present and future.
 void ban(std::initializer_list<uint32_t> calls) {
   std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
