@@ -1,4 +1,5 @@
 // The runner of `weft check`, tried on scenarios that pass, fail, hang and crash on purpose.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <netinet/in.h>
