@@ -190,19 +190,16 @@ TEST_P(Guest, NoSignalIsHandledOrBlocked) {
 
 TEST_P(Guest, CrossMemoryAttachAndMembarrierMayBeBannedFromTheStart) {
   const Process confined([&] {
-    set("FI_WEFT_CMA", "1");
     ban({SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_open, SYS_membarrier});
     converse(0);
   });
   const Process peer([&] {
-    set("FI_WEFT_CMA", "1");
     converse(1);
   });
 }
 
 TEST_P(Guest, CrossMemoryAttachAndMembarrierMayBeBannedMidway) {
   const auto confined = [&](int side) {
-    set("FI_WEFT_CMA", "1");
     converse(side, [](Node&) { ban({SYS_process_vm_readv, SYS_process_vm_writev, SYS_membarrier}); });
   };
   const Process first([&] { confined(0); });
@@ -213,7 +210,6 @@ TEST_P(Guest, CrossMemoryAttachAndMembarrierMayBeBannedMidway) {
 TEST_P(Guest, PeersMayLiveInSeparatePidNamespaces) {
   if (!can_make_namespaces()) GTEST_SKIP() << "this needs root or unprivileged user namespaces";
   const auto contained = [&](int side) {
-    set("FI_WEFT_CMA", "1");
     checked(unshare(CLONE_NEWPID));
     in_child([&] {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
