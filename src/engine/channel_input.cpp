@@ -38,7 +38,8 @@ void Channel::on_message(const wire::Message& message, Bytes payload) {
 
 // Delivers messages for as long as each finds an ordinary receive, and returns the first frame that is left.
 template <Reach kReach, size_t kLongest>
-[[gnu::noinline]] const Frame* Channel::deliver_run(const Frame* next, const Frame* end) noexcept {
+[[gnu::always_inline]] inline const Frame* Channel::deliver_run(const Frame* next,
+                                                                const Frame* end) noexcept {
   const PlainSink sink = usual_inbox_->plain_sink(end - next);
   if (sink.queue == nullptr) return next;
   ReceiveQueue& queue = *usual_inbox_->queue;
@@ -88,7 +89,7 @@ template <Reach kReach, size_t kLongest>
 }
 
 // Tiny messages in order get a loop of their own, which makes no call and keeps everything in registers.
-void Channel::on_frames(std::span<const Frame> frames) {
+[[gnu::noinline]] void Channel::on_frames(std::span<const Frame> frames) {
   const Frame* const end = frames.data() + frames.size();
   for (const Frame* next = frames.data(); next != end; ++next) {
     const auto kind = static_cast<Kind>(next->header[0]);
@@ -105,7 +106,10 @@ void Channel::on_frames(std::span<const Frame> frames) {
 
 void Channel::on_frame(Bytes header, Bytes payload) {
   const Frame frame{header, payload};
-  on_frames({&frame, 1});
+  if (usual_inbox_ != nullptr && deliver_run<Reach::kHead, kTinyCopy>(&frame, &frame + 1) != &frame) return;
+  // A copy, so that the first can stay in registers.
+  const Frame again{header, payload};
+  on_frames({&again, 1});
 }
 
 [[gnu::noinline]] void Channel::on_other_frame(Bytes header, Bytes payload) {

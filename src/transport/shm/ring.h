@@ -31,7 +31,7 @@ inline constexpr uint32_t kCells = 512;
 inline constexpr size_t kInlinePayload = 256;
 inline constexpr uint32_t kBulkSize = 512 * kKiB;
 
-// How many cells ahead each side fetches lines during a run of records.
+// How many cells ahead the writer claims lines, for a run of records.
 inline constexpr uint32_t kLookahead = 16;
 
 // Starts taking a line from the other processors' caches, for a store that is to come.
@@ -191,10 +191,6 @@ class RingReader : public RingEnd {
 
     consume(Bytes(header, header_size), Bytes(payload, size));
     return true;
-  }
-
-  void expect_run() const {
-    for (uint32_t cell = 2; cell < kLookahead; cell += 2) __builtin_prefetch(record(next_.cell + cell));
   }
 
   // Continues where a copy of this reader has got to.

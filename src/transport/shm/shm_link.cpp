@@ -8,12 +8,14 @@
 #include "base/settings.h"
 
 namespace weft::shm {
+
 namespace {
 
 using std::chrono::milliseconds;
 
 // Bounds one poll, so that a flood from one peer starves neither the others nor the program.
-constexpr size_t kRecordsPerPoll = 64;
+// With 64, the program starts on its completions later and 8-byte messages are 6% slower.
+constexpr size_t kRecordsPerPoll = 16;
 // Space is given back between batches, and the writer of a long message should not run dry.
 constexpr size_t kBytesPerPoll = 32 * kKiB;
 constexpr uint32_t kPollsPerIdleCheck = 256;
@@ -160,7 +162,7 @@ void ShmLink::publish_position() {
 }
 
 // The records are found first and delivered afterwards, so that their cache misses overlap.
-[[gnu::always_inline]] inline bool ShmLink::read_records(size_t limit) {
+[[gnu::noinline]] bool ShmLink::read_run() {
   alignas(Frame) std::array<std::byte, kRecordsPerPoll * sizeof(Frame)> storage;
   auto* const frames = reinterpret_cast<Frame*>(storage.data());
   size_t count = 0;
@@ -170,7 +172,7 @@ void ShmLink::publish_position() {
     new (frames + count++) Frame{header, payload};
     bytes += header.size() + payload.size();
   };
-  while (count < limit && bytes < kBytesPerPoll && reader.read(collect)) {
+  while (count < kRecordsPerPoll && bytes < kBytesPerPoll && reader.read(collect)) {
   }
   if (count == 0) return false;
   in_.catch_up(reader);
@@ -187,23 +189,25 @@ bool ShmLink::take_input() {
   // No more than the ring can hold, so that a flood cannot keep us here.
   bool any = false;
   const uint64_t enough = bytes_received() + sizeof(RingCells) + kBulkSize;
-  while (bytes_received() < enough && read_records(kRecordsPerPoll)) any = true;
+  while (bytes_received() < enough && read_run()) any = true;
   return any;
 }
 
-[[gnu::noinline]] bool ShmLink::read_turn() {
-  if (idle_polls_ == 0) {
-    in_.expect_run();
-    return read_records(kRecordsPerPoll);
-  }
-  // A record that ends a wait is usually answered, and usually alone. Claiming the line for the answer now
-  // hides the time that the program takes, and looking for a second record would cost a cache miss.
+// A record that ends a wait is usually alone, so looking for a second would only cost a cache miss.
+[[gnu::noinline]] bool ShmLink::read_first() {
+  in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); });
+  // It is usually answered, too. Claiming the line now hides the time that the program takes; any earlier,
+  // and a nearby reader would take it back before the answer is written.
   out_.expect_write();
-  return read_records(1);
+  idle_polls_ = 0;
+  if (in_.should_publish()) publish_position();
+  user().on_batch_end();
+
+  return true;
 }
 
 bool ShmLink::poll() {
-  bool worked = in_.has_record() && read_turn();
+  bool worked = in_.has_record() && (idle_polls_ == 0 ? read_run() : read_first());
   if (has_room()) [[unlikely]] {
     blocked_ = Blocked::kNo;
     idle_polls_ = 0;

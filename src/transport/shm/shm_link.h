@@ -43,8 +43,9 @@ class ShmLink final : public Link {
   void retry_later();
 
   bool send_any(Bytes header, Bytes payload);
-  bool read_turn();
-  bool read_records(size_t limit);
+  bool read_first();
+  bool read_run();
+
   void publish_position();
   // Whether a blocked user should try again.
   [[nodiscard]] bool has_room() const;
