@@ -15,9 +15,11 @@
 
 #include <rdma/fi_errno.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/failure.h"
@@ -132,7 +134,19 @@ class RingWriter : public RingEnd {
     return true;
   }
 
-  void expect_write() const { claim_line(record(next_.cell)); }
+  // Claims the lines for as many records as were written since the last call. The reader's prefetcher has
+  // taken them, and a run of stores would get them back only one at a time.
+  void expect_writes() {
+    const uint32_t run = std::min(next_.cell - std::exchange(run_start_, next_.cell), 4 * kLookahead);
+    claim_line(record(next_.cell));
+    for (uint32_t cell = 2; cell < run; cell += 2) claim_line(record(next_.cell + cell));
+  }
+
+  // Claims the place of another payload of this size.
+  void expect_bulk(size_t size) const {
+    const std::byte* start = bulk_at(bulk_start(size));
+    for (size_t offset = 0; offset < size; offset += kLine) claim_line(start + offset);
+  }
 
   // Whether the reader has made room since a write last looked.
   [[nodiscard]] bool has_news() const { return readers_position() != shared_; }
@@ -160,6 +174,7 @@ class RingWriter : public RingEnd {
   }
 
   uint32_t suspect_cells_ = 0;
+  uint32_t run_start_ = 0;
 };
 
 class RingReader : public RingEnd {

@@ -8,7 +8,6 @@
 #include "base/settings.h"
 
 namespace weft::shm {
-
 namespace {
 
 using std::chrono::milliseconds;
@@ -18,6 +17,8 @@ using std::chrono::milliseconds;
 constexpr size_t kRecordsPerPoll = 16;
 // Space is given back between batches, and the writer of a long message should not run dry.
 constexpr size_t kBytesPerPoll = 32 * kKiB;
+// Claiming ahead raises the rate of 1 KiB messages by a fifth. Longer copies overlap their own misses.
+constexpr size_t kLongestClaimed = 2 * kKiB;
 constexpr uint32_t kPollsPerIdleCheck = 256;
 // Polling a few rings costs less than one doorbell. Beyond that, a link goes quiet after this much of
 // the poller's effort, a few milliseconds, has passed without a record.
@@ -116,6 +117,7 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
   }
   count_sent(header.size() + payload.size());
   tell_peer(kWantsRecords);
+  if (payload.size() > kInlinePayload && payload.size() <= kLongestClaimed) out_.expect_bulk(payload.size());
   if (payload.size() > kInlinePayload && !bulk_resident_) [[unlikely]] {
     bulk_resident_ = true;
     if (!timer_set()) set_timer(kBulkKeptFor);
@@ -198,7 +200,7 @@ bool ShmLink::take_input() {
   in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); });
   // It is usually answered, too. Claiming the line now hides the time that the program takes; any earlier,
   // and a nearby reader would take it back before the answer is written.
-  out_.expect_write();
+  out_.expect_writes();
   idle_polls_ = 0;
   if (in_.should_publish()) publish_position();
   user().on_batch_end();
