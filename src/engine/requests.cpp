@@ -1,5 +1,7 @@
 #include "engine/requests.h"
 
+#include <algorithm>
+
 #include "transport/thresholds.h"
 
 namespace weft {
@@ -192,8 +194,12 @@ void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
 void Requests::wind_down(const Failure* cause) noexcept {
   winding_down_ = true;
   announced_.clear();
-  // What follows a dropped write would tell the target that the write had been made.
-  bool write_dropped = false;
+  const auto is_small = [](const Transmit& operation) {
+    return operation.kind != Kind::kRead && operation.source.size() <= kLargestPush &&
+           !(operation.stream && operation.stream->direct());
+  };
+  // A write of any size goes if something behind it does: that tells the target that it has been made.
+  size_t small_ones_behind = std::count_if(queued_.begin(), queued_.end(), is_small);
   while (!parked_.empty()) fetched_.push_back(parked_.pop_front());
   for (Operations* list : {&sent_, &fetched_, &queued_}) {
     for (auto next = list->begin(); next != list->end();) {
@@ -206,11 +212,10 @@ void Requests::wind_down(const Failure* cause) noexcept {
         operation.phase = Phase::kStreaming;
         operation.stream.emplace(operation.source.size(), std::nullopt);
       }
-      const bool goes = !write_dropped && list != &sent_ && !operation.has_result() &&
-                        operation.source.size() <= kLargestPush &&
-                        !(operation.stream && operation.stream->direct());
-      write_dropped |=
-          !goes && list == &queued_ && operation.kind != Kind::kSend && operation.kind != Kind::kRead;
+      const bool small = is_small(operation);
+      if (small && list == &queued_) --small_ones_behind;
+      const bool goes =
+          list != &sent_ && (small || (operation.kind == Kind::kWrite && small_ones_behind != 0));
       // What goes without needing an answer succeeds as usual.
       if (cause != nullptr && (!goes || operation.wants_answer)) operation.fail(*cause);
       if (cause == nullptr || operation.wants_answer) operation.terms = {.flags = kInternal};

@@ -108,11 +108,12 @@ SCENARIO(close, keeps_a_flag_behind_its_write) {
     meet_idle();
     return;
   }
-  const Op* flag = node.recv(node.buffer(8));
+  Op* flag = node.recv(node.buffer(8));
   meet_idle();
   meet_idle();
-  settle();
-  if (flag->completed()) window.local.expect(1);
+  await(flag);
+  window.local.expect(1);
+  meet();
 }
 
 SCENARIO(close, and_open_again) {
