@@ -2,9 +2,10 @@
 # go unrun only if a file in excluded/ names it.
 set(providers weft shm tcp net sockets "tcp+ofi_rxm" "udp+ofi_rxd")  # + stands for ;, which would split the list
 
+# A provider takes over a minute under a sanitizer, so each transport runs once there: `weft` is shm between
+# local peers, and `sockets` is tcp with the keeper serving beside the program.
 if(WEFT_SANITIZE)
-  # These are `tcp` under other names, and run the very same code.
-  list(REMOVE_ITEM providers net "tcp+ofi_rxm")
+  set(providers weft sockets "udp+ofi_rxd")
 endif()
 
 function(add_conformance_test name provider)
@@ -31,10 +32,10 @@ if(TARGET fabric)
     add_conformance_test(conformance.${provider}.dgram ${provider} --filter dgram)
   endforeach()
   add_conformance_test(conformance.udp udp --filter udp)
-  add_conformance_test(conformance.weft.shaken weft --exclude huge --exclude dgram --exclude udp)
-  set_tests_properties(conformance.weft.shaken PROPERTIES ENVIRONMENT FI_WEFT_SHAKE=1)
-  # Once for each transport, and not where a sanitizer would shadow every gigabyte.
   if(NOT WEFT_SANITIZE)
+    add_conformance_test(conformance.weft.shaken weft --exclude huge --exclude dgram --exclude udp)
+    set_tests_properties(conformance.weft.shaken PROPERTIES ENVIRONMENT FI_WEFT_SHAKE=1)
+    # Once for each transport, and not where a sanitizer would shadow every gigabyte.
     foreach(provider shm tcp)
       add_conformance_test(conformance.${provider}.huge ${provider} --filter huge)
     endforeach()
