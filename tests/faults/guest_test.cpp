@@ -85,6 +85,8 @@ class Guest : public OnProvider {
       node.complete(operations);
       node.complete(node.write(peer, card, 4 * kMiB));
     }
+    // Under manual progress a write needs its target to call, so neither side stops before both are done.
+    node.exchange(peer, 0);
     // Only the background thread can send all this, and it must take the lock from this one.
     for (int tag = 0; tag < 1000 && side == 0; ++tag) node.inject(peer, tag, 4 * kKiB);
     for (int tag = 0; tag < 1000 && side == 1; ++tag) node.complete(node.receive(peer, tag, 4 * kKiB));
@@ -193,9 +195,7 @@ TEST_P(Guest, CrossMemoryAttachAndMembarrierMayBeBannedFromTheStart) {
     ban({SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_open, SYS_membarrier});
     converse(0);
   });
-  const Process peer([&] {
-    converse(1);
-  });
+  const Process peer([&] { converse(1); });
 }
 
 TEST_P(Guest, CrossMemoryAttachAndMembarrierMayBeBannedMidway) {

@@ -138,6 +138,7 @@ TEST_P(Shortage, AtEveryPointOfTheFirstUse) {
 
 // The real thing: a server at its limit keeps its peers, and admits the one that waits once it can.
 TEST_P(Shortage, OfDescriptorsOnlyDelaysANewPeer) {
+  if (kSanitized && !kThreadSanitizer) GTEST_SKIP() << "UBSan needs a pipe to check an object's type";
   const Mailbox box, client_box;
   const Cue full, waiting;
   Process server([&] {
