@@ -10,7 +10,8 @@
 namespace weft::faults {
 namespace {
 
-constexpr int kTimes = kSanitized ? 1000 : 10'000;
+// In the emulated guest, an RDMA connection takes a hundred times as long to open as a socket here.
+const int kTimes = rdma_address() != nullptr ? 200 : kSanitized ? 1000 : 10'000;
 
 class ComingAndGoing : public OnProvider {
  protected:
