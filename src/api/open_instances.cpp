@@ -1,14 +1,14 @@
 #include "api/open_instances.h"
 
-#include <mutex>
 #include <vector>
 
+#include "base/fork_delay.h"
 #include "base/text.h"
 
 namespace weft {
 namespace {
 
-std::mutex instances_mutex;
+ProcessMutex instances_mutex;
 
 // Oldest first. Never destroyed, because programs close their objects in exit handlers.
 std::vector<const OpenInstance*>& instances() {

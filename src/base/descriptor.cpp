@@ -5,10 +5,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <mutex>
 #include <vector>
 
 #include "base/failure.h"
+#include "base/fork_delay.h"
 
 namespace weft {
 namespace {
@@ -28,6 +28,7 @@ class Registry {
   }
 
   void close(int fd) {
+    const ForkDelay until_closed;
     {
       const std::lock_guard hold(mutex_);
       owned_[fd] = false;
@@ -39,8 +40,7 @@ class Registry {
 
  private:
   Registry() {
-    pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                   [] { instance().disown_all(); });
+    pthread_atfork(nullptr, nullptr, [] { instance().disown_all(); });
   }
 
   // The numbers stay taken, so that an inherited object cannot reach a file that the child opens later.
@@ -51,10 +51,9 @@ class Registry {
       if (owned_[fd] && dup3(placeholder, fd, O_CLOEXEC) < 0) ::close(fd);
     }
     ::close(placeholder);
-    mutex_.unlock();
   }
 
-  std::mutex mutex_;
+  ProcessMutex mutex_;
   std::vector<bool> owned_;
   unsigned generation_ = 0;
 };

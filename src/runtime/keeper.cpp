@@ -7,6 +7,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/fork_delay.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "engine/farewell.h"
@@ -58,7 +59,7 @@ bool wait_for(Clock::duration limit, Condition condition) {
 }  // namespace
 
 Keeper& Keeper::instance() {
-  static std::mutex starting;
+  static ProcessMutex starting;
   const unsigned generation = fork_generation();
   if (Keeper* keeper = current; keeper != nullptr && keeper->generation_ == generation) return *keeper;
   const std::lock_guard hold(starting);
@@ -117,6 +118,9 @@ void Keeper::run() noexcept {
   bool at_once = false;
   for (auto next_tick = Clock::now();;) {
     take_calls(at_once ? Clock::time_point() : visited_.empty() ? Clock::time_point::max() : next_tick);
+    // The program cannot know where this thread is, and it may be inside an allocator that does not
+    // prepare for fork().
+    const ForkDelay while_visiting;
     const auto now = Clock::now();
     const bool tick = now >= next_tick;
     if (tick) next_tick = now + kTick;
@@ -147,6 +151,7 @@ void Keeper::take_calls(Clock::time_point deadline) noexcept {
   }
   std::array<epoll_event, 64> events;
   for (const epoll_event& event : epoll_.wait(events, for_ever ? -1 : 0)) {
+    const ForkDelay while_answering;
     if (event.data.ptr == &inspection_) {
       inspection_.answer();
       continue;

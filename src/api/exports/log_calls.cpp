@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
 #include "api/abi.h"
 #include "api/boundary.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
+#include "base/fork_delay.h"
 #include "base/log_sink.h"
 #include "base/text.h"
 
@@ -32,7 +32,7 @@ bool quietly(Body body) {
   }
 }
 
-std::mutex import_mutex;
+ProcessMutex import_mutex;
 const fid* current_import = nullptr;
 bool logging_is_open = false;
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
 #include "api/boundary.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
 #include "api/plugins/plugin.h"
+#include "base/fork_delay.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -22,7 +22,7 @@ struct Parameter {
   std::string help;
 };
 
-std::mutex parameters_mutex;
+ProcessMutex parameters_mutex;
 
 // Never destroyed: plug-ins read parameters while they clean up.
 std::vector<Parameter>& parameters() {

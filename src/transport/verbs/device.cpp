@@ -2,9 +2,9 @@
 
 #include <cerrno>
 #include <map>
-#include <mutex>
 
 #include "base/failure.h"
+#include "base/fork_delay.h"
 
 namespace weft::verbs {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 // A context takes much of a device, so a process opens one and keeps it. It cannot be librdmacm's: a child
 // that was forked after fi_getinfo inherits that one, and may not post to it.
 ibv_context* open_context(ibv_device* device) {
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto& contexts = *new std::map<std::pair<unsigned, ibv_device*>, ibv_context*>;
   const std::lock_guard hold(mutex);
   ibv_context*& context = contexts[{fork_generation(), device}];
