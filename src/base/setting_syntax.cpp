@@ -19,10 +19,10 @@ struct Unit {
 };
 
 // Largest first.
-constexpr std::array<Unit, 5> kSizeUnits{{{"TiB,TB,T", uint64_t{1} << 40},
-                                          {"GiB,GB,G", uint64_t{1} << 30},
-                                          {"MiB,MB,M", uint64_t{1} << 20},
-                                          {"KiB,KB,K", uint64_t{1} << 10},
+constexpr std::array<Unit, 5> kSizeUnits{{{"TiB,TB,Ti,T", uint64_t{1} << 40},
+                                          {"GiB,GB,Gi,G", uint64_t{1} << 30},
+                                          {"MiB,MB,Mi,M", uint64_t{1} << 20},
+                                          {"KiB,KB,Ki,K", uint64_t{1} << 10},
                                           {"B,byte,bytes", 1}}};
 constexpr std::array<Unit, 4> kTimeUnits{{{"h,hr,hour,hours", 3'600'000},
                                           {"min,m,mins,minute,minutes", 60'000},
@@ -82,8 +82,8 @@ std::optional<NameFilter> Syntax<NameFilter>::parse(std::string_view text) {
 }
 
 std::optional<bool> Syntax<bool>::parse(std::string_view text) {
-  if (is_one_of(text, "1,y,yes,true,on")) return true;
-  if (is_one_of(text, "0,n,no,false,off")) return false;
+  if (is_one_of(text, "1,y,yes,true,on,enable,enabled")) return true;
+  if (is_one_of(text, "0,n,no,false,off,disable,disabled")) return false;
   return std::nullopt;
 }
 

@@ -22,9 +22,27 @@ constexpr fi_param_type parameter_type() {
   return FI_PARAM_STRING;
 }
 
+// People write 0 for "no limit", and would get a limit that nothing can meet.
+struct PositiveTime : Syntax<std::chrono::milliseconds> {
+  static constexpr std::string_view kExpected = "a time above zero, such as 250ms, 30s or 5min";
+  static std::optional<std::chrono::milliseconds> parse(std::string_view text) {
+    const auto time = Syntax::parse(text);
+    return time > std::chrono::milliseconds(0) ? time : std::nullopt;
+  }
+};
+
+struct NaturalNumber : Syntax<int> {
+  static constexpr std::string_view kExpected = "a number from 0 to 2147483647";
+  static std::optional<int> parse(std::string_view text) {
+    return text.starts_with('-') ? std::nullopt : Syntax::parse(text);
+  }
+};
+
 template <auto Field>
+using UsualSyntax = Syntax<std::remove_reference_t<decltype(std::declval<Settings&>().*Field)>>;
+
+template <auto Field, class FieldSyntax = UsualSyntax<Field>>
 constexpr Setting row(const char* name, const char* help) {
-  using FieldSyntax = Syntax<std::remove_reference_t<decltype(std::declval<Settings&>().*Field)>>;
   using Value = typename decltype(FieldSyntax::parse(""))::value_type;
   const auto assign = [](Settings& values, std::string_view text) {
     auto value = FieldSyntax::parse(text);
@@ -44,8 +62,8 @@ constexpr Setting kTable[] = {
     row<&Settings::log_location>("FI_LOG_LOCATION",
                                  "stderr, stdout, a file to append to, or a directory for ofi_PID.log."),
     row<&Settings::log_location_mode>("FI_LOG_LOCATION_MODE", "Permissions of a new log file."),
-    row<&Settings::log_interval_ms>("FI_LOG_INTERVAL",
-                                    "Milliseconds between repeats of a plug-in's rate-limited message."),
+    row<&Settings::log_interval_ms, NaturalNumber>(
+        "FI_LOG_INTERVAL", "Milliseconds between repeats of a plug-in's rate-limited message."),
     row<&Settings::tcp_iface>("FI_TCP_IFACE", "Network interfaces to offer, or after ^ to hide."),
     row<&Settings::net_iface>("FI_NET_IFACE", "Replaces FI_TCP_IFACE for the net provider."),
     row<&Settings::sockets_iface>("FI_SOCKETS_IFACE", "Replaces FI_TCP_IFACE for the sockets provider."),
@@ -61,19 +79,36 @@ constexpr Setting kTable[] = {
     row<&Settings::unexpected_budget>(
         "FI_WEFT_UNEXPECTED_BUDGET", "Bytes of unmatched messages to buffer before senders hold their data."),
     row<&Settings::connect_grace>("FI_WEFT_CONNECT_GRACE", "How long to retry a refused first contact."),
-    row<&Settings::greeting_limit>("FI_WEFT_GREETING_LIMIT",
-                                   "How long a new connection may take to identify itself."),
-    row<&Settings::silence_limit>("FI_WEFT_SILENCE_LIMIT",
-                                  "How long a peer's host may stay silent before it counts as dead."),
+    row<&Settings::greeting_limit, PositiveTime>("FI_WEFT_GREETING_LIMIT",
+                                                 "How long a new connection may take to identify itself."),
+    row<&Settings::silence_limit, PositiveTime>(
+        "FI_WEFT_SILENCE_LIMIT", "How long a peer's host may stay silent before it counts as dead."),
     row<&Settings::exit_linger>("FI_WEFT_EXIT_LINGER", "How long exit waits for peers to take unsent data."),
     row<&Settings::auth_key>("FI_WEFT_AUTH_KEY",
                              "A secret that peers must share, for programs that set no key themselves."),
     row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
-    row<&Settings::shake>("FI_WEFT_SHAKE",
-                          "A seed for random delays and reordering, to bring out races. 0 is off."),
+    row<&Settings::shake, NaturalNumber>(
+        "FI_WEFT_SHAKE", "A seed for random delays and reordering, to bring out races. 0 is off."),
     row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
                                  "A file to which each process appends its bytes by transport at exit."),
 };
+
+std::string letters_of(std::string_view name) {
+  std::string letters = upper_case(name);
+  std::erase(letters, '_');
+  return letters;
+}
+
+// Other FI_ names may belong to a plug-in, so they count as ours only if they are one but for case,
+// underscores or a plural.
+bool meant_for_us(std::string_view name) {
+  if (upper_case(name).starts_with("FI_WEFT_")) return true;
+  const std::string typed = letters_of(name);
+  return std::any_of(std::begin(kTable), std::end(kTable), [&](const Setting& setting) {
+    const std::string ours = letters_of(setting.name);
+    return typed == ours || typed == ours + "S" || (typed.starts_with("WEFT") && "FI" + typed == ours);
+  });
+}
 
 void apply(std::string_view name, std::string_view text, SettingsReading& reading) {
   for (const Setting& setting : kTable) {
@@ -84,8 +119,7 @@ void apply(std::string_view name, std::string_view text, SettingsReading& readin
                                              fallback.empty() ? "leaving it unset" : "using " + fallback));
     return;
   }
-  // Other FI_ names may belong to a plug-in, but this prefix is ours.
-  if (!upper_case(name).starts_with("FI_WEFT_")) return;
+  if (!meant_for_us(name)) return;
   std::vector<std::string_view> names;
   for (const Setting& setting : kTable) names.emplace_back(setting.name);
   reading.complaints.push_back(
@@ -126,7 +160,8 @@ SettingsReading read_settings(const char* const* environment) {
   for (; environment != nullptr && *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
     const size_t equals = entry.find('=');
-    if (equals == std::string_view::npos || !same_ignoring_case(entry.substr(0, 3), "FI_")) continue;
+    const bool related = same_ignoring_case(entry.substr(0, 3), "FI_") || entry.starts_with("WEFT_");
+    if (equals == std::string_view::npos || !related) continue;
     apply(entry.substr(0, equals), trim(entry.substr(equals + 1)), reading);
   }
   settle_port_range(reading);

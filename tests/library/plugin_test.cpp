@@ -100,14 +100,12 @@ TEST(Plugins, RefusalsAreExplained) {
 
 TEST(Plugins, ABadPathIsNamedAndCostsNothingElse) {
   in_fresh_process(
-      {{"FI_PROVIDER_PATH", PLUGINS "/absent:+/dev/null:+libm.so.6:" PLUGINS "/old"}},
-      [] {
-        const CapturedLog log;
-        EXPECT_THAT(providers("acme"), ElementsAre("acme 1"));
-        EXPECT_THAT(log.text(), HasSubstr("cannot load the plug-in /dev/null"));
-        EXPECT_THAT(log.text(), HasSubstr("libm.so.6 is not a plug-in"));
-      },
-      HasSubstr("/absent"));
+      {{"FI_PROVIDER_PATH",
+        PLUGINS "/absent:+/dev/null:+libm.so.6:" PLUGINS "/new/libacme-fi.so:" PLUGINS "/old"}},
+      [] { EXPECT_THAT(providers("acme"), ElementsAre("acme 1")); },
+      testing::AllOf(HasSubstr("/absent"), HasSubstr("cannot load the plug-in /dev/null"),
+                     HasSubstr("libm.so.6 is not a plug-in"),
+                     HasSubstr("a single file needs a + before it")));
 }
 
 }  // namespace

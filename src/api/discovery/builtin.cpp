@@ -49,15 +49,17 @@ InfoPtr ask_builtin(const Provider& provider, Query& query, Objections& objectio
   const auto kinds = kinds_asked_for(provider, hints.ep_attr->type, objections);
   if (kinds.empty()) return nullptr;
   const auto placements = place(provider, query, objections);
+  if (placements.empty()) return nullptr;
   InfoList entries;
   for (const EndpointKind& kind : kinds) {
+    const Offer offer = offer_of(provider, kind);
     Objections to_kind;
-    for (const Placement& placement : placements) {
-      const Offer offer = offer_of(provider, kind, placement.domain);
-      if (!satisfies(offer, hints, to_kind)) continue;
-      InfoPtr entry = agree(offer, hints, query.version());
-      settle(*entry, provider, placement, hints);
-      entries.append(std::move(entry));
+    if (satisfies(offer, hints, to_kind)) {
+      for (const Placement& placement : placements) {
+        InfoPtr entry = agree(offer, hints, query.version());
+        settle(*entry, provider, placement, hints);
+        entries.append(std::move(entry));
+      }
     }
     for (const std::string& sentence : to_kind.sentences()) {
       objections.add(fmt::format("{} ({})", sentence, name_of(names::kEndpointTypes, kind.type)));

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "api/discovery/builtin.h"
+#include "api/discovery/unknown_names.h"
 #include "api/objects/open_fabric.h"
 #include "api/plugins/plugin.h"
 #include "base/failure.h"
@@ -37,29 +38,6 @@ bool environment_admits(const CatalogueEntry& entry, uint64_t flags) {
          (!filter.excludes() && std::none_of(filter.names().begin(), filter.names().end(), names_core));
 }
 
-// Why no provider can be had by this name.
-std::string unknown_name(std::string_view typed, const std::vector<CatalogueEntry>& entries) {
-  std::vector<std::string_view> names;
-  for (const CatalogueEntry& entry : entries) names.emplace_back(entry.name);
-  return fmt::format("no provider is called \"{}\"; did you mean \"{}\"?", typed, nearest(typed, names));
-}
-
-bool is_known(std::string_view name, const std::vector<CatalogueEntry>& entries) {
-  const auto layers = split(name, ';');
-  return std::all_of(layers.begin(), layers.end(), [&](std::string_view layer) {
-    return std::any_of(entries.begin(), entries.end(),
-                       [&](const CatalogueEntry& entry) { return has_layers(entry.name, layer); });
-  });
-}
-
-// A list may well name providers that only other hosts have. One that names none of ours is a mistake.
-void check_provider_setting(const std::vector<CatalogueEntry>& entries) {
-  const NameFilter& filter = settings().providers;
-  const auto known = [&](const std::string& name) { return is_known(name, entries); };
-  if (filter.excludes() || std::any_of(filter.names().begin(), filter.names().end(), known)) return;
-  for (const std::string& name : filter.names()) complain("FI_PROVIDER: " + unknown_name(name, entries));
-}
-
 // Gathers the answers to one query and, in case there are none, the reasons.
 class Survey {
  public:
@@ -83,8 +61,8 @@ class Survey {
 
   void explain(const std::vector<CatalogueEntry>& entries) const {
     kCoreLog.warn(FI_LOG_CORE, "fi_getinfo found nothing that matches");
-    if (!is_known(wanted_, entries)) {
-      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: {}", unknown_name(wanted_, entries));
+    if (!names_a_provider(wanted_, entries)) {
+      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: {}", why_no_provider(wanted_, entries));
     }
     if (!not_wanted_.empty()) {
       kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: asked for {}, which rules out {}", wanted_,
@@ -153,8 +131,11 @@ InfoPtr discover(Query& query) {
   const std::vector<CatalogueEntry> entries = catalogue();
   const bool from_program =
       (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0 && !loading_plugins();
-  static std::atomic_flag setting_checked;
-  if (from_program && !setting_checked.test_and_set()) check_provider_setting(entries);
+  static std::atomic_flag settings_checked;
+  if (from_program && !settings_checked.test_and_set()) {
+    check_provider_setting(entries);
+    check_interface_settings(query);
+  }
 
   Survey survey(query);
   for (const CatalogueEntry& entry : entries) survey.ask(entry);
@@ -167,7 +148,7 @@ fid_fabric* open_named_fabric(fi_fabric_attr& attr, void* context) {
   if (attr.prov_name == nullptr) fail(FI_EINVAL, "fi_fabric needs a prov_name, such as fi_getinfo returns");
   const std::vector<CatalogueEntry> entries = catalogue();
   const CatalogueEntry* entry = find_fabric_provider(attr.prov_name, entries);
-  if (entry == nullptr) fail(FI_ENODEV, "fi_fabric: {}", unknown_name(attr.prov_name, entries));
+  if (entry == nullptr) fail(FI_ENODEV, "fi_fabric: {}", why_no_provider(attr.prov_name, entries));
   return entry->builtin != nullptr ? open_fabric(*entry->builtin, attr, context)
                                    : open_plugin_fabric(*entry->plugin, attr, context);
 }

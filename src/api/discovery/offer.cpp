@@ -83,7 +83,7 @@ void add_connectionless(Offer& offer) {
 
 }  // namespace
 
-Offer offer_of(const Provider& provider, const EndpointKind& kind, const DomainOffer& /*domain*/) {
+Offer offer_of(const Provider& provider, const EndpointKind& kind) {
   Offer offer = common_offer(provider, kind);
   if (is_plain(provider, kind.type)) {
     add_plain_datagrams(offer);

@@ -9,7 +9,7 @@ namespace weft {
 inline constexpr uint64_t kMessageModifiers = FI_SEND | FI_RECV;
 inline constexpr uint64_t kMemoryModifiers = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 
-// The most that one kind of endpoint can do in one domain. Numbers are limits and masks are what may be
+// The most that one kind of endpoint can do. Numbers are limits and masks are what may be
 // asked for; enumerations are defaults. Pointers are null.
 struct Offer {
   uint64_t caps = 0;
@@ -19,6 +19,6 @@ struct Offer {
   fi_domain_attr domain{};
 };
 
-Offer offer_of(const Provider& provider, const EndpointKind& kind, const DomainOffer& domain);
+Offer offer_of(const Provider& provider, const EndpointKind& kind);
 
 }  // namespace weft

@@ -2,6 +2,8 @@
 
 #include <rdma/providers/fi_prov.h>
 
+#include <algorithm>
+
 #include "api/boundary.h"
 #include "api/discovery/builtin.h"
 #include "api/exports/export.h"
@@ -13,9 +15,9 @@ namespace {
 constexpr const char* kName = "weft";
 
 const Provider& weft_provider() {
-  const Provider* provider = provider_table().data();
-  while (std::string_view(provider->name) != kName) ++provider;
-  return *provider;
+  const auto table = provider_table();
+  return *std::find_if(table.begin(), table.end(),
+                       [](const Provider& provider) { return std::string_view(provider.name) == kName; });
 }
 
 // The host may be older than we are, but the program cannot be using fields newer than its API version.

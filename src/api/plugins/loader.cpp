@@ -27,6 +27,15 @@ struct Claim {
 
 std::atomic<const Plugins*> loaded_plugins;
 
+// A file that the user has named is a setting gone wrong, and not only a matter for the log.
+void report(const PluginFile& file, const std::string& trouble) {
+  if (file.preferred) {
+    complain("FI_PROVIDER_PATH: " + trouble);
+  } else {
+    kCoreLog.warn(FI_LOG_CORE, "{}", trouble);
+  }
+}
+
 // The library is never unloaded: by the time that we could turn it down, its constructors and fi_prov_ini
 // may have left threads, handlers and parameters behind.
 const fi_provider* initialise(const PluginFile& file) {
@@ -34,12 +43,12 @@ const fi_provider* initialise(const PluginFile& file) {
   if (library == nullptr) {
     const std::string_view reason = view_of(dlerror());
     const bool merely_absent = !file.expected && reason.starts_with(file.path);
-    if (!merely_absent) kCoreLog.warn(FI_LOG_CORE, "cannot load the plug-in {}: {}", file.path, reason);
+    if (!merely_absent) report(file, fmt::format("cannot load the plug-in {}: {}", file.path, reason));
     return nullptr;
   }
   const auto entry_point = reinterpret_cast<fi_provider* (*)()>(dlsym(library, "fi_prov_ini"));
   if (entry_point == nullptr) {
-    kCoreLog.warn(FI_LOG_CORE, "{} is not a plug-in: it has no fi_prov_ini", file.path);
+    report(file, file.path + " is not a plug-in: it has no fi_prov_ini");
     return nullptr;
   }
   const fi_provider* plugin = entry_point();
@@ -49,10 +58,10 @@ const fi_provider* initialise(const PluginFile& file) {
 
 bool is_usable(const fi_provider& plugin, const PluginFile& file) {
   if (plugin.name == nullptr || plugin.fabric == nullptr) {
-    kCoreLog.warn(FI_LOG_CORE, "the plug-in {} has no name or cannot open a fabric", file.path);
+    report(file, fmt::format("the plug-in {} has no name or cannot open a fabric", file.path));
   } else if (plugin.fi_version < FI_VERSION(1, 3)) {
-    kCoreLog.warn(FI_LOG_CORE, "the plug-in {} is for API {}, older than 1.3", file.path,
-                  version_text(plugin.fi_version));
+    report(file, fmt::format("the plug-in {} is for API {}, older than 1.3", file.path,
+                             version_text(plugin.fi_version)));
   } else if (role_of(plugin) == PluginRole::kHook) {
     kCoreLog.info(FI_LOG_CORE, "the plug-in {} is a hook, which Weft does not install", file.path);
   } else {

@@ -15,9 +15,6 @@
 namespace weft {
 namespace {
 
-// The vendors' providers, which may be installed wherever the dynamic loader looks.
-constexpr std::string_view kWellKnown = "efa,cxi,opx,psm2,psm3,usnic,lpp,ucx,mlx";
-
 struct DirectoryCloser {
   void operator()(DIR* directory) const { closedir(directory); }
 };
@@ -40,7 +37,7 @@ bool add_directory(const std::string& path, std::vector<PluginFile>& files) {
 PluginSearch plan_plugin_search(std::string_view setting, const std::string& default_directory) {
   PluginSearch search{.first_wins = setting.starts_with('@')};
   if (setting.empty()) {
-    for (const std::string_view name : split(kWellKnown, ',')) {
+    for (const std::string_view name : split(kVendorProviders, ',')) {
       if (!settings().providers.admits_layer(name)) continue;
       search.files.push_back({.path = fmt::format("lib{}-" FI_LIB_SUFFIX, name), .expected = false});
     }
@@ -53,8 +50,10 @@ PluginSearch plan_plugin_search(std::string_view setting, const std::string& def
     }
     names_directory = true;
     const std::string path(item);
-    if (!add_directory(path, search.files))
-      complain(fmt::format("FI_PROVIDER_PATH: {}", Failure::from_errno(path).what()));
+    if (add_directory(path, search.files)) continue;
+    const Failure failure = Failure::from_errno(path);
+    complain(fmt::format("FI_PROVIDER_PATH: {}{}", failure.what(),
+                         path.ends_with(FI_LIB_SUFFIX) ? "; a single file needs a + before it" : ""));
   }
   if (!names_directory) add_directory(default_directory, search.files);
   return search;
@@ -62,7 +61,7 @@ PluginSearch plan_plugin_search(std::string_view setting, const std::string& def
 
 std::string default_plugin_directory() {
   Dl_info self{};
-  if (dladdr(kWellKnown.data(), &self) == 0) return {};
+  if (dladdr(reinterpret_cast<const void*>(&add_directory), &self) == 0) return {};
   const std::string_view file = view_of(self.dli_fname);
   const size_t slash = file.rfind('/');
   return slash == std::string_view::npos ? "" : fmt::format("{}/libfabric", file.substr(0, slash));

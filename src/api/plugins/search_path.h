@@ -6,6 +6,9 @@
 
 namespace weft {
 
+// These may be installed wherever the dynamic loader looks.
+inline constexpr std::string_view kVendorProviders = "efa,cxi,opx,psm2,psm3,usnic,lpp,ucx,mlx";
+
 struct PluginFile {
   std::string path;
   bool preferred = false;  // Wins its name against all but other preferred files.

@@ -255,12 +255,35 @@ TEST_F(Getinfo, AMistypedEnvironmentIsNamedOnStderr) {
       {{"FI_PROVIDER", "wfet"}}, [&] { EXPECT_EQ(answer(), nullptr); }, HasSubstr("did you mean \"weft\"?"));
 }
 
+TEST_F(Getinfo, ASlipInAListIsNamedButAnotherHostsProviderIsNot) {
+  for (const char* list : {"efa,tcp,smh,lnx,cxi;ofi_rxm", "^efa,smh,ofi_mrail"}) {
+    in_fresh_process(
+        {{"FI_PROVIDER", list}}, [&] { EXPECT_NE(answer(), nullptr); },
+        testing::Eq("weft: FI_PROVIDER: no provider is called \"smh\"; did you mean \"shm\"?\n"));
+  }
+}
+
+TEST_F(Getinfo, AVendorsProviderIsNotTakenForASlip) {
+  ask_for("cxi");
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("\"cxi\" is a vendor's plug-in"), Not(HasSubstr("mean"))));
+}
+
+TEST_F(Getinfo, AnInterfaceListThatLeavesNothingIsNamedOnStderr) {
+  in_fresh_process(
+      {{"FI_TCP_IFACE", "nowhere0,lo"}, {"FI_SOCKETS_IFACE", "nowhere0"}},
+      [&] { EXPECT_NE(answer(), nullptr); },
+      testing::MatchesRegex("weft: FI_SOCKETS_IFACE=nowhere0 leaves none of the interfaces[^\n]*lo[^\n]*\n"));
+}
+
 TEST_F(Getinfo, TheEnvironmentConfinesAServerToAnInterface) {
-  in_fresh_process({{"FI_TCP_IFACE", "lo"}, {"FI_NET_IFACE", "nowhere0"}}, [&] {
-    EXPECT_EQ(source_of(*first(nullptr, "7471", FI_SOURCE)), Address::loopback(AF_INET).with_port(7471));
-    ask_for("net");
-    EXPECT_THAT(refusal(), HasSubstr("asked for nowhere0, offers "));
-  });
+  in_fresh_process(
+      {{"FI_TCP_IFACE", "lo"}, {"FI_NET_IFACE", "nowhere0"}},
+      [&] {
+        EXPECT_EQ(source_of(*first(nullptr, "7471", FI_SOURCE)), Address::loopback(AF_INET).with_port(7471));
+        ask_for("net");
+        EXPECT_THAT(refusal(), HasSubstr("asked for nowhere0, offers "));
+      },
+      HasSubstr("FI_NET_IFACE=nowhere0"));
 }
 
 TEST(Fabric, RefusesWhatItCannotOpen) {

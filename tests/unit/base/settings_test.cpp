@@ -21,10 +21,11 @@ SettingsReading read(std::vector<const char*> environment) {
 }
 
 TEST(Settings, SizesAreReadAsPeopleWriteThem) {
-  const std::pair<const char*, size_t> cases[] = {
-      {"0", 0},          {"4096", 4096},    {"64k", 65536},
-      {"2MiB", 2 << 20}, {"2 mb", 2 << 20}, {"1.5G", 3 << 29},
-      {".5k", 512},      {"0x10", 16},      {"18446744073709551615", SIZE_MAX}};
+  const std::pair<const char*, size_t> cases[] = {{"0", 0},          {"64Mi", 64 << 20},
+                                                  {"4096", 4096},    {"64k", 65536},
+                                                  {"2MiB", 2 << 20}, {"2 mb", 2 << 20},
+                                                  {"1.5G", 3 << 29}, {".5k", 512},
+                                                  {"0x10", 16},      {"18446744073709551615", SIZE_MAX}};
   for (const auto& [text, value] : cases) EXPECT_EQ(Syntax<size_t>::parse(text), value) << text;
   for (const char* text :
        {"k", "-1", "1.5", "1.2.3k", ".k", "12q", "1k1", "18446744073709551616", "16777216T", "0x"}) {
@@ -44,8 +45,9 @@ TEST(Settings, TimesAreSecondsUnlessTheySayOtherwise) {
 
 TEST(Settings, AcceptWhatPeopleType) {
   const auto [values, complaints] =
-      read({"FI_OFI_RXM_USE_SRX= True ", "FI_WEFT_INSPECT=0", "FI_PROVIDER= ^ tcp , ^shm,",
-            "FI_LOG_LEVEL=Info", "FI_WEFT_EXIT_LINGER=", "FI_EFA_SOMETHING=1", "PATH=/bin"});
+      read({"FI_OFI_RXM_USE_SRX= True ", "FI_WEFT_INSPECT=Disabled", "FI_PROVIDER= ^ tcp , ^shm,",
+            "FI_LOG_LEVEL=Info", "FI_WEFT_EXIT_LINGER=", "FI_EFA_SOMETHING=1", "PATH=/bin",
+            "WEFT_BUILD_DIR=.", "LOG_LEVEL=1"});
   EXPECT_THAT(complaints, IsEmpty());
   EXPECT_EQ(values.rxm_use_srx, true);
   EXPECT_FALSE(values.inspect);
@@ -68,6 +70,24 @@ TEST(Settings, AMistypedNameGetsTheNearest) {
   EXPECT_THAT(read({"fi_weft_inspect=1"}).complaints,
               ElementsAre(HasSubstr("did you mean FI_WEFT_INSPECT?")));
   EXPECT_THAT(read({"FI_LOG_SUBSYS=cq,ep_ctl"}).complaints, ElementsAre(HasSubstr("did you mean ep_ctrl?")));
+}
+
+TEST(Settings, ANameThatIsAlmostOursIsNotTakenForAPlugins) {
+  for (const auto& [typed, meant] : {std::pair{"FI_PROVIDERS=tcp", "FI_PROVIDER?"},
+                                     {"fi_provider=tcp", "FI_PROVIDER?"},
+                                     {"FI_LOGLEVEL=warn", "FI_LOG_LEVEL?"},
+                                     {"WEFT_SHAKE=1", "FI_WEFT_SHAKE?"}}) {
+    EXPECT_THAT(read({typed}).complaints, ElementsAre(testing::EndsWith(meant)));
+  }
+}
+
+TEST(Settings, AValueThatCouldNotWorkIsRefused) {
+  for (const char* entry : {"FI_WEFT_SILENCE_LIMIT=0", "FI_WEFT_GREETING_LIMIT=0.0001"}) {
+    EXPECT_THAT(read({entry}).complaints, ElementsAre(HasSubstr("is not a time above zero")));
+  }
+  for (const char* entry : {"FI_LOG_INTERVAL=-5", "FI_WEFT_SHAKE=17000000000"}) {
+    EXPECT_THAT(read({entry}).complaints, ElementsAre(HasSubstr("is not a number from 0 to 2147483647")));
+  }
 }
 
 TEST(Settings, ThePortRangeIsWholeOrAbsent) {
