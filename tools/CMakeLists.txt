@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 # What the tools share. It calls libfabric without saying which: the classic tools link Weft's, and
 # `weft` loads one when it runs.
 add_library(weft_client STATIC
-  client/child.cpp client/constant_names.cpp client/discovery.cpp
+  client/child.cpp client/constant_names.cpp client/control_socket.cpp client/discovery.cpp
   client/endpoint.cpp client/line.cpp client/offer.cpp)
 target_include_directories(weft_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_client PUBLIC weft_base)

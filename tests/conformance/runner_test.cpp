@@ -16,6 +16,7 @@
 #include "check/runner/agent.h"
 #include "check/runner/report.h"
 #include "check/runner/selection.h"
+#include "client/control_socket.h"
 
 namespace weft::check {
 namespace {
@@ -120,7 +121,7 @@ class Runner : public testing::Test {
   Options options_{
       .provider = "mock", .yaml_path = scratch_path("yaml"), .junit_path = scratch_path("junit")};
   std::string printed_;
-  InheritedFd reservation_{socket(AF_INET, SOCK_STREAM, 0)};
+  tools::InheritedFd reservation_{socket(AF_INET, SOCK_STREAM, 0)};
 };
 
 TEST_F(Runner, PassesAndReportsEachSide) {
@@ -158,7 +159,9 @@ TEST_F(Runner, ARunThatChecksNothingIsNoSuccess) {
   EXPECT_EQ(run_only({"absent"}), 2);
   EXPECT_THAT(printed_, HasSubstr("every case was skipped"));
   EXPECT_EQ(run_only({"goood"}), 2);
-  EXPECT_THAT(printed_, HasSubstr("no case matches 'goood'"));
+  EXPECT_THAT(printed_, HasSubstr("no case matches 'goood'; did you mean 'good'?"));
+  EXPECT_EQ(run_only({"shares"}), 2);
+  EXPECT_THAT(printed_, HasSubstr("did you mean '*/shares'?"));
   options_.excludes = {"*"};
   EXPECT_EQ(run_only({"good"}), 2);
 }
@@ -174,13 +177,13 @@ TEST_F(Runner, RepeatsUntilTheFirstFailure) {
 
 TEST_F(Runner, AppliesExcludeFiles) {
   std::ofstream(scratch_path("excluded")) << "\xEF\xBB\xBF"
-                                             "bad\r\n\r\nabsent/*\r\ngone/long_ago\r\n";
+                                             "bad\r\n\r\nabsent/*\r\nbad/hung\r\n";
   options_.exclude_files = {scratch_path("excluded")};
   options_.list = true;
   EXPECT_EQ(run_only({}), 0);
   EXPECT_EQ(printed_,
             "good/outlives_a_side\ngood/shares/1\ngood/shares/3\n"
-            "weft check: the exclusion 'gone/long_ago' matches no case\n");
+            "weft check: the exclusion 'bad/hung' matches no case; did you mean 'bad/hang'?\n");
 }
 
 TEST_F(Runner, RefusesBadPathsBeforeRunning) {
@@ -217,11 +220,12 @@ TEST_F(Runner, SaysWhenTheServerIsAbsentOrLost) {
   reserve_port();
   options_.time_limit = 0.01;
   EXPECT_EQ(run_only({"good"}), 2);
-  EXPECT_THAT(printed_, HasSubstr("no `weft check --listen` answers at 127.0.0.1"));
+  EXPECT_THAT(printed_, HasSubstr("cannot reach 127.0.0.1"));
 
   const pid_t server = fork_dependent();
   if (server == 0) {
-    const Channel client = Channel::accept_one("127.0.0.1", options_.port);
+    const Channel client =
+        Channel::between_hosts(tools::accept_from(tools::listen_at("127.0.0.1", options_.port, AF_INET)));
     client.send({Note::Kind::kHello, 0, {std::string(kProtocol), "the server"}});
     _exit(client.receive() ? 0 : 1);
   }
@@ -234,7 +238,7 @@ TEST_F(Runner, SaysWhenTheServerIsAbsentOrLost) {
 
 TEST(ExcludeFile, ReadsTheSameHoweverItWasSaved) {
   using std::string_view_literals::operator""sv;
-  for (const std::string_view content : {"a\nb/*\n"sv, "a\r\nb/*"sv, "a\rb/*\r"sv,
+  for (const std::string_view content : {"a\nb/*\n"sv, "a\r\nb/*"sv, "a\rb/*\r"sv, "a, b/*,\n"sv,
                                          "\xEF\xBB\xBF"
                                          "a\n\n \nb/*\n"sv,
                                          "# why\n  a\t# why\nb/* \n"sv,
@@ -245,7 +249,7 @@ TEST(ExcludeFile, ReadsTheSameHoweverItWasSaved) {
 }
 
 TEST(Pattern, MatchesWholePartsOfAName) {
-  for (const char* pattern : {"tagged", "tagged/", "tagged/peek", "*/peek", "*pee*"}) {
+  for (const char* pattern : {"tagged", "tagged/", "tagged/peek", "*/peek", "*pee*", " Tagged "}) {
     EXPECT_TRUE(matches(pattern, "tagged/peek")) << pattern;
   }
   for (const char* pattern : {"tag", "peek", "tagged/pee", ""})

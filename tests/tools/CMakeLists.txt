@@ -9,7 +9,7 @@ foreach(program hot_path stuck_program)
   target_link_libraries(${program} PRIVATE weft_client fabric)
 endforeach()
 
-set(suites bench check classic doctor inspect)
+set(suites bench check classic doctor inspect usage)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
   list(APPEND suites run)
@@ -25,7 +25,9 @@ foreach(suite IN LISTS suites)
     COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v test_${suite}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(tools.${suite} PROPERTIES LABELS tools TIMEOUT 250 SKIP_RETURN_CODE 77
-    ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR})
+    ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR}
+    # ThreadSanitizer would otherwise sleep for a second as each of some hundred processes exits.
+    ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
 endforeach()
 # Their processes poll, and crawl when they share cores with another test's.
 set_tests_properties(tools.bench tools.classic tools.doctor PROPERTIES RUN_SERIAL ON)

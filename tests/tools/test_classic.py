@@ -42,6 +42,8 @@ class Info(ToolCase):
     def test_explains_an_empty_result(self) -> None:
         self.assertRegex(self.complaint(errno.ENODATA, "fi_info", "-p", "tcp", "-c", "hmem"), "tcp.*FI_HMEM")
         self.assertRegex(self.complaint(errno.ENODATA, "fi_info", "-p", "tpc"), "tpc.*tcp")
+        elsewhere = {"FI_LOG_LEVEL": "warn", "FI_LOG_LOCATION": "/dev/null"}
+        self.assertRegex(self.complaint(errno.ENODATA, "fi_info", "-p", "tpc", **elsewhere), "tpc.*tcp")
 
     def test_unknown_name_comes_with_the_choices(self) -> None:
         self.assertRegex(self.complaint(1, "fi_info", "-c", "FI_MSG|FI_TAGED"), "'FI_TAGED'.*FI_TAGGED")

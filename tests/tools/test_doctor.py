@@ -16,11 +16,16 @@ class Doctor(ToolCase):
     def test_healthy_host(self) -> None:
         findings = self.findings(0)
         for finding in (f"ok +library +{LIBRARY}", "ok +interface test0 +10.77.0.1", "cross-memory attach",
+                        "ok +providers +weft, tcp",
                         "ok +shm on this host", "ok +tcp on this host", "0 problems"):
             self.assertRegex(findings, finding)
 
     def test_mistyped_setting(self) -> None:
-        self.assertRegex(self.findings(1, FI_WEFT_INSEPCT="1"), "PROBLEM +settings .*FI_WEFT_INSPECT")
+        findings = self.findings(1, FI_WEFT_INSEPCT="1", FI_PROVIDER="tpc", FI_TCP_IFACE="tset0",
+                                 FI_PROVIDER_PATH="/nowhere")
+        for cure in ("FI_WEFT_INSPECT", '"tcp"', "test0", "/nowhere"):
+            self.assertRegex(findings, f"PROBLEM +settings .*{cure}")
+        self.assertRegex(findings, "PROBLEM +providers .*offers nothing")
 
     def test_key_is_never_shown(self) -> None:
         findings = self.findings(0, FI_WEFT_AUTH_KEY="open sesame")
@@ -33,10 +38,11 @@ class Doctor(ToolCase):
 
     def test_which_library_a_program_loads(self) -> None:
         findings = self.findings(1, "--program", program("fi_info"), "--program", "sh",
-                                 "--program", "no such")
+                                 "--program", "no such", "--program", __file__)
         self.assertRegex(findings, "ok .*fi_info +loads this Weft")
         self.assertRegex(findings, r"note +sh .*\n.*weft run -- sh")
         self.assertRegex(findings, "PROBLEM +no such +no such program")
+        self.assertRegex(findings, f"PROBLEM +{__file__} +no such program")
 
     def test_open_path(self) -> None:
         findings = self.findings(0, "10.77.0.1", "--port", self.start_second_host())
@@ -49,5 +55,5 @@ class Doctor(ToolCase):
         if subprocess.run(["nft", rules], check=False).returncode != 0:
             self.skipTest("this kernel has no nftables")
         self.addCleanup(lambda: self.output("nft", "delete table inet wall"))
-        findings = self.findings(1, "10.77.0.1", "--port", port, "--time-limit", "3")
+        findings = self.findings(1, "10.77.0.1", "--port", port, "--time-limit", "1")
         self.assertRegex(findings, r"PROBLEM +udp;ofi_rxd path.*\n.*let UDP through")

@@ -49,6 +49,17 @@ class Inspect(ToolCase):
         os.waitpid(stuck.pid, os.WUNTRACED)
         self.assertIn("stopped", self.complaint(1, "weft", "inspect", stuck.pid))
 
+    def test_a_wrong_number_leads_to_the_right_one(self) -> None:
+        stuck = self.start_stuck()
+        for wrong in (os.getpid(), 2**31 - 1):
+            self.assertIn(f"on Weft: {stuck.pid} (stuck_program)",
+                          self.complaint(1, "weft", "inspect", wrong))
+        thread = max(set(os.listdir(f"/proc/{stuck.pid}/task")) - {str(stuck.pid)})
+        self.assertIn(f"pid: {stuck.pid}\n", self.output("weft", "inspect", thread))
+        stuck.kill()
+        os.waitid(os.P_PID, stuck.pid, os.WEXITED | os.WNOWAIT)
+        self.assertIn("has ended", self.complaint(1, "weft", "inspect", stuck.pid))
+
     def test_refuses_another_user(self) -> None:
         # The capability lets the other user reach the build directory; it has no bearing on sockets.
         as_nobody = ("setpriv", "--reuid=65534",

@@ -13,7 +13,7 @@ class Run(ToolCase):
 
     def test_arguments_arrive_untouched(self) -> None:
         words = ["--help", "-p", "", "[a,b]", "--", "a b"]
-        for options in ("--", "", "-p tcp -r"):
+        for options in ("--", "", "-p tcp -r", "-rp tcp", "-ptcp", "--provider=tcp"):
             printed = self.output("weft", "run", *options.split(), "printf", r"%s\n", *words)
             self.assertEqual(printed.splitlines(), words)
 
@@ -34,7 +34,7 @@ class Run(ToolCase):
                          TMPDIR=directory)
         self.await_line(job, "started")
         job.terminate()
-        self.assertIn("no process", self.finish(job, 128 + signal.SIGTERM).stderr)
+        self.assertRegex(self.finish(job, 128 + signal.SIGTERM).stderr, "sh: Terminated\n.*no process")
         self.assertEqual(os.listdir(directory), [])
 
     def test_report_names_the_transport(self) -> None:

@@ -1,11 +1,11 @@
 # The suite calls the public API only, and leaves it to the program to say which libfabric answers.
 add_library(weft_check_runner STATIC
   check.cpp scenario.cpp
-  runner/agent.cpp runner/channel.cpp runner/console.cpp runner/report.cpp runner/selection.cpp runner/trial.cpp
-  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/node.cpp
-  fixture/reference_arithmetic.cpp fixture/side.cpp)
-target_include_directories(weft_check_runner PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(weft_check_runner PUBLIC weft_headers weft_fmt Threads::Threads)
+  runner/agent.cpp runner/channel.cpp runner/console.cpp runner/interruption.cpp runner/report.cpp
+  runner/selection.cpp runner/trial.cpp
+  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/member.cpp
+  fixture/node.cpp fixture/reference_arithmetic.cpp fixture/side.cpp)
+target_link_libraries(weft_check_runner PUBLIC weft_client)
 
 file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*.cpp)
 add_library(weft_check_scenarios OBJECT ${scenario_sources})

@@ -1,19 +1,23 @@
 #include "check/check.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <system_error>
 
 #include "check/runner/agent.h"
 #include "check/runner/console.h"
+#include "check/runner/interruption.h"
 #include "check/runner/report.h"
 #include "check/runner/selection.h"
 #include "check/runner/trial.h"
+#include "client/control_socket.h"
 
 namespace weft::check {
 namespace {
@@ -54,7 +58,8 @@ class Hosts {
   Hosts(const std::vector<Case>& cases, const Options& options) {
     greet(start_local_agent(cases, options), "this host");
     if (options.server.empty()) return;
-    greet(Channel::dial(options.server, options.port, std::chrono::duration<double>(options.time_limit)),
+    const std::chrono::duration<double> patience(options.time_limit);
+    greet(Channel::between_hosts(tools::dial(options.server, options.port, AF_UNSPEC, patience)),
           fmt::format("{} port {}", options.server, options.port));
   }
   Hosts(const Hosts&) = delete;
@@ -92,21 +97,24 @@ class Hosts {
   std::vector<Host> hosts_;
 };
 
-// Leaves the last round's results in `results`, also when it throws. Returns the number of rounds begun.
-unsigned run_rounds(const std::vector<Case>& cases, const Options& options, Console& console,
-                    std::vector<Result>& results) {
-  const Hosts hosts(cases, options);
-  for (unsigned round = 1;; ++round) {
-    results.clear();
+struct Round {
+  unsigned number = 0;
+  std::vector<Result> results;
+};
+
+// Leaves the last round in `round`, also when it throws.
+void run_rounds(const std::vector<Case>& cases, const Hosts& hosts, const Options& options, Console& console,
+                Round& round) {
+  do {
+    round = {.number = round.number + 1, .results = {}};
     for (const Case& which : cases) {
-      console.starting(which.name, results.size(), cases.size(), round);
-      results.push_back(run_case(which, hosts.all(), options));
-      results.back().round = round;
-      console.finished(results.back());
-      if (options.repeat != 1 && results.back().outcome == Outcome::kFailed) return round;
+      console.starting(which.name, round.results.size(), cases.size(), round.number);
+      Result& result = round.results.emplace_back(run_case(which, hosts.all(), options));
+      result.round = round.number;
+      console.finished(result);
+      if (options.repeat != 1 && result.outcome == Outcome::kFailed) return;
     }
-    if (round == options.repeat || count(results, Outcome::kPassed) == 0) return round;
-  }
+  } while (round.number != options.repeat && count(round.results, Outcome::kPassed) > 0);
 }
 
 int run_selection(const Selection& selection, const Options& options) {
@@ -114,24 +122,28 @@ int run_selection(const Selection& selection, const Options& options) {
   const ReportFile yaml(options.yaml_path);
   const ReportFile junit(options.junit_path);
   Console console(options.verbose);
-  std::vector<Result> results;
-  unsigned rounds = 0;
+  Round last;
   std::string trouble;
+  std::optional<Interruption> interruption;
   try {
-    rounds = run_rounds(selection.cases, options, console, results);
+    const Hosts hosts(selection.cases, options);
+    interruption.emplace();
+    run_rounds(selection.cases, hosts, options, console, last);
   } catch (const std::exception& error) {
-    trouble = error.what();
+    trouble = Interruption::came() ? "interrupted" : error.what();
   }
+  std::vector<Result>& results = last.results;
   if (trouble.empty() && count(results, Outcome::kSkipped) == results.size()) {
     trouble = "every case was skipped; the first because " + results.front().reason;
   }
 
   for (const std::string& name : selection.excluded) results.push_back({name, Outcome::kExcluded});
-  if (rounds > 0) console.summarise(results, rounds);
   yaml.write(to_yaml(options.provider, results));
   junit.write(to_junit(options.provider, results));
-  if (!trouble.empty()) throw std::runtime_error(trouble);
-  return count(results, Outcome::kFailed) == 0 ? kAllWell : kCaseFailed;
+  if (last.number > 0) console.summarise(results, last.number);
+  if (trouble.empty()) return count(results, Outcome::kFailed) == 0 ? kAllWell : kCaseFailed;
+  complain(trouble);
+  return kCouldNotRun;
 }
 
 int listen_for_client(const std::vector<Case>& cases, const Options& options) {
@@ -139,9 +151,10 @@ int listen_for_client(const std::vector<Case>& cases, const Options& options) {
   if (!options.yaml_path.empty() || !options.junit_path.empty()) {
     throw std::runtime_error("the client writes the results of both hosts; ask for them there");
   }
-  fmt::print("waiting for a client on port {}\n", options.port);
+  const tools::InheritedFd listener = tools::listen_at(options.address, options.port, AF_UNSPEC);
+  fmt::print("listening on port {}\n", tools::address_of(listener).port());
   static_cast<void>(std::fflush(stdout));
-  if (!serve(Channel::accept_one(options.address, options.port), cases, options)) {
+  if (!serve(Channel::between_hosts(tools::accept_from(listener)), cases, options)) {
     throw std::runtime_error("the client left without asking for a case");
   }
   fmt::print("the client has finished, and has the results\n");
@@ -153,13 +166,20 @@ int listen_for_client(const std::vector<Case>& cases, const Options& options) {
 int run(const Options& options) try {
   if (!(options.time_limit > 0)) throw std::runtime_error("the time limit must be more than 0 seconds");
   const std::vector<Case> cases = Scenario::all_cases();
-  if (options.listen) return listen_for_client(cases, options);
+  if (options.listen) {
+    options.preflight();
+    return listen_for_client(cases, options);
+  }
 
   const Selection selection = select_cases(cases, options);
   for (const std::string& pattern : selection.idle_exclusions) {
-    complain(fmt::format("the exclusion '{}' matches no case", as_text(pattern)));
+    complain(fmt::format("the exclusion '{}' matches no case; did you mean '{}'?", as_text(pattern),
+                         nearest_pattern(pattern, cases)));
   }
-  if (!options.list) return run_selection(selection, options);
+  if (!options.list) {
+    options.preflight();
+    return run_selection(selection, options);
+  }
   for (const Case& which : selection.cases) fmt::print("{}\n", which.name);
   return kAllWell;
 } catch (const std::exception& error) {

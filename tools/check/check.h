@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Options {
   // What to test.
   std::string provider;  // empty: the library's first choice
   std::string address;   // the local address that endpoints bind to; empty: the provider's choice
+  std::function<void()> preflight = [] {};  // throws if the library could not run any case
 
   // Which scenarios. A pattern is a shell glob over a name such as "tagged/peek", or a topic.
   std::vector<std::string> filters;  // empty: all

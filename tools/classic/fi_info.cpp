@@ -115,21 +115,19 @@ Query parse(int argc, char** argv) {
 }
 
 Discovery ask(const Query& query) {
-  const Info hints = empty_info();
+  const Info hints = hints_for_provider(query.provider);
   hints->caps = query.caps;
   hints->mode = hints->domain_attr->mode = query.mode;
   hints->addr_format = query.address_format;
   hints->ep_attr->type = query.type;
   hints->domain_attr->name = info_string(query.domain);
-  hints->domain_attr->mr_mode = ~(FI_MR_BASIC | FI_MR_SCALABLE);
   hints->fabric_attr->name = info_string(query.fabric);
-  hints->fabric_attr->prov_name = info_string(query.provider);
 
   const bool local = !query.source.empty();
   const uint64_t flags =
       (local ? FI_SOURCE : 0) | (query.listing == Listing::kProviders ? FI_PROV_ATTR_ONLY : 0);
-  return discover(query.filtered ? hints.get() : nullptr, local ? query.source : query.node, query.port,
-                  flags);
+  return discover_all(query.filtered ? hints.get() : nullptr, local ? query.source : query.node, query.port,
+                      flags);
 }
 
 std::string version_text(uint32_t version) {

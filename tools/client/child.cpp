@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <stdexcept>
 #include <thread>
 
 #include "base/failure.h"
@@ -52,6 +53,25 @@ int Child::finish() {
   }
   pid_ = 0;
   return status_;
+}
+
+std::string ask_child(const std::function<std::string()>& question) {
+  Child child([&](Line& to_parent) {
+    bool answered = false;
+    std::string text;
+    try {
+      text = question();
+      answered = true;
+    } catch (const std::exception& error) {
+      text = error.what();
+    }
+    to_parent.send(answered);
+    to_parent.send_text(text);
+  });
+  const bool answered = child.line().receive<bool>();
+  std::string text = child.line().receive_text();
+  if (!answered) throw std::runtime_error(text);
+  return text;
 }
 
 }  // namespace weft::tools

@@ -31,4 +31,7 @@ class Child {
   int status_ = 0;
 };
 
+// Runs `question` in a child, so that this process may still fork afterwards. Rethrows what it throws.
+std::string ask_child(const std::function<std::string()>& question);
+
 }  // namespace weft::tools

@@ -5,7 +5,6 @@
 #include <rdma/providers/fi_prov.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 #include <string_view>
 #include <utility>
@@ -13,27 +12,20 @@
 namespace weft::tools {
 namespace {
 
-uint32_t api_version() {
-  return std::min<uint32_t>(fi_version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
-}
-
-// Takes over the library's log for the rest of the process. The callbacks have no context argument
-// and may come from the library's threads, so the state is static and locked.
+// Takes over the library's log while it lives. The callbacks have no context argument and may come from
+// the library's threads, so the state is static and locked.
 class WarningCollector {
  public:
-  static void start() {
-    static fi_ops_log callbacks{
-        .size = sizeof(fi_ops_log), .enabled = &wanted, .ready = &wanted_now, .log = &record};
-    static fid_logging logger{.fid = {}, .ops = &callbacks};
-    // A library without the hook, or a second import, refuses; then there is no explanation to add.
-    fi_import_log(api_version(), 0, &logger);
-    const std::lock_guard lock(mutex_);
-    collecting_ = true;
+  // A library without the hook refuses; then there is no explanation to add.
+  WarningCollector() : imported_(fi_import_log(newest_api(), 0, &logger_) == 0) {}
+  WarningCollector(const WarningCollector&) = delete;
+  WarningCollector& operator=(const WarningCollector&) = delete;
+  ~WarningCollector() {
+    if (imported_) fi_close(&logger_.fid);
   }
 
-  static std::vector<std::string> finish() {
+  static std::vector<std::string> take() {
     const std::lock_guard lock(mutex_);
-    collecting_ = false;
     return std::exchange(lines_, {});
   }
 
@@ -57,20 +49,51 @@ class WarningCollector {
     std::string line = names_itself ? std::string(text) : fmt::format("{}: {}", source, text);
 
     const std::lock_guard lock(mutex_);
-    if (collecting_ && level == FI_LOG_WARN &&
-        std::find(lines_.begin(), lines_.end(), line) == lines_.end()) {
+    if (level == FI_LOG_WARN && std::find(lines_.begin(), lines_.end(), line) == lines_.end()) {
       lines_.push_back(std::move(line));
     }
   }
 
   static inline std::mutex mutex_;
-  static inline bool collecting_ = false;
   static inline std::vector<std::string> lines_;
+
+  fi_ops_log callbacks_{.size = sizeof(fi_ops_log), .enabled = &wanted, .ready = &wanted_now, .log = &record};
+  fid_logging logger_{.fid = {}, .ops = &callbacks_};
+  bool imported_;
 };
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
+Discovery ask_for(uint32_t api, const fi_info* hints, const std::string& node, const std::string& service,
+                  uint64_t flags) {
+  Discovery found;
+  fi_info* entries = nullptr;
+  found.error = -fi_getinfo(api, or_null(node), or_null(service), flags, hints, &entries);
+  found.entries.reset(found.error == 0 ? entries : nullptr);
+  return found;
+}
+
+size_t length_of(const Discovery& found) {
+  size_t length = 0;
+  for (const fi_info* entry = found.entries.get(); entry != nullptr; entry = entry->next) ++length;
+  return length;
+}
+
 }  // namespace
+
+Info hints_for_provider(const std::string& provider) {
+  Info hints = empty_info();
+  hints->mode = hints->domain_attr->mode = ~uint64_t{0};
+  hints->domain_attr->mr_mode = ~(FI_MR_BASIC | FI_MR_SCALABLE);
+  hints->fabric_attr->prov_name = info_string(provider);
+  return hints;
+}
+
+uint32_t newest_api() {
+  return std::min<uint32_t>(fi_version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+}
+
+uint32_t plugin_api() { return std::min<uint32_t>(newest_api(), FI_VERSION(1, 18)); }
 
 std::string Discovery::explanation() const {
   std::string text;
@@ -80,22 +103,20 @@ std::string Discovery::explanation() const {
 
 Discovery discover(const fi_info* hints, const std::string& node, const std::string& service,
                    uint64_t flags) {
-  Discovery found;
-  const auto ask = [&] {
-    fi_info* entries = nullptr;
-    found.error = -fi_getinfo(api_version(), or_null(node), or_null(service), flags, hints, &entries);
-    found.entries.reset(found.error == 0 ? entries : nullptr);
-  };
-  ask();
-  // Only a failure is asked again with the log taken over, so that a run that goes on keeps the log
-  // its user set up. Someone who set FI_LOG_LEVEL has just read the reasons.
-  const char* level = std::getenv("FI_LOG_LEVEL");
-  if (found.error != 0 && (level == nullptr || *level == '\0')) {
-    WarningCollector::start();
-    ask();
-    found.reasons = WarningCollector::finish();
-  }
+  Discovery found = ask_for(newest_api(), hints, node, service, flags);
+  if (found.entries) return found;
+  const WarningCollector warnings;
+  found = ask_for(plugin_api(), hints, node, service, flags);
+  found.reasons = WarningCollector::take();
   return found;
+}
+
+Discovery discover_all(const fi_info* hints, const std::string& node, const std::string& service,
+                       uint64_t flags) {
+  Discovery found = discover(hints, node, service, flags);
+  if (!found.entries) return found;
+  Discovery older = ask_for(plugin_api(), hints, node, service, flags);
+  return std::move(length_of(older) > length_of(found) ? older : found);
 }
 
 }  // namespace weft::tools

@@ -11,7 +11,9 @@
 #include <stdexcept>
 
 #include "base/failure.h"
+#include "base/text.h"
 #include "client/child.h"
+#include "client/discovery.h"
 
 namespace weft::tools {
 namespace {
@@ -60,7 +62,7 @@ Function* find(const char* name) {
 
 }  // namespace
 
-void choose_library(const std::string& path) { chosen_path() = resolve_path(path); }
+void choose_library(const std::string& path) { chosen_path() = path.empty() ? path : resolve_path(path); }
 
 std::string own_library() {
   const std::string program = resolve_path("/proc/self/exe");
@@ -73,20 +75,22 @@ std::string own_library() {
 }
 
 std::string describe_library() {
-  Child loader([](Line& to_parent) {
-    try {
-      const uint32_t version = fi_version();
-      to_parent.send(true);
-      to_parent.send_text(fmt::format("{} (API {}.{})", loaded_path(), FI_MAJOR(version), FI_MINOR(version)));
-    } catch (const std::exception& error) {
-      to_parent.send(false);
-      to_parent.send_text(error.what());
-    }
+  return ask_child([] {
+    const uint32_t version = fi_version();
+    return fmt::format("{} (API {}.{})", loaded_path(), FI_MAJOR(version), FI_MINOR(version));
   });
-  const bool loaded = loader.line().receive<bool>();
-  std::string text = loader.line().receive_text();
-  if (!loaded) throw std::runtime_error(text);
-  return text;
+}
+
+std::string list_providers(const std::string& provider, const std::string& address) {
+  return ask_child([&] {
+    const Discovery found =
+        discover_all(hints_for_provider(provider).get(), address, {}, address.empty() ? 0 : FI_SOURCE);
+    if (!found.entries) throw std::runtime_error("the library offers nothing" + found.explanation());
+    std::vector<std::string> names;
+    for (const fi_info* entry = found.entries.get(); entry != nullptr; entry = entry->next)
+      names.emplace_back(entry->fabric_attr->prov_name);
+    return join_distinct(names);
+  });
 }
 
 }  // namespace weft::tools

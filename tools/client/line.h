@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/address.h"
+#include "client/control_socket.h"
 
 namespace weft::tools {
 
@@ -23,27 +23,10 @@ class HangUp : public std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "the other side has gone"; }
 };
 
-// Unlike the library's Descriptor, this stays open in a forked child, which is how a child gets its line.
-class Socket {
- public:
-  explicit Socket(int fd = -1) : fd_(fd) {}
-  Socket(Socket&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Socket& operator=(Socket other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Socket();
-
-  [[nodiscard]] int get() const { return fd_; }
-
- private:
-  int fd_;
-};
-
 // Carries whole messages. Values travel in the host's layout, which all supported machines share.
 class Line {
  public:
-  explicit Line(Socket socket) : socket_(std::move(socket)) {}
+  explicit Line(InheritedFd socket) : socket_(std::move(socket)) {}
 
   static std::pair<Line, Line> pair();
   // Keeps trying for a few seconds, since the two sides are often started together.
@@ -83,27 +66,27 @@ class Line {
   [[nodiscard]] bool readable() const;
   [[nodiscard]] bool hung_up() const;
   // This end's IP address; loopback for a pair.
-  [[nodiscard]] Address local_address() const;
+  [[nodiscard]] Address local_address() const { return address_of(socket_); }
 
  private:
   void receive_exactly(void* value, size_t size);
   void read_bytes(void* bytes, size_t size);
   [[nodiscard]] bool await(short events, Seconds limit) const;
 
-  Socket socket_;
+  InheritedFd socket_;
   Seconds patience_{30};
 };
 
 class Listener {
  public:
   // An empty `host` means every interface, and port 0 a free port.
-  Listener(const std::string& host, uint16_t port, int family);
+  Listener(const std::string& host, uint16_t port, int family) : socket_(listen_at(host, port, family)) {}
 
-  [[nodiscard]] uint16_t port() const;
-  Line accept();
+  [[nodiscard]] uint16_t port() const { return address_of(socket_).port(); }
+  Line accept() { return Line(accept_from(socket_)); }
 
  private:
-  Socket socket_;
+  InheritedFd socket_;
 };
 
 }  // namespace weft::tools

@@ -3,6 +3,7 @@
 
 #include <rdma/fi_errno.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -35,16 +36,24 @@ struct Extent {
 };
 
 // The period is a prime, so that a block moved by a power of two shows. No byte is zero.
+inline constexpr size_t kPayloadPeriod = 251;
+
 inline std::byte payload_byte(size_t index, size_t seed) {
-  return static_cast<std::byte>((index + seed) % 251 + 1);
+  return static_cast<std::byte>((index + seed) % kPayloadPeriod + 1);
 }
 
 inline void fill_payload(std::span<std::byte> bytes, size_t seed = 0) {
-  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = payload_byte(i, seed);
+  const size_t period = std::min(bytes.size(), kPayloadPeriod);
+  for (size_t i = 0; i < period; ++i) bytes[i] = payload_byte(i, seed);
+  for (size_t done = period; done < bytes.size(); done *= 2)
+    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
 }
 
 inline void verify_payload(std::span<const std::byte> bytes, size_t seed = 0) {
-  for (size_t i = 0; i < bytes.size(); ++i) {
+  // If the rest repeats the first period, only that needs a closer look.
+  const bool repeats = bytes.size() > kPayloadPeriod &&
+                       std::memcmp(&bytes[kPayloadPeriod], bytes.data(), bytes.size() - kPayloadPeriod) == 0;
+  for (size_t i = 0; i < (repeats ? kPayloadPeriod : bytes.size()); ++i) {
     if (bytes[i] != payload_byte(i, seed)) fail(FI_EIO, "wrong data at byte {} of {}", i, bytes.size());
   }
 }

@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <utility>
+
+#include "base/text.h"
 
 namespace weft::tools {
 
@@ -30,10 +33,15 @@ class Diagnosis {
   }
 
  private:
+  static constexpr int kFindingColumn = 30;
+
   static void print(std::string_view verdict, std::string_view subject, std::string_view finding,
                     std::string_view advice) {
-    fmt::print("{:<8}{:<21} {}\n", verdict, subject, finding);
-    if (!advice.empty()) fmt::print("{:30}-> {}\n", "", advice);
+    fmt::print("{:<8}{:<21} ", verdict, subject);
+    int indent = 0;
+    for (const std::string_view line : split(finding, '\n'))
+      fmt::print("{:{}}{}\n", "", std::exchange(indent, kFindingColumn), line);
+    if (!advice.empty()) fmt::print("{:{}}-> {}\n", "", kFindingColumn, advice);
     std::fflush(stdout);
   }
 

@@ -1,8 +1,8 @@
 #include "weft/doctor.h"
 
 #include "bench/remote.h"
-#include "client/library.h"
 #include "weft/host_checks.h"
+#include "weft/library_checks.h"
 
 namespace weft::tools {
 namespace {
@@ -55,16 +55,6 @@ void judge(Diagnosis& diagnosis, const std::string& subject, const Trial& trial,
   }
 }
 
-bool check_library(Diagnosis& diagnosis) {
-  try {
-    diagnosis.fine("library", describe_library());
-    return true;
-  } catch (const std::exception& error) {
-    diagnosis.problem("library", error.what(), "build or install Weft again");
-    return false;
-  }
-}
-
 void check_path(Diagnosis& diagnosis, const DoctorOptions& options, int processor) {
   std::optional<RemoteServer> remote;
   try {
@@ -85,15 +75,17 @@ void check_path(Diagnosis& diagnosis, const DoctorOptions& options, int processo
 int run_doctor(const DoctorOptions& options) {
   const Processors processors = Processors::first_allowed();
   Diagnosis diagnosis;
-  const bool loads = check_library(diagnosis);
-  check_settings(diagnosis);
+  const bool usable = check_library(diagnosis);
   check_interfaces(diagnosis);
   check_rdma_devices(diagnosis);
   check_cross_memory_attach(diagnosis);
   check_limits(diagnosis);
   for (const std::string& program : options.programs) check_program(diagnosis, program);
-  if (!loads) return diagnosis.finish();
+  if (!usable) return diagnosis.finish();
 
+  // The sides of a trial meet before they end. What is unsent at exit is a failed trial's, and will stay
+  // unsent.
+  setenv("FI_WEFT_EXIT_LINGER", "0", 1);
   for (const Trial& trial : kLocalTrials) {
     judge(diagnosis, fmt::format("{} on this host", trial.provider), trial,
           start_job_here(job_for(trial, options), processors));

@@ -23,7 +23,11 @@ std::string read_rest(int fd) {
 std::optional<std::string> read_file(const std::string& path) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return std::nullopt;
-  return read_rest(Descriptor(fd, path).get());
+  try {
+    return read_rest(Descriptor(fd, path).get());
+  } catch (const Failure&) {
+    return std::nullopt;  // a file of /proc or /sys fails to read once its subject has gone
+  }
 }
 
 }  // namespace weft::tools

@@ -1,7 +1,5 @@
 #include "weft/host_checks.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -10,11 +8,9 @@
 #include <filesystem>
 
 #include "base/interfaces.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "bench/processors.h"
 #include "client/child.h"
-#include "client/library.h"
 #include "weft/files.h"
 
 namespace weft::tools {
@@ -52,54 +48,7 @@ int try_cross_memory_attach() {
   return reader.line().receive<int>();
 }
 
-// The loader's own account of a program's libraries, as lines of "name => path (address)".
-std::string list_libraries(const std::string& program) {
-  // Through the environment, so that the shell never parses the name.
-  setenv("WEFT_DOCTOR_PROGRAM", program.c_str(), 1);
-  const std::unique_ptr<FILE, int (*)(FILE*)> ldd(
-      popen(R"sh(path=$(command -v -- "$WEFT_DOCTOR_PROGRAM") && { echo found; ldd "$path" 2>&1; })sh", "re"),
-      &pclose);
-  if (!ldd) fail_errno("running ldd");
-  return read_rest(fileno(ldd.get()));
-}
-
-// What a program gets that opens libfabric by name while it runs. Empty if there is none.
-std::string libfabric_by_name() {
-  Child loader([](Line& line) {
-    link_map* entry = nullptr;
-    void* handle = dlopen("libfabric.so.1", RTLD_LAZY);
-    line.send_text(handle != nullptr && dlinfo(handle, RTLD_DI_LINKMAP, &entry) == 0 ? entry->l_name : "");
-  });
-  return loader.line().receive_text();
-}
-
-// Nothing if the listing has no libfabric, and an empty path if the loader found none.
-std::optional<std::string> libfabric_in(std::string_view listing) {
-  for (const std::string_view line : split(listing, '\n')) {
-    const size_t arrow = line.find(" => ");
-    // A preloaded library has a path and no arrow.
-    if (line.substr(0, arrow).find("libfabric.so") == std::string_view::npos) continue;
-    const std::string_view path =
-        line.substr(0, line.rfind(" (")).substr(arrow == std::string_view::npos ? 0 : arrow + 4);
-    return std::string(path == "not found" ? "" : path);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
-
-void check_settings(Diagnosis& diagnosis) {
-  const SettingsReading reading = read_settings(environ);
-  for (const std::string& complaint : reading.complaints) {
-    diagnosis.problem("settings", complaint, "correct it; fi_info -e lists the settings");
-  }
-  if (!reading.complaints.empty()) return;
-  std::string given;  // names only: a value may be a secret
-  for (const Setting& setting : setting_table()) {
-    if (std::getenv(setting.name) != nullptr) given += fmt::format(" {}", setting.name);
-  }
-  diagnosis.fine("settings", given.empty() ? "all at their defaults" : "set:" + given);
-}
 
 void check_interfaces(Diagnosis& diagnosis) {
   bool reaches_out = false;
@@ -147,8 +96,8 @@ void check_rdma_devices(Diagnosis& diagnosis) {
 
 void check_cross_memory_attach(Diagnosis& diagnosis) {
   const int error = try_cross_memory_attach();
-  if (error == 0) return diagnosis.fine("cross-memory attach", "allowed; Weft does not need it");
-  diagnosis.fine("cross-memory attach", fmt::format("{}; Weft does not need it", std::strerror(error)));
+  diagnosis.fine("cross-memory attach",
+                 fmt::format("{}; Weft does not need it", error == 0 ? "allowed" : std::strerror(error)));
 }
 
 void check_limits(Diagnosis& diagnosis) {
@@ -176,25 +125,6 @@ void check_limits(Diagnosis& diagnosis) {
   } else {
     diagnosis.note("processors", "one allowed, so ranks take turns",
                    "widen the CPU set of the shell, job or container");
-  }
-}
-
-void check_program(Diagnosis& diagnosis, const std::string& program) {
-  const std::string listing = list_libraries(program);
-  if (listing.empty())
-    return diagnosis.problem(program, "no such program", "give its path, or a name on the PATH");
-
-  const std::optional<std::string> linked = libfabric_in(listing);
-  const std::string library = linked ? *linked : libfabric_by_name();
-  const std::string_view how = linked ? "loads" : "is not linked with libfabric; a plug-in of it would load";
-  const std::string advice = fmt::format("to run it on Weft: weft run -- {}", program);
-  std::error_code missing;
-  if (library.empty()) {
-    diagnosis.note(program, "finds no libfabric", advice);
-  } else if (fs::equivalent(library, own_library(), missing)) {
-    diagnosis.fine(program, fmt::format("{} this Weft, {}", how, library));
-  } else {
-    diagnosis.note(program, fmt::format("{} {}, which is not this Weft", how, library), advice);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <climits>
 #include <span>
 
+#include "base/setting_syntax.h"
+#include "base/text.h"
 #include "bench/bench.h"
 #include "bench/remote.h"
 #include "check/check.h"
@@ -18,16 +20,29 @@ namespace {
 constexpr int kUsageError = 2;
 constexpr double kLongestSeconds = 86'400;
 
-void add_library_option(CLI::App& command) {
-  command
-      .add_option_function<std::string>("--library", choose_library,
-                                        "The libfabric.so.1 to use (default: Weft's)")
-      ->type_name("PATH");
+void add_library_option(CLI::App& command, std::string& path) {
+  command.add_option("--library", path, "The libfabric.so.1 to use (default: Weft's)")->type_name("PATH");
+}
+
+// Validators return their objection, or an empty string.
+std::string to_seconds(std::string& text) {
+  using std::chrono::milliseconds;
+  const auto time = Syntax<milliseconds>::parse(trim(text));
+  if (!time || *time < milliseconds(100) || *time > Seconds(kLongestSeconds))
+    return fmt::format("'{}' is not a time from 100ms to 24h, such as 30, 30s or 5min", text);
+  text = fmt::format("{}", Seconds(*time).count());
+  return {};
+}
+
+std::string refuse_path(const std::string& host) {
+  if (host.find('/') == std::string::npos) return {};
+  return fmt::format("'{}' is no host name; is an option missing before it?", host);
 }
 
 void add_time_limit(CLI::App& command, double& seconds, const char* help) {
   command.add_option("--time-limit", seconds, help)
-      ->check(CLI::Range(0.1, kLongestSeconds))
+      ->type_name("TIME")
+      ->transform(CLI::Validator(to_seconds, ""))
       ->capture_default_str();
 }
 
@@ -36,16 +51,17 @@ void add_host_options(CLI::App& command, bool& listen, std::string& server, uint
   auto* listening =
       command.add_flag("--listen", listen, "Be the second host: wait for the first, serve it, and end");
   command.add_option("host", server, "The second host, where the same command waits with --listen")
+      ->check(refuse_path)
       ->excludes(listening);
   command.add_option("--port", port, "The control port on the second host")->capture_default_str();
 }
 
-CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
+CLI::App* add_bench(CLI::App& app, BenchOptions& options, std::string& library) {
   CLI::App& command = *app.add_subcommand("bench", "Measure latency, rate and bandwidth on any libfabric");
   const auto add_list = [&](const char* name, auto& values, const char* help) {
     return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->type_name("LIST");
   };
-  add_library_option(command);
+  add_library_option(command, library);
   add_list("-p,--provider", options.providers, "Providers (default: shm,tcp; between hosts, tcp)");
   auto* operations = add_list("-o,--operation", options.operations,
                               "tagged (default), msg, writedata, write, read, atomic, fetch-atomic, barrier, "
@@ -82,10 +98,10 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   return &command;
 }
 
-CLI::App* add_check(CLI::App& app, check::Options& options) {
+CLI::App* add_check(CLI::App& app, check::Options& options, std::string& library) {
   CLI::App& command =
       *app.add_subcommand("check", "Run the conformance scenarios against any libfabric and provider");
-  add_library_option(command);
+  add_library_option(command, library);
   command.add_option("-p,--provider", options.provider, "The provider (default: the library's first choice)");
   command.add_option("--address", options.address, "The address that this side's endpoints bind to");
   command
@@ -126,7 +142,7 @@ CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
   CLI::App& command = *app.add_subcommand("inspect", "Show what a running or hung process is waiting for");
   command.add_option("pid", options.pid, "A process of the same user")
       ->required()
-      ->check(CLI::Range(1, INT_MAX));
+      ->check(CLI::Range(1, INT_MAX).description(""));
   command.add_flag("--json", options.json, "Print JSON instead of text");
   add_time_limit(command, options.time_limit, "Seconds to wait for the answer");
   return &command;
@@ -143,53 +159,103 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   return &command;
 }
 
+std::string single_quoted(std::string_view word) {
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
 std::string as_typed(std::span<char*> words) {
   std::string line = "weft";
   for (const std::string_view word : words.subspan(1)) {
-    const bool plain = word.find_first_of(" ;*?[") == std::string_view::npos;
-    line += plain ? fmt::format(" {}", word) : fmt::format(" '{}'", word);
+    const bool plain =
+        !word.empty() && word.find_first_of(" \t\n;*?[]{}()<>|&$#~!`\\\"'") == std::string_view::npos;
+    line += plain ? fmt::format(" {}", word) : " " + single_quoted(word);
   }
   return line;
 }
 
-// Moves the command of `weft run` to `command`, and returns where the words before it end.
-std::span<char*>::iterator split_off_command(std::span<char*> words, std::vector<std::string>& command) {
-  auto word = words.begin() + 2;
-  for (; word != words.end() && **word == '-' && *word != std::string_view("--"); ++word) {
-    const bool takes_value = *word == std::string_view("-p") || *word == std::string_view("--provider");
-    if (takes_value && word + 1 != words.end()) ++word;
+// -p may end a cluster of flags.
+bool value_follows(std::string_view option) {
+  return option == "--provider" ||
+         option.substr(std::min(option.find_first_not_of('r', 1), option.size())) == "p";
+}
+
+// The words for the parser. Those of the command of `weft run` go to `command`: it would interpret some.
+std::vector<std::string> own_words(std::span<char*> all, std::vector<std::string>& command) {
+  std::vector<std::string> words(all.begin() + 1, all.end());
+  if (words.empty()) return words;
+  if (words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  } else if (words[0] == "run") {
+    auto word = words.begin() + 1;
+    for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
+      if (value_follows(*word) && word + 1 != words.end()) ++word;
+    }
+    command.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+    words.erase(word, words.end());
   }
-  command.assign(word + (word != words.end() && **word == '-' ? 1 : 0), words.end());
-  return word;
+  return words;
+}
+
+// The nearest command or long option to the first word that the parser had no use for.
+std::string suggestion(const CLI::App& app, const CLI::App& command) {
+  const std::vector<std::string> strays = app.remaining(true);
+  if (strays.empty()) return {};
+  const std::string typed = strays[0].substr(0, strays[0].find('='));
+  std::vector<std::string> names;
+  if (typed.starts_with("--")) {
+    for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
+  } else if (!typed.starts_with('-')) {
+    for (const CLI::App* inner : command.get_subcommands({})) names.push_back(inner->get_name());
+  }
+  if (names.empty()) return {};
+  return fmt::format("; did you mean {}?",
+                     nearest(typed, std::vector<std::string_view>(names.begin(), names.end())));
+}
+
+std::string usage_error(const CLI::App* app, const CLI::Error& error) {
+  const CLI::App& command = app->get_subcommands().empty() ? *app : *app->get_subcommands().front();
+  const std::string name = &command == app ? "weft" : "weft " + command.get_name();
+  return fmt::format("{0}: {1}{2}\nSee '{0} --help'.\n", name, error.what(), suggestion(*app, command));
 }
 
 int run(std::span<char*> words) {
   CLI::App app("Measures, checks and debugs libfabric programs.", "weft");
   app.set_version_flag("--version", "Weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
+  app.failure_message(usage_error);
+  std::string library;
   BenchOptions bench_options;
   check::Options check_options{.command = as_typed(words)};
   DoctorOptions doctor_options;
   InspectOptions inspect_options;
   RunOptions run_options;
-  const CLI::App* bench = add_bench(app, bench_options);
-  const CLI::App* check = add_check(app, check_options);
+  const CLI::App* bench = add_bench(app, bench_options, library);
+  const CLI::App* check = add_check(app, check_options, library);
   const CLI::App* doctor = add_doctor(app, doctor_options);
   const CLI::App* inspect = add_inspect(app, inspect_options);
   const CLI::App* run = add_run(app, run_options);
 
   try {
-    // The command's words must reach it untouched, and the parser would interpret some.
-    auto ours = words.end();
-    if (words.size() > 1 && words[1] == std::string_view("run"))
-      ours = split_off_command(words, run_options.command);
-    app.parse(static_cast<int>(ours - words.begin()), words.data());
+    const std::vector<std::string> ours = own_words(words, run_options.command);
+    app.parse(std::vector(ours.rbegin(), ours.rend()));  // it reads from the back
     if (run->parsed() && run_options.command.empty()) throw CLI::RequiredError("A command after --");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
   }
-  if (bench->parsed()) return run_bench(bench_options);
-  if (check->parsed()) return check::run(check_options);
+  if (bench->parsed()) {
+    choose_library(library);
+    return run_bench(bench_options);
+  }
+  if (check->parsed()) {
+    check_options.preflight = [&] {
+      choose_library(library);
+      list_providers(check_options.provider, check_options.address);
+    };
+    return check::run(check_options);
+  }
   if (doctor->parsed()) return run_doctor(doctor_options);
   if (inspect->parsed()) return run_inspect(inspect_options);
   if (run->parsed()) return run_on_weft(run_options);

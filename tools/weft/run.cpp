@@ -105,7 +105,10 @@ int run_and_wait(const std::vector<std::string>& command) {
     // What the terminal sends has reached the command too. What a process sent to us is meant for it.
     if (sigwaitinfo(&watched, &signal) > 0 && signal.si_code == SI_USER) kill(child, signal.si_signo);
   }
-  return WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
+  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+  // The shell would have said so, had we not come between.
+  fmt::print(stderr, "weft: {}: {}\n", command[0], strsignal(WTERMSIG(status)));
+  return kSignalled + WTERMSIG(status);
 }
 
 }  // namespace

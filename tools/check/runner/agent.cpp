@@ -31,8 +31,8 @@ class SideProcess {
     if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
     }
-    output_pipe_ = InheritedFd(pipe_ends[0]);
-    const InheritedFd output(pipe_ends[1]);
+    output_pipe_ = tools::InheritedFd(pipe_ends[0]);
+    const tools::InheritedFd output(pipe_ends[1]);
     pid_ = fork_dependent();
     if (pid_ == 0) {
       close(runner.fd());
@@ -94,9 +94,9 @@ class SideProcess {
 
   uint8_t rank_;
   pid_t pid_ = 0;
-  Channel channel_{InheritedFd()};
+  Channel channel_{tools::InheritedFd()};
   bool talking_ = true;
-  InheritedFd output_pipe_;
+  tools::InheritedFd output_pipe_;
   std::string output_;
   size_t dropped_ = 0;
   std::string verdict_;

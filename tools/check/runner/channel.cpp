@@ -1,55 +1,20 @@
 #include "check/runner/channel.h"
 
 #include <endian.h>
-#include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
-#include <memory>
-#include <system_error>
-#include <thread>
+
+#include "client/control_socket.h"
 
 namespace weft::check {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-
 constexpr uint32_t kLargestField = 1U << 20;
 // A note is written whole, so a reader that waits this long in the middle of one has lost its peer.
 constexpr timeval kLongestStall{.tv_sec = 30, .tv_usec = 0};
-
-template <class Value>
-void set_option(const InheritedFd& socket, int level, int name, const Value& value) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
-}
-
-Addresses resolve(const std::string& host, uint16_t port) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  hints.ai_flags = AI_PASSIVE;
-  addrinfo* list = nullptr;
-  const int error =
-      getaddrinfo(host.empty() ? nullptr : host.c_str(), std::to_string(port).c_str(), &hints, &list);
-  if (error != 0) throw std::runtime_error(fmt::format("cannot resolve {}: {}", host, gai_strerror(error)));
-  return {list, freeaddrinfo};
-}
-
-InheritedFd open_socket(const addrinfo& address) {
-  return InheritedFd(socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-}
-
-Channel between_hosts(InheritedFd socket) {
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket, SOL_SOCKET, SO_RCVTIMEO, kLongestStall);
-  return Channel(std::move(socket));
-}
 
 bool read_exactly(int fd, void* into, size_t size) {
   for (size_t done = 0; done < size;) {
@@ -71,42 +36,14 @@ bool await_event(int fd, int16_t event, std::chrono::microseconds patience) {
 }  // namespace
 
 std::pair<Channel, Channel> Channel::pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot make a socket pair");
-  }
-  return {Channel(InheritedFd(ends[0])), Channel(InheritedFd(ends[1]))};
+  auto [one, other] = tools::socket_pair();
+  return {Channel(std::move(one)), Channel(std::move(other))};
 }
 
-Channel Channel::accept_one(const std::string& address, uint16_t port) {
-  const Addresses addresses = resolve(address, port);
-  const InheritedFd listener = open_socket(*addresses);
-  set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (bind(listener.get(), addresses->ai_addr, addresses->ai_addrlen) == 0 &&
-      listen(listener.get(), 1) == 0) {
-    InheritedFd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (client.get() >= 0) return between_hosts(std::move(client));
-  }
-  const int error = errno;
-  throw std::system_error(error, std::generic_category(), fmt::format("cannot listen on port {}", port));
-}
-
-Channel Channel::dial(const std::string& host, uint16_t port, std::chrono::duration<double> patience) {
-  const Addresses addresses = resolve(host, port);
-  const auto deadline = Clock::now() + patience;
-  int error = 0;
-  do {  // The two commands may be started in either order.
-    for (const addrinfo* address = addresses.get(); address != nullptr; address = address->ai_next) {
-      InheritedFd socket = open_socket(*address);
-      set_option(socket, SOL_SOCKET, SO_SNDTIMEO, kLongestStall);
-      if (connect(socket.get(), address->ai_addr, address->ai_addrlen) == 0)
-        return between_hosts(std::move(socket));
-      error = errno;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  } while (Clock::now() < deadline);
-  throw std::system_error(error, std::generic_category(),
-                          fmt::format("no `weft check --listen` answers at {} port {}", host, port));
+Channel Channel::between_hosts(tools::InheritedFd socket) {
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    setsockopt(socket.get(), SOL_SOCKET, option, &kLongestStall, sizeof kLongestStall);
+  return Channel(std::move(socket));
 }
 
 // On the wire: a byte each for kind, rank and the number of fields; then each field's size and bytes.

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "check/runner/inherited_fd.h"
+#include "client/inherited_fd.h"
 
 namespace weft::check {
 
@@ -31,12 +31,10 @@ struct Note {
 // Notes over a stream socket.
 class Channel {
  public:
-  explicit Channel(InheritedFd socket) : socket_(std::move(socket)) {}
+  explicit Channel(tools::InheritedFd socket) : socket_(std::move(socket)) {}
 
-  // These three throw std::runtime_error.
   static std::pair<Channel, Channel> pair();
-  static Channel accept_one(const std::string& address, uint16_t port);
-  static Channel dial(const std::string& host, uint16_t port, std::chrono::duration<double> patience);
+  static Channel between_hosts(tools::InheritedFd socket);
 
   // A note to a departed reader is dropped; the next receive() reports the departure.
   void send(const Note& note) const;
@@ -52,7 +50,7 @@ class Channel {
   [[nodiscard]] int fd() const { return socket_.get(); }
 
  private:
-  InheritedFd socket_;
+  tools::InheritedFd socket_;
 };
 
 }  // namespace weft::check

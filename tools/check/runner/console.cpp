@@ -53,6 +53,7 @@ void Console::finished(const Result& result) {
 }
 
 void Console::summarise(const std::vector<Result>& results, unsigned rounds) const {
+  if (terminal_) show(kEraseLine);
   show(fmt::format("{} passed, {} failed, {} skipped, {} excluded{} ({:.1f} s)\n",
                    count(results, Outcome::kPassed), count(results, Outcome::kFailed),
                    count(results, Outcome::kSkipped), count(results, Outcome::kExcluded),

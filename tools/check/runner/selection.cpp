@@ -9,6 +9,8 @@
 #include <memory>
 #include <system_error>
 
+#include "base/text.h"
+
 namespace weft::check {
 namespace {
 
@@ -45,21 +47,29 @@ bool matches_any(const std::string& pattern, const std::vector<Case>& cases) {
 }  // namespace
 
 bool matches(const std::string& pattern, const std::string& name) {
-  const std::string glob = pattern.ends_with('/') ? pattern + "*" : pattern;
-  return fnmatch(glob.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
+  std::string glob(trim(pattern));
+  if (glob.ends_with('/')) glob += '*';
+  return fnmatch(glob.c_str(), name.c_str(), FNM_LEADING_DIR | FNM_CASEFOLD) == 0;
+}
+
+std::string nearest_pattern(const std::string& pattern, const std::vector<Case>& cases) {
+  if (std::string anywhere = fmt::format("*/{}", trim(pattern)); matches_any(anywhere, cases))
+    return anywhere;
+  std::vector<std::string_view> candidates;
+  for (const Case& each : cases) {
+    const std::string_view name = each.name;
+    candidates.insert(candidates.end(), {name.substr(0, name.find('/')), name});
+  }
+  return std::string(nearest(pattern, candidates));
 }
 
 std::vector<std::string> parse_exclude_file(std::string_view content) {
-  const std::string text = without_byte_order_mark(content);
+  std::string text = without_byte_order_mark(content);
+  std::replace(text.begin(), text.end(), '\r', '\n');
   std::vector<std::string> patterns;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    std::string line = text.substr(start, end - start);
-    line = line.substr(0, line.find('#'));
-    line.erase(line.find_last_not_of(" \t") + 1);
-    line.erase(0, line.find_first_not_of(" \t"));
-    if (!line.empty()) patterns.push_back(line);
-    start = end + 1;
+  for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view pattern : split(line.substr(0, line.find('#')), ','))
+      patterns.emplace_back(pattern);
   }
   return patterns;
 }
@@ -68,7 +78,8 @@ Selection select_cases(const std::vector<Case>& all, const Options& options) {
   for (const std::string& filter : options.filters) {
     if (!matches_any(filter, all)) {
       throw std::runtime_error(
-          fmt::format("no case matches '{}'; `weft check --list` names them all", filter));
+          fmt::format("no case matches '{}'; did you mean '{}'? `weft check --list` names them all", filter,
+                      nearest_pattern(filter, all)));
     }
   }
   std::vector<std::string> exclusions = options.excludes;

@@ -11,9 +11,14 @@
 namespace weft::check {
 
 // A pattern is a shell glob over a whole name or over its leading parts: "rma" matches "rma/sizes".
+// Case and outer blanks do not matter.
 bool matches(const std::string& pattern, const std::string& name);
 
-// One pattern a line; '#' starts a comment. Line ends, outer blanks and a byte-order mark do not matter.
+// What someone probably meant by a pattern that matches nothing.
+std::string nearest_pattern(const std::string& pattern, const std::vector<Case>& cases);
+
+// Patterns between commas or on lines of their own; '#' starts a comment. Line ends, outer blanks and a
+// byte-order mark do not matter.
 std::vector<std::string> parse_exclude_file(std::string_view content);
 
 struct Selection {

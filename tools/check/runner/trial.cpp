@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "check/fixture/side.h"
+#include "check/runner/interruption.h"
 
 namespace weft::check {
 namespace {
@@ -46,6 +47,8 @@ class Trial {
     while (std::any_of(sides_.begin(), sides_.end(), [](const Side& side) { return side.running; })) {
       if (elapsed() >= deadline_) escalate();
       listen();
+      // The terminal's signal has killed the sides too, which is no failure of theirs.
+      if (Interruption::came()) throw std::runtime_error("interrupted");
     }
     result_.seconds = elapsed().count();
     if (result_.outcome == Outcome::kSkipped && options_.strict) {

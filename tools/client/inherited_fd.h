@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace weft::check {
+namespace weft::tools {
 
 // Owns a descriptor that, unlike the library's Descriptor, still works in a forked child.
 class InheritedFd {
@@ -25,4 +25,4 @@ class InheritedFd {
   int fd_;
 };
 
-}  // namespace weft::check
+}  // namespace weft::tools
