@@ -42,19 +42,53 @@ if(NOT WEFT_SANITIZE)
   endforeach()
 endif()
 
-# The system's own libfabric and fi_pingpong, with libweft-fi.so as their provider. They carry no sanitizer
-# runtime and belong to the host's architecture.
-find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
-find_library(WEFT_STOCK_LIBFABRIC libfabric.so.1
-  PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /usr/lib64 NO_DEFAULT_PATH)
-if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT (WEFT_STOCK_FI_PINGPONG AND WEFT_STOCK_LIBFABRIC))
+# What follows runs other people's binaries. They carry no sanitizer runtime and belong to the host's architecture.
+if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 set(clients ${PROJECT_SOURCE_DIR}/tests/clients)
-foreach(endpoint rdm msg)
-  add_test(NAME library.stock_host.${endpoint} COMMAND ${clients}/in-own-network ${clients}/stock-pingpong
-    ${WEFT_STOCK_FI_PINGPONG} ${WEFT_STOCK_LIBFABRIC} -p weft -e ${endpoint} -c -I 10)
-  set_tests_properties(library.stock_host.${endpoint} PROPERTIES
-    ENVIRONMENT FI_PROVIDER_PATH=${PROJECT_BINARY_DIR}/lib/plugin
-    LABELS library TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
-endforeach()
+set(tools ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+# add_plugin_test(NAME FI_PROVIDER_PATH COMMAND...)
+function(add_plugin_test name path)
+  add_test(NAME library.${name} COMMAND ${clients}/in-own-network ${ARGN})
+  set_tests_properties(library.${name} PROPERTIES
+    ENVIRONMENT FI_PROVIDER_PATH=${path} LABELS library TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endfunction()
+
+# Where scripts/install-packages puts what it takes from conda-forge.
+set(conda $ENV{XDG_CACHE_HOME}/weft $ENV{HOME}/.cache/weft)
+list(TRANSFORM conda APPEND /mpich/lib OUTPUT_VARIABLE mpich_libraries)
+list(TRANSFORM conda APPEND /impi/lib OUTPUT_VARIABLE impi_libraries)
+
+find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
+find_library(WEFT_STOCK_LIBFABRIC libfabric.so.1
+  PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /usr/lib64 NO_DEFAULT_PATH)
+find_library(WEFT_CONDA_LIBFABRIC libfabric.so.1 PATHS ${mpich_libraries} NO_DEFAULT_PATH)
+find_path(WEFT_IMPI_PLUGINS librxm-fi.so PATHS ${impi_libraries} NO_DEFAULT_PATH)
+
+# add_host_tests(NAME LIBRARY): that libfabric, with libweft-fi.so as its provider.
+function(add_host_tests name library)
+  if(NOT library)
+    message(NOTICE "The libfabric for library.${name} was not found, so it is left out; see docs/plugins.md")
+    return()
+  endif()
+  set(plugin ${PROJECT_BINARY_DIR}/lib/plugin)
+  add_plugin_test(${name}.scenarios ${plugin} ${tools}/weft check --library ${library} -p weft --strict
+    --time-limit 120 --filter tagged/peek,connected/msg/vectors,rma/local_vectors,av/map_and_table)
+  if(WEFT_STOCK_FI_PINGPONG)
+    foreach(endpoint rdm msg)
+      add_plugin_test(${name}.${endpoint} ${plugin} ${clients}/stock-pingpong
+        ${WEFT_STOCK_FI_PINGPONG} ${library} -p weft -e ${endpoint} -c -I 10)
+    endforeach()
+  endif()
+endfunction()
+
+add_host_tests(stock_host ${WEFT_STOCK_LIBFABRIC})
+add_host_tests(conda_host ${WEFT_CONDA_LIBFABRIC})
+
+if(WEFT_IMPI_PLUGINS)
+  add_plugin_test(vendor_plugins "" ${CMAKE_CURRENT_SOURCE_DIR}/vendor-plugins ${tools} ${WEFT_IMPI_PLUGINS})
+else()
+  message(NOTICE "Intel MPI's plug-ins were not found, so their test is left out; see docs/plugins.md")
+endif()
