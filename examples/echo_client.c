@@ -40,7 +40,7 @@ int main(int argc, char** argv) {
   }
   struct node node;
   fi_addr_t server;
-  node_open(&node, FI_TAGGED | FI_DIRECTED_RECV, argv[1], argv[2], 0);
+  node_open(&node, FI_TAGGED | FI_DIRECTED_RECV | FI_REMOTE_COMM, argv[1], argv[2], 0);
   MUST(fi_av_insert(node.av, node.info->dest_addr, 1, &server, 0, NULL));
 
   struct request request = {0};

@@ -30,6 +30,6 @@ int main(int argc, char** argv) {
     return 2;
   }
   struct node node;
-  node_open(&node, FI_TAGGED, argv[1], argv[2], FI_SOURCE);
+  node_open(&node, FI_TAGGED | FI_REMOTE_COMM, argv[1], argv[2], FI_SOURCE);
   for (;;) serve_one(&node);
 }
