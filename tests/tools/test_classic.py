@@ -79,10 +79,10 @@ class Pingpong(ToolCase):
         self.finish(server, 1)
 
     def test_client_ends_when_the_server_dies(self) -> None:
-        options = ("-e", "rdm", "-S", "all", "-I", "5000")
+        options = ("-e", "rdm", "-S", "8", "-I", "4000000000")
         server = self.start("fi_pingpong", *options)
         client = self.start("fi_pingpong", *options, "127.0.0.1")
-        self.await_line(client, "0 ")
+        self.await_line(client, HEADING)
         server.kill()
         self.assertIn("fi_pingpong: ", self.finish(client, 1).stderr)
 
@@ -92,6 +92,9 @@ class Pingpong(ToolCase):
             with stranger.accept()[0] as connection:
                 connection.sendall(b"HTTP/1.1 400 Bad Request\r\n")
                 self.assertIn("another program", self.finish(client, 1).stderr)
+
+    def test_help_has_both_spellings(self) -> None:
+        self.assertEqual(self.output("fi_pingpong", "--help"), self.output("fi_pingpong", "-h"))
 
     def test_bad_options_fail_before_any_wait(self) -> None:
         for options, words in (("-I 0", "-I takes"), ("-B 70000", "-B takes"), ("-S big", "'big'"),

@@ -21,6 +21,7 @@ class Run(ToolCase):
         for option in ("--", "--report"):
             self.complaint(7, "weft", "run", option, "sh", "-c", "exit 7")
             self.assertIn("cannot run nonesuch", self.complaint(127, "weft", "run", option, "nonesuch"))
+        self.assertIn("variables go before", self.complaint(127, "weft", "run", "FI_LOG_LEVEL=warn", "true"))
         self.assertIn("command", self.complaint(2, "weft", "run"))
 
     def test_the_users_settings_win(self) -> None:

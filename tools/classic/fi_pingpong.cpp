@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -40,6 +41,7 @@ Options:
   -h           print this text
 )";
 
+constexpr std::array kLongOptions{option{"help", no_argument, nullptr, 'h'}, option{}};
 constexpr uint16_t kControlPort = 47592;
 constexpr size_t kKibi = 1024;
 
@@ -83,7 +85,8 @@ Options parse(int argc, char** argv) {
   Options options;
   options.request.type = FI_EP_DGRAM;
   options.request.caps = FI_MSG;
-  for (int letter = 0; (letter = getopt(argc, argv, "p:e:m:d:s:6I:S:cB:P:vh")) != -1;) {
+  for (int letter = 0;
+       (letter = getopt_long(argc, argv, "p:e:m:d:s:6I:S:cB:P:vh", kLongOptions.data(), nullptr)) != -1;) {
     switch (letter) {
       case 'p': options.request.provider = optarg; break;
       case 'e': options.request.type = parse_endpoint_type(optarg); break;
@@ -213,6 +216,7 @@ int run(const Options& options) {
   Endpoint endpoint(std::move(offer), {.bytes = 2 * sizes.back() + 1, .operations = 2}, line);
   endpoint.connect(options.server.empty() ? Side::kServer : Side::kClient);
   fmt::print("bytes   #sent   #ack     total       time     MB/sec    usec/xfer   Mxfers/sec\n");
+  std::fflush(stdout);
   for (const size_t size : sizes) {
     print_row(size, options.iterations,
               options.request.caps == FI_TAGGED ? bounce(TaggedMessages(endpoint), line, options, size)

@@ -79,7 +79,9 @@ void steer_mpi_to_libfabric(const RunOptions& options) {
   arguments.push_back(nullptr);
   execvp(arguments[0], arguments.data());
   const int error = errno;
-  fmt::print(stderr, "weft: cannot run {}: {}\n", command[0], std::strerror(error));
+  const bool assignment = error == ENOENT && command[0].find('=') != std::string::npos;
+  fmt::print(stderr, "weft: cannot run {}: {}{}\n", command[0], std::strerror(error),
+             assignment ? "; variables go before `weft run`" : "");
   _exit(error == ENOENT ? kNotFound : kCannotExecute);
 }
 
