@@ -333,5 +333,25 @@ TEST(VerbsPorts, DeclineDirectAccessBeyondTheMemlockLimit) {
   });
 }
 
+TEST(VerbsPorts, CarryOnWhenExposedBuffersHaveUsedUpTheMemlockLimit) {
+  in_child([] {
+    constexpr size_t kEnds = 6;
+    limit_memlock(3 << 20);
+    Host host(Hub::Sharing::kCompletionsAndReceives);
+    host.listen();
+    for (size_t i = 0; i < kEnds / 2; ++i) host.dial(host.port.address()).send(1);
+    ASSERT_TRUE(run({&host.poller}, [&] {
+      return std::count_if(host.ends.begin(), host.ends.end(), [](End& end) { return end.received; }) == 3;
+    }));
+    Buffer buffer(64 << 10);
+    std::vector<std::unique_ptr<Exposure>> exposures;
+    while (exposures.emplace_back(host.ends[0].link->expose(buffer))) ASSERT_LT(exposures.size(), 100);
+    for (End& end : host.ends) end.send(150 - end.to_send);
+    const auto over = [](const End& end) { return end.received == 150 || end.ending; };
+    EXPECT_TRUE(run({&host.poller}, [&] { return std::all_of(host.ends.begin(), host.ends.end(), over); }));
+    for (const End& end : host.ends) EXPECT_FALSE(end.ending) << end.ending->what();
+  });
+}
+
 }  // namespace
 }  // namespace weft::verbs

@@ -24,7 +24,12 @@ uint32_t at_most(uint32_t wanted, int limit) { return std::min(wanted, static_ca
 }  // namespace
 
 Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
-    : Task(poller), device_(std::make_shared<Device>(device)), packets_(*device_), inline_size_(kInlineSize) {
+    : Task(poller),
+      device_(std::make_shared<Device>(device)),
+      send_packets_(*device_),
+      receive_packets_(*device_),
+      inline_size_(kInlineSize) {
+  send_packets_.grow();
   const ibv_device_attr& limits = device_->limits();
   const bool share_receives = sharing == Sharing::kCompletionsAndReceives && limits.max_srq > 0;
   const uint32_t lendable = share_receives ? at_most(kLendableReceives, limits.max_srq_wr / 2) : 0;
@@ -41,7 +46,7 @@ Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
   seats_ = sharing == Sharing::kOneLink ? 1 : (room - lendable) / per_seat;
   if (share_receives) {
     seats_ = std::min<size_t>(seats_, (limits.max_srq_wr - lendable) / own_window_);
-    receives_.emplace(packets_, *device_, seats_ * own_window_ + lendable, lendable);
+    receives_.emplace(receive_packets_, *device_, seats_ * own_window_ + lendable, lendable);
   }
 
   ibv_context* context = device_->context();

@@ -41,7 +41,9 @@ class Hub final : public Task {
   }
 
   [[nodiscard]] const std::shared_ptr<const Device>& device() const { return device_; }
-  [[nodiscard]] PacketPool& packets() { return packets_; }
+  // Receives keep their packets for good, so sends have a pool of their own, which is never empty for long.
+  [[nodiscard]] PacketPool& send_packets() { return send_packets_; }
+  [[nodiscard]] PacketPool& receive_packets() { return receive_packets_; }
   // Null if each link has its own.
   [[nodiscard]] ReceiveQueue* shared_receives() { return receives_ ? &*receives_ : nullptr; }
   [[nodiscard]] uint32_t send_depth() const { return send_depth_; }
@@ -59,7 +61,8 @@ class Hub final : public Task {
   void route(const ibv_wc& completion) noexcept;
 
   std::shared_ptr<const Device> device_;
-  PacketPool packets_;
+  PacketPool send_packets_;
+  PacketPool receive_packets_;
   Owned<ibv_comp_channel> channel_;
   Owned<ibv_cq> completions_;
   std::optional<ReceiveQueue> receives_;

@@ -15,6 +15,21 @@ void PacketPool::grow() {
     free_.push_back(packet);
     data += kPacketSize;
   }
+  free_count_ += kSlabPackets;
+}
+
+bool PacketPool::try_grow() {
+  constexpr auto kPause = std::chrono::milliseconds(100);
+  if (next_attempt_ && Clock::now() < *next_attempt_) return false;
+  try {
+    grow();
+    next_attempt_.reset();
+    return true;
+  } catch (const Failure& failure) {
+    if (!next_attempt_) kLog.warn(FI_LOG_EP_DATA, "{}; sends wait for each other's packets", failure.what());
+    next_attempt_ = Clock::now() + kPause;
+    return false;
+  }
 }
 
 }  // namespace weft::verbs

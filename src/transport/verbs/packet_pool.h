@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "base/list.h"
+#include "base/task.h"
 #include "transport/verbs/device.h"
 #include "transport/verbs/wire.h"
 
@@ -26,6 +28,7 @@ class PacketPool {
     void operator()(Packet* packet) const {
       packet->unlink();
       packet->pool->free_.push_front(*packet);
+      ++packet->pool->free_count_;
     }
   };
   using Pointer = std::unique_ptr<Packet, Return>;
@@ -39,8 +42,13 @@ class PacketPool {
       grow();
     Pointer packet(&free_.front());
     free_.pop_front();
+    --free_count_;
     return packet;
   }
+  // Null if that would leave fewer than `spare`, and no more memory can be pinned for now.
+  Pointer try_take(size_t spare) { return free_count_ > spare || try_grow() ? take() : nullptr; }
+
+  void grow();
 
  private:
   static constexpr size_t kSlabPackets = 32;
@@ -55,10 +63,13 @@ class PacketPool {
     std::array<Packet, kSlabPackets> packets;
   };
 
-  void grow();
+  bool try_grow();
 
   const Device& device_;
   List<Packet> free_;
+  size_t free_count_ = 0;
+  // Set while the last attempt to grow has failed.
+  std::optional<Clock::time_point> next_attempt_;
   std::vector<std::unique_ptr<Slab>> slabs_;
 };
 

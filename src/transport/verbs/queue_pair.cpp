@@ -4,9 +4,9 @@ namespace weft::verbs {
 
 QueuePair::QueuePair(Hub& hub)
     : hub_(hub),
-      own_receives_(hub.packets()),
+      own_receives_(hub.receive_packets()),
       receives_(hub.shared_receives() != nullptr ? *hub.shared_receives() : own_receives_),
-      sends_(hub.packets()) {}
+      sends_(hub.send_packets()) {}
 
 void QueuePair::open(Hub::Member& member, rdma_cm_id* id) {
   pair_ = hub_.join(member);

@@ -43,17 +43,21 @@ class SendQueue::Batch {
   OwningList<Packet, PacketPool::Pointer> inline_packets_;
 };
 
-void SendQueue::open_packet() {
-  last_waiting_ = &waiting_.push_back(pool_.take());
+bool SendQueue::open_packet(size_t spare) {
+  PacketPool::Pointer packet = pool_.try_take(spare);
+  lacks_packet_ = !packet;
+  if (lacks_packet_) return false;
+  last_waiting_ = &waiting_.push_back(std::move(packet));
   last_waiting_->size = sizeof(PacketHeader);
   ++waiting_count_;
+  return true;
 }
 
 bool SendQueue::add_frame(Bytes header, Bytes payload) {
   const size_t size = frame_size(header.size(), payload.size());
   if (waiting_count_ == 0 || last_waiting_->size + size > kPacketSize) {
-    if (waiting_count_ == kMostWaiting) return false;
-    open_packet();
+    // Frames wait for credits, so they must leave a packet for granting some.
+    if (waiting_count_ == kMostWaiting || !open_packet(/*spare=*/1)) return false;
   }
   std::byte* at = last_waiting_->data + last_waiting_->size;
   const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
@@ -77,7 +81,8 @@ void SendQueue::add_probe() {
 }
 
 void SendQueue::post(Credits& credits) {
-  if (waiting_count_ == 0 && credits.update_due()) open_packet();
+  lacks_packet_ = false;
+  if (waiting_count_ == 0 && credits.update_due()) open_packet(/*spare=*/0);
   for (bool again = true; again;) {
     Batch batch;
     while (!batch.full() && posted_ - completed_ < limits_.depth) {

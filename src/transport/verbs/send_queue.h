@@ -41,6 +41,8 @@ class SendQueue {
   void complete(uint64_t request_id);
 
   [[nodiscard]] bool has_waiting() const { return waiting_count_ != 0 || !writes_.empty(); }
+  // Whether it lacks a packet while other links hold them all, so that none of its own events will help.
+  [[nodiscard]] bool stalled() const { return lacks_packet_ && waiting_count_ == 0 && leases_.empty(); }
   [[nodiscard]] bool pushing() const { return pushes_ != 0; }
   [[nodiscard]] bool probing() const { return probes_ != 0; }
   [[nodiscard]] uint64_t posted() const { return posted_; }
@@ -63,7 +65,7 @@ class SendQueue {
     Owned<ibv_mr> source;
   };
 
-  void open_packet();
+  bool open_packet(size_t spare);
   void post_write(Batch& batch);
   void post_packet(Batch& batch, Credits& credits);
 
@@ -74,6 +76,7 @@ class SendQueue {
   OwningList<Packet, PacketPool::Pointer> waiting_;
   Packet* last_waiting_ = nullptr;
   size_t waiting_count_ = 0;
+  bool lacks_packet_ = false;
   std::deque<Write> writes_;
   // Writes with and without bytes that have not completed.
   size_t pushes_ = 0;

@@ -36,12 +36,12 @@ bool VerbsLink::send(Bytes header, Bytes payload, bool more) {
   try {
     if (!usable() || !pair_->sends().add_frame(header, payload)) [[unlikely]] {
       user_blocked_ = true;
+      if (usable() && pair_->sends().stalled()) owe_a_turn();
       return false;
     }
     count_sent(header.size() + payload.size());
     if (more) {
-      hub_->serve_soon(*this);
-      set_owing(true);
+      owe_a_turn();
     } else {
       post();
     }
@@ -68,8 +68,7 @@ Link::Push VerbsLink::push(Window window, size_t offset, Bytes data) {
   pair_->sends().add_write(std::move(source), {window.address + offset, window.key});
   count_sent(data.size());
   // The frame that follows takes it along.
-  hub_->serve_soon(*this);
-  set_owing(true);
+  owe_a_turn();
   return Push::kStarted;
 }
 
@@ -93,6 +92,12 @@ void VerbsLink::settle_pushes() noexcept {
 void VerbsLink::post() {
   pair_->post();
   set_owing(pair_->sends().has_waiting() || awaits_greeting_ || state_ != State::kOpen);
+  if (pair_->sends().stalled()) owe_a_turn();
+}
+
+void VerbsLink::owe_a_turn() noexcept {
+  hub_->serve_soon(*this);
+  set_owing(true);
 }
 
 bool VerbsLink::deliver_input() {
@@ -152,8 +157,7 @@ void VerbsLink::finish() {
   if (ended() || state_ > State::kOpen) return;
   if (!usable()) return fail_soon({FI_ESHUTDOWN, "the link was closed on this side"});
   state_ = State::kFinishing;
-  hub_->serve_soon(*this);
-  set_owing(true);
+  owe_a_turn();
 }
 
 void VerbsLink::continue_finishing() {

@@ -61,6 +61,7 @@ class VerbsLink final : public Link, private Hub::Member {
   bool work();
   bool deliver_input();
   void post();
+  void owe_a_turn() noexcept;
   void keep_alive();
   void continue_finishing();
   [[noreturn]] void fail_connection() const;
