@@ -268,6 +268,28 @@ TEST(VerbsPorts, PinLittleForEachPeerOfASharedQueue) {
   EXPECT_LT((add_links() - before) / kPeers, 48);
 }
 
+TEST(VerbsPorts, OutlastAListenerThatIsOutOfDescriptors) {
+  in_child([] {
+    Host server(Hub::Sharing::kCompletionsAndReceives);
+    Host client(Hub::Sharing::kCompletionsAndReceives);
+    server.listen();
+    End& near = client.dial(server.port.address());
+    near.send(1);
+    rlimit limit{};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    const rlimit none{0, limit.rlim_max};
+    for (int dropped = 0; dropped < 3 && !near.ending;) {
+      client.poller.progress();
+      ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+      dropped += server.poller.sweep() ? 1 : 0;
+      ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    }
+    EXPECT_TRUE(server.ends.empty());
+    EXPECT_TRUE(run({&client.poller, &server.poller}, [&] { return near.sent == 1 || near.ending; }));
+    EXPECT_FALSE(near.ending) << near.ending->what();
+  });
+}
+
 TEST(VerbsPorts, RefuseAnAddressThatIsTakenOrForeign) {
   Host host(Hub::Sharing::kOneLink);
   host.listen();

@@ -40,6 +40,14 @@ sockaddr* as_sockaddr(const Address& address, sockaddr_storage& storage) {
 
 }  // namespace
 
+bool ConnectionEvent::from_busy_listener() const {
+  // InfiniBand's reasons, which RoCE shares. iWARP gives none.
+  constexpr int kStaleConnection = 10;
+  constexpr int kConsumer = 28;
+  const bool wordless = hello.preamble.magic == decltype(hello.preamble.magic){};
+  return status == kStaleConnection || (status == kConsumer && wordless);
+}
+
 EventChannel::EventChannel() {
   rdma_event_channel* channel = library().rdma_create_event_channel_();
   if (channel == nullptr && (errno == ENODEV || errno == ENOENT)) {

@@ -18,6 +18,9 @@ struct ConnectionEvent {
   Hello hello;
   // The new connection, if this is a request.
   ConnectionId request;
+
+  // Whether a rejection means that somebody listens, but had to drop the request unread.
+  [[nodiscard]] bool from_busy_listener() const;
 };
 
 // Where the events of connections arrive. It must outlive their ids.

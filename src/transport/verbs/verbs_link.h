@@ -49,6 +49,7 @@ class VerbsLink final : public Link, private Hub::Member {
   void serve() noexcept override;
 
   void dial();
+  void dial_later(Redial& pace);
   void take_seat();
   void on_event(const ConnectionEvent& event);
   void on_rejection(const ConnectionEvent& event);
@@ -81,7 +82,9 @@ class VerbsLink final : public Link, private Hub::Member {
 
   Address source_;
   Address peer_;
+  // For a peer that is not there yet, and for one that is there but cannot answer.
   Redial redial_;
+  Redial patience_;
 };
 
 }  // namespace weft::verbs

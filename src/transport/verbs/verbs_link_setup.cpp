@@ -23,6 +23,7 @@ VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& 
   source_ = source;
   peer_ = peer;
   redial_ = Redial(grace);
+  patience_ = Redial(std::max<Clock::duration>(grace, settings().silence_limit));
   try {
     dial();
   } catch (const std::exception&) {
@@ -83,8 +84,11 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
       hub_->collect();
       deliver_input();
       fail_connection();
-    case RDMA_CM_EVENT_ADDR_ERROR:
     case RDMA_CM_EVENT_ROUTE_ERROR:
+      // The host has answered. A subnet manager falls behind when a large job starts.
+      if (event.status == -ETIMEDOUT && !patience_.expired()) return dial_later(patience_);
+      [[fallthrough]];
+    case RDMA_CM_EVENT_ADDR_ERROR:
       errno = -event.status;
       fail(FI_EHOSTUNREACH, "{}", Failure::from_errno("no RDMA device leads to it").what());
     case RDMA_CM_EVENT_UNREACHABLE: fail(FI_ETIMEDOUT, "it did not answer an RDMA connection request");
@@ -104,12 +108,22 @@ void VerbsLink::on_rejection(const ConnectionEvent& event) {
     fail(FI_ECONNABORTED,
          "it could not set up its end of the RDMA connection (is its memlock limit too low?)");
   }
+  if (event.from_busy_listener()) {
+    if (!patience_.expired()) return dial_later(patience_);
+    fail(FI_ECONNREFUSED,
+         "its RDMA listener keeps dropping requests: it is stopped with a full backlog, out of descriptors, "
+         "or not Weft");
+  }
   if (redial_.expired()) {
     fail(FI_ECONNREFUSED, "cannot connect over RDMA: nobody listens there, or it is not Weft");
   }
+  dial_later(redial_);
+}
+
+void VerbsLink::dial_later(Redial& pace) {
   disconnect();
   state_ = State::kPausing;
-  set_timer(redial_.next_pause());
+  set_timer(pace.next_pause());
 }
 
 void VerbsLink::open() {
