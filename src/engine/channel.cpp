@@ -153,7 +153,9 @@ void Channel::abort(const Failure& cause, bool peer_left) noexcept {
 
 void Channel::close(bool say_goodbye, const Failure* cause) noexcept {
   if (end_ && cause != nullptr) return abort(*cause, heard_goodbye_);
-  abandon_arrivals(cause);
+  // Withdrawing exposed memory can cost an RDMA link what it has yet to send. So where nobody is told, and
+  // no callback can meet the arrivals meanwhile, they go last.
+  if (cause != nullptr || end_ || !peer_) abandon_arrivals(cause);
   requests_.wind_down(cause);
   replies_.drop_reads();
   if (end_ || !peer_) return;
@@ -168,6 +170,7 @@ void Channel::close(bool say_goodbye, const Failure* cause) noexcept {
     if (cause != nullptr) requests_.fail_all(*cause, false);
     endpoint_.log().warn(FI_LOG_EP_CTRL, "a link was cut instead of closed: {}", Failure::current().what());
   }
+  abandon_arrivals(cause);
 }
 
 }  // namespace weft

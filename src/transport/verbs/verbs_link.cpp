@@ -10,14 +10,16 @@ namespace {
 
 class Registration final : public Exposure {
  public:
-  Registration(std::shared_ptr<const Device> device, Owned<ibv_mr> region)
+  Registration(std::shared_ptr<const Device> device, Owned<ibv_mr> region, std::shared_ptr<void> token)
       : Exposure({reinterpret_cast<uintptr_t>(region->addr), region->rkey}),
         device_(std::move(device)),
-        region_(std::move(region)) {}
+        region_(std::move(region)),
+        token_(std::move(token)) {}
 
  private:
   std::shared_ptr<const Device> device_;
   Owned<ibv_mr> region_;
+  std::shared_ptr<void> token_;
 };
 
 // Null if the device cannot have the memory, and the engine copies instead.
@@ -55,7 +57,10 @@ bool VerbsLink::send(Bytes header, Bytes payload, bool more) {
 std::unique_ptr<Exposure> VerbsLink::expose(MutableBytes buffer) {
   if (!usable()) return nullptr;
   auto region = try_register(*hub_->device(), buffer, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-  return region ? std::make_unique<Registration>(hub_->device(), std::move(region)) : nullptr;
+  if (!region) return nullptr;
+  std::shared_ptr<void> token = exposures_.lock();
+  if (!token) exposures_ = token = std::make_shared<bool>();
+  return std::make_unique<Registration>(hub_->device(), std::move(region), std::move(token));
 }
 
 Link::Push VerbsLink::push(Window window, size_t offset, Bytes data) {
@@ -74,9 +79,12 @@ Link::Push VerbsLink::push(Window window, size_t offset, Bytes data) {
 
 // A write cannot be called back without losing the frames behind it. It needs only the peer's device.
 void VerbsLink::settle_pushes() noexcept {
-  if (!pair_) return;
+  if (pair_) wait_while(&SendQueue::pushing);
+}
+
+void VerbsLink::wait_while(bool (SendQueue::*busy)() const) noexcept {
   try {
-    for (const auto deadline = Clock::now() + settings().silence_limit; pair_->sends().pushing();) {
+    for (const auto deadline = Clock::now() + settings().silence_limit; (pair_->sends().*busy)();) {
       if (pair_->status() != IBV_WC_SUCCESS) return;
       if (Clock::now() > deadline) fail(FI_ETIMEDOUT, "its host has stopped answering RDMA writes");
       post();
@@ -157,6 +165,12 @@ void VerbsLink::finish() {
   if (ended() || state_ > State::kOpen) return;
   if (!usable()) return fail_soon({FI_ESHUTDOWN, "the link was closed on this side"});
   state_ = State::kFinishing;
+  // Withdrawing a buffer under the peer's write breaks the connection, so the last words go first.
+  if (!exposures_.expired()) {
+    post();
+    pair_->sends().add_probe();
+    wait_while(&SendQueue::probing);
+  }
   owe_a_turn();
 }
 

@@ -63,6 +63,8 @@ class VerbsLink final : public Link, private Hub::Member {
   bool deliver_input();
   void post();
   void owe_a_turn() noexcept;
+  // Blocks, but only for the peer's device and never for its program.
+  void wait_while(bool (SendQueue::*busy)() const) noexcept;
   void keep_alive();
   void continue_finishing();
   [[noreturn]] void fail_connection() const;
@@ -73,6 +75,8 @@ class VerbsLink final : public Link, private Hub::Member {
   bool awaits_greeting_ = false;
   uint64_t posted_at_last_tick_ = 0;
   std::optional<Failure> failure_;
+  // Alive while any buffer is exposed through this link.
+  std::weak_ptr<void> exposures_;
 
   std::shared_ptr<Hubs> hubs_;
   std::shared_ptr<Hub> hub_;
