@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "api/discovery/shortage.h"
 #include "api/open_instances.h"
 #include "api/text/names.h"
 #include "base/failure.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace weft {

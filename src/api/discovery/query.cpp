@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "api/discovery/shortage.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace weft {

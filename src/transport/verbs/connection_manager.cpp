@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/shortage.h"
+
 namespace weft::verbs {
 namespace {
 
@@ -104,8 +106,8 @@ void resolve_address(rdma_cm_id* id, const Address& source, const Address& peer)
   sockaddr_storage to{};
   if (library().rdma_resolve_addr_(id, as_sockaddr(source, from), as_sockaddr(peer, to),
                                    kResolveMilliseconds) != 0) {
-    const Failure cause = Failure::from_errno("no RDMA device leads to it");
-    fail(FI_EHOSTUNREACH, "{}", cause.what());
+    const Failure cause = Failure::from_errno("cannot find an RDMA device that leads to it");
+    fail(is_shortage(cause) ? cause.code() : FI_EHOSTUNREACH, "{}", cause.what());
   }
 }
 

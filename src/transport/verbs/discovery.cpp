@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "transport/verbs/connection_manager.h"
 
 namespace weft::verbs {
@@ -23,6 +24,8 @@ std::string device_of(const EventChannel& channel, const Address& address) {
     const ConnectionId id = channel.bind(address);
     return id->verbs != nullptr ? id->verbs->device->name : "";
   } catch (const Failure& failure) {
+    // A passing shortage must not send the program to another provider than its peers'.
+    if (is_shortage(failure)) throw;
     kLog.debug(FI_LOG_FABRIC, "{}", failure.what());
     return {};
   }
