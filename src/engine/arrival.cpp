@@ -54,7 +54,17 @@ wire::Refusal MessageArrival::finish() {
   landing_.require(std::min(envelope_.size, destination().size()));
   channel_ = nullptr;
   complete();
-  return wire::Refusal::kNone;
+  return lost_ ? wire::Refusal::kNoSuchContext : wire::Refusal::kNone;
+}
+
+// A collective belongs to the endpoint, and goes on.
+bool MessageArrival::let_go(const Reporter& reporter, const Failure& cause) noexcept {
+  if (!receive_ || &reporter != &inbox_.reporter || envelope_.space == Space::kCollective) return true;
+  if (landing_.exposed()) return false;
+  lost_ = true;
+  const Pooled<Receive> receive = std::move(receive_);
+  fail_receive(inbox_.queue->own_reporter(), *receive, envelope_.space, cause);
+  return true;
 }
 
 void MessageArrival::complete() noexcept {

@@ -40,6 +40,7 @@ class Landing {
     return exposure_ ? std::optional(exposure_->window()) : std::nullopt;
   }
   void withdraw() noexcept { exposure_.reset(); }
+  [[nodiscard]] bool exposed() const { return exposure_ != nullptr; }
 
   void require(size_t size) const {
     if (received_ < size) fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", received_, size);
@@ -62,9 +63,10 @@ class Arrival : public Counting<Arrival> {
   virtual void take(const wire::Chunk& chunk, Bytes payload) = 0;
   // After the last chunk. Says what the sender is to be told.
   virtual wire::Refusal finish() = 0;
-  // The channel has ended. With no cause, its endpoint is closing and nobody is told.
+  // No more data will come. With no cause, its endpoint is closing and nobody is told.
   virtual void abandon(const Failure* cause) noexcept = 0;
-  [[nodiscard]] virtual bool reports_to(const Reporter& /*reporter*/) const { return false; }
+  // As Channel::let_go().
+  virtual bool let_go(const Reporter& /*reporter*/, const Failure& /*cause*/) noexcept { return true; }
 
  protected:
   Arrival() = default;
@@ -83,9 +85,7 @@ class MessageArrival final : public Arrival {
   void take(const wire::Chunk& chunk, Bytes payload) override;
   wire::Refusal finish() override;
   void abandon(const Failure* cause) noexcept override;
-  [[nodiscard]] bool reports_to(const Reporter& reporter) const override {
-    return receive_ && &reporter == &inbox_.reporter;
-  }
+  bool let_go(const Reporter& reporter, const Failure& cause) noexcept override;
 
   [[nodiscard]] Inbox& inbox() const { return inbox_; }
   [[nodiscard]] Peer& peer() const { return *peer_; }

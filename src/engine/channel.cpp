@@ -138,11 +138,14 @@ void Channel::abandon_arrivals(const Failure* cause) noexcept {
   arrivals_.clear();
 }
 
-bool Channel::reports_to(const Reporter& reporter) const {
-  bool found = false;
-  requests_.visit([&](const Transmit& operation) { found |= &operation.transmitter.reporter == &reporter; });
-  for (const auto& [id, arrival] : arrivals_) found |= arrival->reports_to(reporter);
-  return found;
+bool Channel::let_go(const Reporter& reporter, const Failure& cause) noexcept {
+  for (const auto& [id, arrival] : arrivals_) {
+    if (!arrival->let_go(reporter, cause)) return false;
+  }
+  if (!requests_.let_go(*link_, reporter, cause)) return false;
+  // What was dropped may have held others up.
+  attempt([] {});
+  return true;
 }
 
 void Channel::abort(const Failure& cause, bool peer_left) noexcept {

@@ -52,8 +52,9 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   // Ends all that depends on the channel, after which only destruction may follow.
   void abort(const Failure& cause, bool peer_left) noexcept;
 
-  // Whether it holds a buffer of the context that has `reporter`.
-  [[nodiscard]] bool reports_to(const Reporter& reporter) const;
+  // Ends the operations of the context that has `reporter` with `cause`, and gives up their buffers. False if
+  // only closing the link can do that: the peer's device is writing to one, or there is no memory for a copy.
+  bool let_go(const Reporter& reporter, const Failure& cause) noexcept;
 
   // For arrivals and the target.
   void expect(uint32_t id, Ref<Arrival> arrival);

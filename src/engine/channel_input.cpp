@@ -194,6 +194,12 @@ Arrival& Channel::arrival(uint32_t id) {
 
 void Channel::on_data(const wire::Chunk& chunk, Bytes payload) {
   Arrival& transfer = arrival(chunk.lead.id);
+  if ((chunk.lead.flags & wire::kWithdrawn) != 0) [[unlikely]] {
+    const Failure cause(FI_ESHUTDOWN, "the sender closed its context before the message's data had left");
+    transfer.abandon(&cause);
+    arrivals_.erase(chunk.lead.id);
+    return;
+  }
   transfer.take(chunk, payload);
   if ((chunk.lead.flags & wire::kLast) == 0) return;
   const wire::Refusal refusal = transfer.finish();

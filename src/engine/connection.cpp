@@ -3,8 +3,10 @@
 
 namespace weft {
 
-void Endpoint::establish(Peer& peer) {
+void Endpoint::establish(Peer& peer, Bytes user_data) {
   routes_.assign(1, &peer);
+  // If the observer cannot be told, the connection was never made.
+  observer_->on_connected(user_data);
   connection_ = Connection::kEstablished;
 }
 
@@ -47,9 +49,7 @@ void Endpoint::on_connection_gone(const Failure& cause, bool in_good_order) noex
   // The receives of a shared queue belong to the other connections as well.
   for (const auto& inbox : inboxes_) {
     if (inbox->queue->shared) continue;
-    const Failure flush = in_good_order ? Failure(FI_ECANCELED, "{}", cause.what()) : cause;
-    for (const Space space : {Space::kPlain, Space::kTagged})
-      inbox->queue->fail_receives(space, kAnyPeer, flush);
+    inbox->queue->expect_no_more(in_good_order ? Failure(FI_ECANCELED, "{}", cause.what()) : cause);
   }
   if (before == Connection::kRequested) observer_->on_not_connected(cause, std::nullopt);
   if (before == Connection::kEstablished) observer_->on_disconnected();

@@ -42,11 +42,11 @@ Endpoint::~Endpoint() {
 void Endpoint::close_context(Reporter& reporter) noexcept {
   reporter.queue = nullptr;
   reporter.counters = {};
-  const Failure cause(FI_ECONNABORTED,
-                      "its link was closed along with another context's unfinished transfer");
+  const Failure closed(FI_ECANCELED, "its context was closed");
+  const Failure cut(FI_ECONNABORTED, "its link was closed along with another context's unfinished transfer");
   for (auto next = channels_.begin(); next != channels_.end();) {
     Channel& channel = *next++;
-    if (channel.reports_to(reporter)) OwningList<Channel>::take(channel)->close(true, &cause);
+    if (!channel.let_go(reporter, closed)) OwningList<Channel>::take(channel)->close(true, &cut);
   }
 }
 
@@ -168,8 +168,7 @@ void Endpoint::check_kind(const wire::Hello& hello) const {
 
 bool Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data) {
   if (observer_ != nullptr) {
-    establish(peer);
-    observer_->on_connected(user_data);
+    establish(peer, user_data);
     return true;
   }
   // While closing, a greeting only earns a goodbye: no operation may end any more.

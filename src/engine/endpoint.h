@@ -51,8 +51,7 @@ class Endpoint final : public Acceptor {
   void use_address_book(const AddressBook& book);
   // `port` may be null if the endpoint will only accept(). `name` is how peers know it.
   void open(Port* port, const Address& name);
-  // One context of a scalable endpoint is closing. A transfer cannot stop half-way, so the links on which
-  // it has one are closed too.
+  // One context of a scalable endpoint is closing. A link that cannot let go of its buffers is closed too.
   void close_context(Reporter& reporter) noexcept;
   // Instead of a port. The endpoint can then do nothing but send and receive.
   void open(Outlet& outlet) { outlet_ = &outlet; }
@@ -203,7 +202,7 @@ class Endpoint final : public Acceptor {
   Channel& dial(Peer& peer, Bytes user_data = {});
   Peer& route(fi_addr_t address);
   PeerId look_up_source(fi_addr_t address);
-  void establish(Peer& peer);
+  void establish(Peer& peer, Bytes user_data);
   void close_channels(bool say_goodbye, const Failure* cause) noexcept;
   void on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept;
   void on_connection_gone(const Failure& cause, bool in_good_order) noexcept;

@@ -113,10 +113,14 @@ void ReceiveQueue::post(Space space, const Selector& selector, const Buffer& buf
   Lane& lane = lane_of(space);
   usual_reporter_->reserve(receives_.taken() + 1);
   Pooled<Receive> receive = receives_.make(selector, buffer, terms);
-  if ((terms.flags & FI_MULTI_RECV) != 0) return post_multi(lane, std::move(receive));
-  Unexpected* message = lane.waiting.find(selector);
-  if (message == nullptr) return lane.posted.push(std::move(receive));
-  hand_over(lane.waiting.take(*message), std::move(receive));
+  if ((terms.flags & FI_MULTI_RECV) != 0) {
+    post_multi(lane, std::move(receive));
+  } else if (Unexpected* message = lane.waiting.find(selector)) {
+    hand_over(lane.waiting.take(*message), std::move(receive));
+  } else {
+    lane.posted.push(std::move(receive));
+  }
+  if (end_) fail_receives(space, kAnyPeer, *end_);
 }
 
 void ReceiveQueue::post_multi(Lane& lane, Pooled<Receive> receive) {
@@ -192,6 +196,11 @@ void ReceiveQueue::drop_receives(Space space, const Observer& observer) noexcept
     if (receive.terms.observer == &observer) lane.posted.take(receive);
     return true;
   });
+}
+
+void ReceiveQueue::expect_no_more(const Failure& cause) noexcept {
+  end_ = cause;
+  for (const Space space : {Space::kPlain, Space::kTagged}) fail_receives(space, kAnyPeer, cause);
 }
 
 void ReceiveQueue::fail_receives(Space space, PeerId source, const Failure& cause) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "engine/inbox.h"
@@ -28,7 +29,8 @@ class ReceiveQueue {
   [[gnu::always_inline]] bool try_post(Space space, const Selector& selector, const Buffer& buffer,
                                        const Terms& terms) noexcept {
     Lane& lane = lane_of(space);
-    if (!lane.waiting.empty() || (terms.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare()) return false;
+    if (!lane.waiting.empty() || (terms.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare() || end_)
+      return false;
     if (const CompletionQueue* queue = usual_reporter_->queue;
         queue != nullptr && !queue->has_room(receives_.taken() + 1))
       return false;
@@ -44,6 +46,8 @@ class ReceiveQueue {
   bool cancel(void* context) noexcept;
   // Ends the waiting receives of `space` that are directed at `source`, or all of them for kAnyPeer.
   void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+  // No message will come again. Ends every receive that finds none here, now and from now on.
+  void expect_no_more(const Failure& cause) noexcept;
   void drop_receives(Space space, const Observer& observer) noexcept;
   bool has_message(Space space, const Selector& selector) {
     return lane_of(space).waiting.find(selector) != nullptr;
@@ -113,6 +117,7 @@ class ReceiveQueue {
   List<Inbox> inboxes_;
   std::array<Lane, kSpaces> lanes_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;
+  std::optional<Failure> end_;
 };
 
 }  // namespace weft

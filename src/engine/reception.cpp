@@ -25,6 +25,9 @@ Reception::Visitor::Visitor(Reception& reception, std::unique_ptr<Link> link)
 
 void Reception::Visitor::on_frame(Bytes header, Bytes payload) {
   if (greeted_) fail(FI_EPROTO, "it did not wait to be accepted");
+  // Any frame that is no challenge tells a dialer with a key that we have none.
+  if (wire::parse<wire::Lead>(header).kind == wire::Kind::kChallenge)
+    caller_.link->send(bytes_of(wire::Lead{.kind = wire::Kind::kReject}), {}, false);
   caller_.hello = wire::parse_hello(header, payload);
   if (caller_.hello.lead.flags != wire::kConnecting)
     fail(FI_EPROTO, "a connectionless endpoint cannot talk to a passive one");

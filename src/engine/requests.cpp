@@ -14,6 +14,10 @@ bool is_long_read(const Transmit& operation) {
   return operation.kind == Kind::kRead && operation.result.size() > kGuaranteedPayload;
 }
 
+bool is_worth_a_copy(const Transmit& operation) {
+  return operation.kind != Kind::kRead && operation.source.size() <= kLargestPush;
+}
+
 }  // namespace
 
 inline bool Requests::must_wait(const Transmit& operation) const {
@@ -103,10 +107,16 @@ bool Requests::announce(Link& link, Transmit& operation) {
 }
 
 bool Requests::stream(Link& link, Transmit& operation, ptrdiff_t& allowance) {
+  wire::Lead lead{.kind = wire::Kind::kData, .id = operation.lead().id};
+  // One that was only announced says so in answer to its fetch, which an earlier word could have crossed.
+  if (operation.withdrawn) [[unlikely]] {
+    operation.wants_answer = false;
+    lead.flags = wire::kWithdrawn;
+    return link.send(bytes_of(wire::Chunk{lead}), {}, false);
+  }
   operation.wants_answer |= operation.stream->direct();
-  return operation.stream->pump(link, operation.source,
-                                {.kind = wire::Kind::kData, .id = operation.lead().id},
-                                operation.wants_answer ? wire::kWantsAnswer : 0, allowance);
+  return operation.stream->pump(link, operation.source, lead, operation.wants_answer ? wire::kWantsAnswer : 0,
+                                allowance);
 }
 
 bool Requests::pump(Link& link, ptrdiff_t& allowance) {
@@ -195,8 +205,7 @@ void Requests::wind_down(const Failure* cause) noexcept {
   winding_down_ = true;
   announced_.clear();
   const auto is_small = [](const Transmit& operation) {
-    return operation.kind != Kind::kRead && operation.source.size() <= kLargestPush &&
-           !(operation.stream && operation.stream->direct());
+    return is_worth_a_copy(operation) && !(operation.stream && operation.stream->direct());
   };
   // A write of any size goes if something behind it does: that tells the target that it has been made.
   size_t small_ones_behind = std::count_if(queued_.begin(), queued_.end(), is_small);
@@ -222,6 +231,43 @@ void Requests::wind_down(const Failure* cause) noexcept {
       if (!goes) Operations::take(operation);
     }
   }
+}
+
+bool Requests::let_go(Link& link, const Reporter& reporter, const Failure& cause) noexcept {
+  const auto is_its = [&](const Transmit& operation) { return &operation.transmitter.reporter == &reporter; };
+  const auto is_its_small = [&](const Transmit& operation) {
+    return is_its(operation) && is_worth_a_copy(operation);
+  };
+  size_t small_ones_behind = std::count_if(queued_.begin(), queued_.end(), is_its_small);
+  try {
+    for (Operations* list : {&sent_, &fetched_, &parked_, &queued_}) {
+      for (auto next = list->begin(); next != list->end();) {
+        Transmit& operation = *next++;
+        if (!is_its(operation)) continue;
+        if (list == &sent_ && operation.landing && operation.landing->exposed()) return false;
+        if (operation.stream && operation.stream->direct()) link.settle_pushes();
+        const bool small = is_worth_a_copy(operation);
+        if (small && list == &queued_) --small_ones_behind;
+        disown(operation, small || (operation.kind == Kind::kWrite && small_ones_behind != 0), cause);
+      }
+    }
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  return true;
+}
+
+// What the peer has heard of keeps its place, because answers are counted and fetches must find it.
+void Requests::disown(Transmit& operation, bool goes, const Failure& cause) {
+  const bool sent = operation.phase == Phase::kSent;
+  if (goes && !sent && !operation.owns_source && !operation.withdrawn) operation.copy_source();
+  operation.fail(cause);
+  operation.terms = {.flags = kInternal | (operation.terms.flags & FI_FENCE)};
+  if (sent && is_long_read(operation)) --long_reads_;
+  operation.result = {};
+  if (goes || sent) return;
+  operation.withdrawn = true;
+  if (operation.phase == Phase::kQueued) Operations::take(operation);
 }
 
 }  // namespace weft

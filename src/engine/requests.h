@@ -44,6 +44,8 @@ class Requests {
   // Before the last pump(): drops what is too large to copy, and lets the rest go without waiting for
   // anything. With no `cause`, nothing is reported from now on.
   void wind_down(const Failure* cause) noexcept;
+  // As Channel::let_go(). What wind_down() would send still goes, from a copy.
+  bool let_go(Link& link, const Reporter& reporter, const Failure& cause) noexcept;
 
   template <class Visitor>
   void visit(Visitor visitor) const {
@@ -63,6 +65,7 @@ class Requests {
   static bool stream(Link& link, Transmit& operation, ptrdiff_t& allowance);
   void on_sent(Pooled<Transmit> operation) noexcept;
   Transmit& oldest_unanswered();
+  void disown(Transmit& operation, bool goes, const Failure& cause);
 
   Operations queued_;
   // Announced messages. These and an announced write are also in `announced_`.

@@ -55,6 +55,8 @@ struct Transmit : Listed<> {
   // Whether it completes on the target's word, and not when the link has taken it.
   bool wants_answer = true;
   bool owns_source = false;
+  // Its context closed after it was announced. The source is the program's again, and only its size counts.
+  bool withdrawn = false;
   uint8_t header_size = 0;
   HeapBytes copy;
   // Only an operation with a result has a landing, and only one of several frames a stream.

@@ -47,6 +47,7 @@ inline constexpr uint8_t kAwaitsFetch = 8;  // kData frames follow a kFetch
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
+inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
 
 struct Lead {
   Kind kind;
