@@ -69,17 +69,11 @@ void EndpointObject::on_connected(Bytes user_data) {
 }
 
 void EndpointObject::on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept {
-  guarded(log(), FI_LOG_EQ, [&] {
-    event_queue()->post_error({&fid, fid.context}, cause, user_data);
-    return 0;
-  });
+  event_queue()->post_error({&fid, fid.context}, cause, user_data, std::move(*last_event_));
 }
 
 void EndpointObject::on_disconnected() noexcept {
-  guarded(log(), FI_LOG_EQ, [&] {
-    event_queue()->post_connection_event(FI_SHUTDOWN, &fid, nullptr, {});
-    return 0;
-  });
+  event_queue()->post_connection_event(FI_SHUTDOWN, &fid, nullptr, {}, std::move(*last_event_));
 }
 
 }  // namespace weft

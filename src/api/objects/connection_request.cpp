@@ -21,12 +21,22 @@ struct fid* ConnectionRequests::add(Caller caller, const Address& local) {
   return &requests_.emplace_back(Request{{FI_CLASS_CONNREQ, this, &table}, std::move(caller), local}).handle;
 }
 
-ConnectionRequests::Request ConnectionRequests::take(const struct fid* handle) {
-  const std::lock_guard hold(mutex_);
+std::list<ConnectionRequests::Request>::iterator ConnectionRequests::find(const struct fid* handle) {
   const auto found = std::find_if(requests_.begin(), requests_.end(),
                                   [&](const Request& request) { return &request.handle == handle; });
   if (found == requests_.end())
     fail(FI_EINVAL, "the handle is no unanswered connection request of this fabric");
+  return found;
+}
+
+Address ConnectionRequests::local_address(const struct fid* handle) {
+  const std::lock_guard hold(mutex_);
+  return find(handle)->local;
+}
+
+ConnectionRequests::Request ConnectionRequests::take(const struct fid* handle) {
+  const std::lock_guard hold(mutex_);
+  const auto found = find(handle);
   Request request = std::move(*found);
   requests_.erase(found);
   return request;

@@ -22,10 +22,13 @@ class ConnectionRequests {
   };
 
   struct fid* add(Caller caller, const Address& local);
-  // Throws if `handle` is no open request.
+  // Both throw if `handle` is no open request.
+  Address local_address(const struct fid* handle);
   Request take(const struct fid* handle);
 
  private:
+  std::list<Request>::iterator find(const struct fid* handle);
+
   std::mutex mutex_;
   std::list<Request> requests_;
 };

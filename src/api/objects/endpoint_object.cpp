@@ -84,9 +84,12 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   owner_ = this;
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
-  take_handle();
+  if (connected()) last_event_.emplace();
+  const struct fid* const request = take_address_of_handle();
   exhibit_.emplace(*this, [this](Outline& outline) { describe_to(outline); });
   domain.add_endpoint(*this);
+  // Last, so that the program can still accept or reject the request if anything above fails.
+  if (request != nullptr) caller_ = domain.fabric().connection_requests().take(request).caller;
 }
 
 EndpointObject::~EndpointObject() {
@@ -132,13 +135,14 @@ void EndpointObject::describe_to(Outline& outline) {
   outline.end();
 }
 
-void EndpointObject::take_handle() {
-  if (info_->handle == nullptr || !connected()) return;
-  if (auto* passive = PassiveEndpoint::try_from(info_->handle))
-    return naming_.ask_for(passive->release_address());
-  ConnectionRequests::Request request = domain().fabric().connection_requests().take(info_->handle);
-  naming_.borrow(request.local);
-  caller_ = std::move(request.caller);
+const struct fid* EndpointObject::take_address_of_handle() {
+  if (info_->handle == nullptr || !connected()) return nullptr;
+  if (auto* passive = PassiveEndpoint::try_from(info_->handle)) {
+    naming_.ask_for(passive->release_address());
+    return nullptr;
+  }
+  naming_.borrow(domain().fabric().connection_requests().local_address(info_->handle));
+  return info_->handle;
 }
 
 int EndpointObject::bind(struct fid* other, uint64_t flags) {

@@ -70,7 +70,8 @@ class EndpointObject final : public Portal, private ConnectionObserver {
 
   [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
   [[nodiscard]] bool connected() const { return info_->ep_attr->type == FI_EP_MSG; }
-  void take_handle();
+  // Returns the handle if it is that of a connection request.
+  const struct fid* take_address_of_handle();
   void require_connected_kind() const;
   void bind_shared_receive(SharedReceiveContext& shared);
   void require_queues() const;
@@ -99,6 +100,8 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   std::optional<StandingDebt> standing_debt_;
   // Until fi_accept.
   std::optional<Caller> caller_;
+  // For the one event that says that the connection failed or is over.
+  std::optional<EventQueue::Room> last_event_;
   bool opened_ = false;
   std::optional<Inspection::Exhibit> exhibit_;
 };

@@ -1,18 +1,14 @@
 #include "api/objects/event_queue.h"
 
+#include "engine/limits.h"
 #include "runtime/awaited.h"
 
 namespace weft {
-namespace {
 
-std::vector<std::byte> joined(Bytes first, Bytes second = {}) {
-  std::vector<std::byte> bytes(first.size() + second.size());
-  copy_bytes(bytes.data(), first);
-  copy_bytes(bytes.data() + first.size(), second);
-  return bytes;
+EventQueue::Room::Room() : event_(1) {
+  static_assert(sizeof(Failure) <= limits::kConnectionDataSize);
+  event_.front().bytes.reserve(sizeof(fi_eq_cm_entry) + limits::kConnectionDataSize);
 }
-
-}  // namespace
 
 EventQueue::EventQueue(Fabric& fabric, const fi_eq_attr& attr, void* context)
     : Object(FI_CLASS_EQ, context, fabric.log()),
@@ -33,9 +29,12 @@ EventQueue::EventQueue(Fabric& fabric, const fi_eq_attr& attr, void* context)
   enter_set();
 }
 
-void EventQueue::push(Event event) {
+void EventQueue::push(Event event, Bytes first, Bytes second, Room room) {
+  event.bytes = std::move(room.event_.front().bytes);
+  for (const Bytes part : {first, second}) event.bytes.insert(event.bytes.end(), part.begin(), part.end());
+  room.event_.front() = std::move(event);
   const std::lock_guard hold(mutex_);
-  events_.push_back(std::move(event));
+  events_.splice(events_.end(), room.event_);
   if (events_.size() == 1) bell_.ring();
 }
 
@@ -45,21 +44,23 @@ void EventQueue::erase(std::list<Event>::iterator event) noexcept {
 }
 
 void EventQueue::post(uint32_t type, const fi_eq_entry& entry) {
-  push({type, entry.fid, joined(bytes_of(entry)), sizeof entry});
+  push({.type = type, .subject = entry.fid, .essential = sizeof entry}, bytes_of(entry));
 }
 
-void EventQueue::post_connection_event(uint32_t type, struct fid* subject, InfoPtr info, Bytes user_data) {
+void EventQueue::post_connection_event(uint32_t type, struct fid* subject, InfoPtr info, Bytes user_data,
+                                       Room room) {
   const std::array<void*, 2> entry{subject, info.get()};
   static_assert(sizeof entry == sizeof(fi_eq_cm_entry));
-  push({type, subject, joined(bytes_of(entry), user_data), sizeof entry, std::move(info)});
+  push({.type = type, .subject = subject, .essential = sizeof entry, .info = std::move(info)},
+       bytes_of(entry), user_data, std::move(room));
 }
 
-void EventQueue::post_error(const fi_eq_entry& entry, const Failure& cause, std::optional<Bytes> user_data) {
+void EventQueue::post_error(const fi_eq_entry& entry, const Failure& cause, std::optional<Bytes> user_data,
+                            Room room) {
   const fi_eq_err_entry error{entry.fid, entry.context, entry.data, cause.code(),
                               user_data ? -cause.code() : cause.code()};
-  push({.subject = entry.fid,
-        .bytes = joined(user_data.value_or(sentence_bytes(cause.what()))),
-        .error = error});
+  push({.subject = entry.fid, .error = error}, user_data.value_or(sentence_bytes(cause.what())), {},
+       std::move(room));
 }
 
 InfoPtr EventQueue::forget(const struct fid* subject) noexcept {
@@ -113,7 +114,7 @@ ssize_t EventQueue::read_error(fi_eq_err_entry* entry, uint64_t flags) {
 
 ssize_t EventQueue::write(uint32_t type, const void* buffer, size_t size, uint64_t /*flags*/) {
   if (buffer == nullptr && size != 0) fail(FI_EINVAL, "the event is null");
-  push({.type = type, .bytes = joined(bytes_at(buffer, size)), .essential = size});
+  push({.type = type, .essential = size}, bytes_at(buffer, size));
   return static_cast<ssize_t>(size);
 }
 

@@ -16,16 +16,30 @@ namespace weft {
 // Control events. It drives nothing: whatever leads to one is owed work, which the keeper does. Its lock is
 // taken last, so events may be posted from under any other.
 class EventQueue final : public Object<EventQueue, fid_eq>, public Waitable {
+  struct Event;
+
  public:
+  // The memory of one event. Set aside early, it lets that event be posted while there is no other.
+  class Room {
+   public:
+    Room();
+
+   private:
+    friend EventQueue;
+    std::list<Event> event_;
+  };
+
   static constexpr fi_log_subsys kSubsystem = FI_LOG_EQ;
 
   EventQueue(Fabric& fabric, const fi_eq_attr& attr, void* context);
   ~EventQueue() { leave_set(); }
 
   void post(uint32_t type, const fi_eq_entry& entry);
-  void post_connection_event(uint32_t type, struct fid* subject, InfoPtr info, Bytes user_data);
+  void post_connection_event(uint32_t type, struct fid* subject, InfoPtr info, Bytes user_data,
+                             Room room = Room());
   // With `user_data`, the entry carries that in place of the cause's sentence.
-  void post_error(const fi_eq_entry& entry, const Failure& cause, std::optional<Bytes> user_data = {});
+  void post_error(const fi_eq_entry& entry, const Failure& cause, std::optional<Bytes> user_data = {},
+                  Room room = Room());
   // Drops the unread events about an object that is closing, and returns the infos that they held.
   InfoPtr forget(const struct fid* subject) noexcept;
 
@@ -46,7 +60,8 @@ class EventQueue final : public Object<EventQueue, fid_eq>, public Waitable {
     std::optional<fi_eq_err_entry> error;
   };
 
-  void push(Event event);
+  // Its bytes are `first` and then `second`.
+  void push(Event event, Bytes first, Bytes second = {}, Room room = Room());
   void erase(std::list<Event>::iterator event) noexcept;
 
   ssize_t read(uint32_t* type, void* buffer, size_t room, uint64_t flags);
