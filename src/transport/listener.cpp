@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "base/log.h"
 
@@ -46,6 +47,7 @@ bool Listener::accept_one() {
   if (fd < 0 && errno == EAGAIN) return false;
   if (fd < 0 && (errno == EINTR || errno == ECONNABORTED)) return true;
   handler_(Descriptor(fd, "cannot accept a connection"));
+  complained_ = false;
   return true;
 }
 
@@ -67,11 +69,23 @@ void Listener::on_timer() {
   on_ready(EPOLLIN);
 }
 
+bool Listener::poll() {
+  deactivate();
+  on_timer();
+  return true;
+}
+
 void Listener::on_failure(const Failure& failure) noexcept {
-  kCoreLog.warn(FI_LOG_EP_CTRL, "{}; new connections wait", failure.what());
-  watch(0);
-  set_timer(kRetryPause);
+  if (!std::exchange(complained_, true))
+    kCoreLog.warn(FI_LOG_EP_CTRL, "{}; new connections wait", failure.what());
   set_owing(true);
+  try {
+    set_timer(kRetryPause);
+    watch(0);
+  } catch (const std::exception&) {
+    // It has moved to a poller that has no timer yet, and cannot get one now.
+    activate();
+  }
 }
 
 }  // namespace weft

@@ -19,12 +19,15 @@ class Listener final : public Task {
   void accept_waiting() noexcept;
 
  private:
+  bool poll() override;
   bool on_ready(uint32_t events) override;
   void on_timer() override;
   void on_failure(const Failure& failure) noexcept override;
   bool accept_one();
 
   Handler handler_;
+  // Whether the present shortage has been logged.
+  bool complained_ = false;
 };
 
 }  // namespace weft
