@@ -176,6 +176,8 @@ bool UdpLink::read_several(int reads) {
     user().on_batch_end();
     if (input_left_) transmit(now, true);
   }
+  // A hello alone earns no quarter of a MiB.
+  if (accepted_id_ && bytes_received() == 0) inbox_.reset();
   return any;
 }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr int kArrivalsPerRound = 64;
 // More than the socket can hold, yet a flood does not keep the caller for ever.
 constexpr int kArrivalsToDrain = 8192;
+// A sender's address costs it nothing, so the log must not follow a flood.
+constexpr size_t kMostStrangersLogged = 256;
 constexpr auto kComplaintPause = std::chrono::seconds(1);
 
 }  // namespace
@@ -70,8 +72,8 @@ bool UdpPort::take_one() {
     header = read_header(datagram);
     if (header.kind == Kind::kHello) offer = read_offer(datagram.subspan(sizeof header));
   } catch (const Failure& failure) {
-    if (!std::exchange(logged_stranger_, true)) {
-      kCoreLog.warn(FI_LOG_EP_CTRL, "dropping a datagram from {}, and others like it in silence: {}",
+    if (strangers_.size() < kMostStrangersLogged && strangers_.insert(arrival->from.fingerprint()).second) {
+      kCoreLog.warn(FI_LOG_EP_CTRL, "dropping the datagrams of a stranger at {}: {}",
                     arrival->from.to_string(), failure.what());
     }
     // Another version learns ours from the reset. Nothing as short is answered, so two ports cannot keep

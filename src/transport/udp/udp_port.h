@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "transport/port.h"
 #include "transport/udp/socket.h"
@@ -35,7 +36,8 @@ class UdpPort final : public Port, private Task {
   // A hello is repeated until it is answered, and only its first copy may make a link.
   std::unordered_map<uint64_t, std::weak_ptr<const uint64_t>> links_;
   size_t prune_at_ = 0;
-  bool logged_stranger_ = false;
+  // The fingerprints of the addresses whose datagrams have been dropped with a log line.
+  std::unordered_set<uint64_t> strangers_;
   Clock::time_point next_complaint_;
 };
 
