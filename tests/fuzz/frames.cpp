@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "engine/endpoint.h"
+#include "input.h"
 #include "puppet.h"
 
 namespace weft::fuzz {
@@ -53,9 +54,7 @@ class Victim {
       case 1: return post_receive();
       case 2: return run_dry(poller_);
       case 3: return dial_in(1 + input_.byte() % 2);
-      case 4:
-        if (const auto region = regions_.find(input_.byte())) regions_.remove(*region);
-        return endpoint_->withdraw_closed_regions();
+      case 4: return close_something();
     }
     if (link == nullptr) return;
     if (choice % 16 == 5) return link->set_room(input_.flag());
@@ -91,6 +90,16 @@ class Victim {
     region->access = access;
     region->open = true;
     regions_.add(region);
+  }
+
+  void close_something() {
+    const uint8_t key = input_.byte();
+    if (const auto region = regions_.find(key)) regions_.remove(*region);
+    endpoint_->withdraw_closed_regions();
+    if (key < 0x80) return;
+    Reporter& context = key % 2 == 0 ? transmitter_.reporter : endpoint_->inbox(0)->reporter;
+    endpoint_->close_context(context);
+    context.queue = &completions_;
   }
 
   void dial_in(uint64_t incarnation) {

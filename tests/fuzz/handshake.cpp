@@ -1,5 +1,6 @@
 #include "engine/endpoint.h"
 #include "engine/reception.h"
+#include "input.h"
 #include "puppet.h"
 
 namespace weft::fuzz {

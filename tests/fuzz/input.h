@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
+#include "require.h"
+#include "transport/link.h"
 
 namespace weft::fuzz {
 
@@ -48,10 +49,11 @@ class Input {
   Bytes rest_;
 };
 
-inline void require(bool holds, const char* promise) {
-  if (holds) return;
-  std::fprintf(stderr, "broken promise: %s\n", promise);
-  std::abort();
+// A header of any legal size, in an allocation of exactly that size.
+inline std::vector<std::byte> raw_header(Input& input) {
+  std::vector<std::byte> header(8 + input.byte() % (kMaxHeader / 8) * 8);
+  input.fill(header);
+  return header;
 }
 
 // Each target defines this. It returns normally whatever the input.

@@ -1,10 +1,10 @@
-// A link whose far end is the fuzzer.
+// A link whose far end is the fuzzer, or a test.
 #pragma once
 
 #include <vector>
 
 #include "base/poller.h"
-#include "input.h"
+#include "require.h"
 #include "transport/guarded_link.h"
 #include "transport/port.h"
 #include "transport/thresholds.h"
@@ -103,13 +103,6 @@ class PuppetPort final : public Port {
   bool keyed_;
   PuppetLink*& handle_;
 };
-
-// A header of any legal size, in an allocation of exactly that size.
-inline std::vector<std::byte> raw_header(Input& input) {
-  std::vector<std::byte> header(8 + input.byte() % (kMaxHeader / 8) * 8);
-  input.fill(header);
-  return header;
-}
 
 inline void run_dry(Poller& poller) {
   for (int rounds = 0; poller.active_count() != 0; ++rounds) {
