@@ -134,9 +134,9 @@ TEST_P(ComingAndGoing, ClientsLeaveNothingInTheServer) {
   const Mailbox box;
   const Process server([&] {
     Node node(provider());
-    // The first link and the first sleep bring descriptors that stay.
+    node.sleep_for_the_first_time();
+    // The first link brings descriptors that stay.
     node.exchange(node.meet(node.card()), 0);
-    node.progress(1ms);
     const size_t descriptors = open_descriptors();
     const size_t mappings = shared_mappings();
     box.put(node.card());

@@ -20,19 +20,6 @@ class Death : public OnProvider {
   Mailbox survivor_box;
 };
 
-// One operation of every kind and protocol that cannot end without the peer.
-std::vector<Op> depend_on(Node& node, fi_addr_t peer, const Card& card, size_t largest) {
-  std::vector<Op> operations;
-  for (const size_t size : {size_t{8}, 48 * kKiB, largest}) {
-    operations.push_back(node.receive(peer, size, size));
-    operations.push_back(node.send(peer, size, size, FI_DELIVERY_COMPLETE));
-    operations.push_back(node.read(peer, card, size));
-  }
-  operations.push_back(node.write(peer, card, largest));
-  operations.push_back(node.fetch_add(peer, card));
-  return operations;
-}
-
 TEST_P(Death, FailsAllThatDependsOnThePeerAndNothingElse) {
   const Mailbox bystander_box;
   const Cue linked, stopped, posted, killed;
@@ -60,7 +47,7 @@ TEST_P(Death, FailsAllThatDependsOnThePeerAndNothingElse) {
     linked.give();
     node.serve_until(stopped);
     const std::vector<Op> unrelated{node.receive(other, 3), node.receive(FI_ADDR_UNSPEC, 4)};
-    const std::vector<Op> doomed = depend_on(node, peer, victim_box.get(), kLargest);
+    const std::vector<Op> doomed = node.depend_on(peer, victim_box.get(), kLargest);
     posted.give();
     killed.await();
 
@@ -94,7 +81,7 @@ void kill_in_turn(const std::string& provider, size_t largest, const std::functi
       const Card card = victim_box.get(round);
       const fi_addr_t peer = node.meet(card);
       const Op last_word = node.receive(peer, 0);
-      std::vector<Op> operations = depend_on(node, peer, card, largest);
+      std::vector<Op> operations = node.depend_on(peer, card, largest);
       node.serve_until(died, round);
       const auto start = Clock::now();
       // Waiting for a keep-alive in every round would take minutes.
@@ -116,7 +103,7 @@ void kill_in_turn(const std::string& provider, size_t largest, const std::functi
       const fi_addr_t peer = node.meet(card);
       victim_box.put(node.card());
       plan_death(round);
-      node.complete(depend_on(node, peer, card, largest));
+      node.complete(node.depend_on(peer, card, largest));
       outlived_plan.give();
       std::raise(SIGKILL);
     });
@@ -158,6 +145,7 @@ TEST_P(Death, LeavesWholeMessagesReceivable) {
     linger();
   });
   const Process survivor([&] {
+    set("FI_WEFT_CONNECT_GRACE", "0");
     Node node(provider());
     survivor_box.put(node.card());
     const fi_addr_t peer = node.meet(victim_box.get());

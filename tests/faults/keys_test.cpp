@@ -92,5 +92,33 @@ TEST_P(Keys, AGuessOpensNoRegion) {
 
 ON_EVERY_TRANSPORT(Keys);
 
+using ConnectionKeys = OnProvider;
+
+TEST_P(ConnectionKeys, OnlyAPeerWithTheSameKeyBecomesARequest) {
+  const Process actor([] {
+    for (const char* servers : {"", "the right key"}) {
+      Node server({.provider = provider(), .connected = true, .auth_key = servers});
+      const Card card = server.listen();
+      for (const std::string clients : {"", "the wrong key", "the right key"}) {
+        SCOPED_TRACE("the server has '" + std::string(servers) + "' and the client '" + clients + "'");
+        Node client({.provider = provider(), .connected = true, .auth_key = clients});
+        client.connect(card);
+        if (clients == servers) {
+          EXPECT_EQ(server.accept(), 0);
+          server.expect_event(FI_CONNECTED);
+          client.expect_event(FI_CONNECTED);
+          continue;
+        }
+        const Event event = client.next_event();
+        EXPECT_EQ(event.error, FI_EKEYREJECTED) << event.cause;
+        EXPECT_THAT(event.cause, testing::HasSubstr("key"));
+        EXPECT_FALSE(server.has_request());
+      }
+    }
+  });
+}
+
+ON_EVERY_CONNECTED_TRANSPORT(ConnectionKeys);
+
 }  // namespace
 }  // namespace weft::faults

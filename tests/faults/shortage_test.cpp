@@ -74,37 +74,51 @@ class Pair {
   int rounds_ = 0;
 };
 
-class Shortage : public OnProvider {
- protected:
-  // From the first call to the last fi_close. Returns whether the fault struck.
-  static bool live_through(Fault fault, int spared, const std::string& key = "") {
+// Runs `life` once for each point at which the fault can strike, from its call of `begin` to its end.
+void at_every_point(Fault fault, const std::function<void(const std::function<void()>& begin)>& life) {
+  const auto is_struck = [&](int spared) {
     SCOPED_TRACE(fmt::format("with {} spared", spared));
-    inject_fault(fault, spared);
     try {
-      Pair pair(provider(), key);
-      if (!pair.converse()) {
-        EXPECT_NE(fault_struck(), nullptr) << "an operation failed for no reason";
-        EXPECT_TRUE(pair.converse()) << "after a failure of " << fault_struck();
-      }
+      life([&] { inject_fault(fault, spared); });
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what() << ", after a failure of "
                     << (fault_struck() ? fault_struck() : "nothing");
-      lift_fault();
-      return false;
     }
     lift_fault();
-    return fault_struck() != nullptr;
-  }
+    return fault_struck() != nullptr && !testing::Test::HasFailure();
+  };
+  is_struck(INT32_MAX);
+  await([] { return shared_mappings() == 0; });
+  const size_t descriptors = open_descriptors();
+  int spared = 0;
+  while (is_struck(spared)) ++spared;
+  EXPECT_GT(spared, 5);
+  await([&] {
+    return testing::Test::HasFailure() || (open_descriptors() <= descriptors && shared_mappings() == 0);
+  });
+}
 
+class Shortage : public OnProvider {
+ protected:
+  // In two parts, so that the many points of opening are not each paid for with long transfers.
   static void try_every_point(Fault fault, const std::string& key = "") {
     const Process actor([&] {
-      live_through(fault, INT32_MAX, key);
-      await([] { return shared_mappings() == 0; });
-      const size_t descriptors = open_descriptors();
-      int spared = 0;
-      while (live_through(fault, spared, key)) ++spared;
-      EXPECT_GT(spared, 20);
-      await([&] { return HasFailure() || (open_descriptors() <= descriptors && shared_mappings() == 0); });
+      at_every_point(fault, [&](const auto& begin) {
+        begin();
+        Node node({.provider = provider(), .auth_key = key, .region_size = kKiB, .on_refusal = on_refusal});
+        const Card card = node.card();
+        const fi_addr_t self = node.meet(card);
+        lift_fault();
+        node.exchange(self, 1);
+        node.complete(node.read(self, card, kKiB));
+      });
+      at_every_point(fault, [&](const auto& begin) {
+        Pair pair(provider(), key);
+        begin();
+        if (pair.converse()) return;
+        EXPECT_NE(fault_struck(), nullptr) << "an operation failed for no reason";
+        EXPECT_TRUE(pair.converse()) << "after a failure of " << fault_struck();
+      });
     });
   }
 };
@@ -143,10 +157,10 @@ TEST_P(Shortage, OfDescriptorsOnlyDelaysANewPeer) {
   const Cue full, waiting;
   Process server([&] {
     Node node(provider());
+    node.sleep_for_the_first_time();
     box.put(node.card());
     const fi_addr_t old_peer = node.meet(client_box.get());
     node.exchange(old_peer, 1);
-    node.progress(1ms);
     const rlimit limit{.rlim_cur = 128, .rlim_max = 128};
     checked(setrlimit(RLIMIT_NOFILE, &limit));
     std::vector<int> hoard;
@@ -175,6 +189,48 @@ TEST_P(Shortage, OfDescriptorsOnlyDelaysANewPeer) {
 }
 
 ON_EVERY_TRANSPORT(Shortage);
+
+// False if the connection was not made. Either way, both sides hear all that becomes of it.
+bool connect_and_part(Node& client, Node& server, const Card& card) {
+  client.connect(card);
+  repeat_until([&] { return server.has_request(1ms) || client.has_event(); });
+  const bool accepted = server.has_request() && server.accept() == 0;
+  const bool server_connected = accepted && server.next_event().type == FI_CONNECTED;
+  const Event outcome = client.next_event();
+  if (outcome.type == FI_CONNECTED) {
+    client.shut_down();
+    client.expect_event(FI_SHUTDOWN);
+  } else {
+    EXPECT_THAT(outcome.error, AnyOf(kShortage, FI_ECONNRESET, FI_ECONNREFUSED)) << outcome.cause;
+    EXPECT_THAT(outcome.cause, testing::HasSubstr("peer fi_"));
+  }
+  if (server_connected) server.expect_event(FI_SHUTDOWN);
+  return server_connected && outcome.type == FI_CONNECTED;
+}
+
+using ConnectionShortage = OnProvider;
+
+TEST_P(ConnectionShortage, AtEveryPointLosesNoEvent) {
+  const Process actor([] {
+    const Node::Options options{.provider = provider(), .connected = true, .on_refusal = on_refusal};
+    for (const Fault fault : {Fault::kOneAllocation, Fault::kOneCall}) {
+      at_every_point(fault, [&](const auto& begin) {
+        Node client(options);
+        Node server(options);
+        begin();
+        const Card card = server.listen();
+        if (connect_and_part(client, server, card)) return;
+        lift_fault();
+        EXPECT_NE(fault_struck(), nullptr) << "a connection failed for no reason";
+        // Not the same server, where the request of a client that has given up may still be on its way.
+        Node next_server(options);
+        EXPECT_TRUE(connect_and_part(client, next_server, next_server.listen()));
+      });
+    }
+  });
+}
+
+ON_EVERY_CONNECTED_TRANSPORT(ConnectionShortage);
 
 }  // namespace
 }  // namespace weft::faults
