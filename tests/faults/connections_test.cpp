@@ -129,6 +129,37 @@ TEST_P(Connections, AKilledPeerFailsAllThatDependsOnIt) {
   died.give();
 }
 
+// The server has slept on its completion queue, and the background thread has long had nothing to do.
+TEST_P(Connections, TheirEndReachesAProgramThatOnlyWaitsForEvents) {
+  const Cue waiting;
+  const Process server([&] {
+    Node node(options());
+    server_box.put(node.listen());
+    for (int client = 0; client < 2; ++client) {
+      accept_one(node);
+      node.exchange(kPeer, 1);
+      node.progress(10ms);
+      EXPECT_FALSE(node.has_request(50ms));
+      waiting.give();
+      node.expect_event(FI_SHUTDOWN);
+      node.complete(node.receive(kPeer, 2));
+    }
+  });
+  for (const bool is_killed : {false, true}) {
+    const int turn = waiting.count() + 1;
+    Process client([&] {
+      Node node(options());
+      connect_to_server(node);
+      node.exchange(kPeer, 1);
+      waiting.await(turn);
+      node.complete(node.send(kPeer, 2));
+      node.progress();
+      if (is_killed) std::raise(SIGKILL);
+    });
+    await([&] { return client.ended(); });
+  }
+}
+
 TEST_P(Connections, AClientMayDieAtEveryPointOfConnecting) {
   const Cue over;
   const Process server([&] {

@@ -247,11 +247,12 @@ void ShmLink::resume() {
   activate();
 }
 
-bool ShmLink::on_ready(uint32_t /*events*/) {
+bool ShmLink::on_ready(uint32_t events) {
   if (state_ != State::kOpen) return take_input();
   std::array<char, 64> rings;
   const ssize_t size = recv(descriptor(), rings.data(), rings.size(), 0);
-  if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR))) {
+  // For a hang-up the keeper comes only once, so it must not hide behind a ring.
+  if ((events & EPOLLHUP) == 0 && (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))) {
     resume();
     poll();
   } else {
