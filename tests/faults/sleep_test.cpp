@@ -24,8 +24,10 @@ class Sleep : public OnProvider {
   // The pauses sweep across the moment at which the other side stops spinning and goes to sleep.
   static void expect_every_wake_up(Wait wait) {
     play_both_sides([&](Node& node, fi_addr_t peer, int side) {
-      for (int turn = 0; turn < (kSanitized ? 2000 : 6000); ++turn) {
-        const size_t size = turn % 101 == 0 ? kMiB : 8;
+      constexpr int kTurns = kSanitized ? 2000 : 6000;
+      for (int turn = 0; turn < kTurns; ++turn) {
+        // None at first: after a long message shm keeps a timer, which would make up for a lost wake-up.
+        const size_t size = turn > kTurns / 2 && turn % 101 == 0 ? kMiB : 8;
         const bool speaks = turn % 2 == side;
         for (const auto end = Clock::now() + 300ns * (turn % 200); speaks && Clock::now() < end;) {
         }
