@@ -39,3 +39,11 @@ endif()
 # target is one translation unit, so whether two file-local names clash never depends on where a batch ends.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_DISABLE_PRECOMPILE_HEADERS ${CMAKE_UNITY_BUILD})
+
+# weft_spare_from_ubsan(TARGET): for test code that sees the library only through its C interface. The checks
+# would double its compile time and find nothing in the library.
+function(weft_spare_from_ubsan target)
+  if(WEFT_SANITIZE MATCHES undefined)
+    target_compile_options(${target} PRIVATE -fno-sanitize=undefined)
+  endif()
+endfunction()

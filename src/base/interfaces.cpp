@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <memory>
 #include <span>
 #include <tuple>
@@ -109,6 +110,7 @@ std::vector<Interface> list_interfaces() {
 
 std::optional<Address> source_toward(const Address& destination) {
   const Descriptor socket = query_socket(destination.family());
+  if (!socket && errno != EAFNOSUPPORT) fail_errno("cannot create a socket");
   sockaddr_storage storage;
   auto* const generic = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = destination.to_sockaddr(storage);

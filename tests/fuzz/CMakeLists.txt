@@ -1,3 +1,8 @@
+# Each has one thread.
+if(WEFT_SANITIZE MATCHES thread)
+  return()
+endif()
+
 # fuzz_NAME is a libFuzzer program in the fuzz preset. In every other build it runs the files that it is
 # given, which is how ctest replays the corpus.
 if(NOT WEFT_FUZZ)

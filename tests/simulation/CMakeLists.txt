@@ -1,14 +1,16 @@
+# It has one thread.
+if(WEFT_SANITIZE MATCHES thread)
+  return()
+endif()
+
 add_executable(simulation ledger.cpp main.cpp network.cpp process.cpp program.cpp world.cpp)
 target_link_libraries(simulation PRIVATE weft_engine)
 # One translation unit: each of these files would spend most of its time on the engine's headers.
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
 target_compile_options(simulation PRIVATE -O1)
 
-# About a minute of one core in a release build, in parts that run side by side. The simulation has
-# one thread, so ThreadSanitizer has little to look at.
-if(WEFT_SANITIZE MATCHES thread)
-  set(seeds 10)
-elseif(WEFT_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
+# About a minute of one core in a release build, in parts that run side by side.
+if(WEFT_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
   set(seeds 100)
 else()
   set(seeds 4000)

@@ -4,11 +4,12 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-foreach(program hot_path stuck_program)
+function(add_subject program)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_client fabric)
-endforeach()
+endfunction()
 
+add_subject(stuck_program)
 set(suites bench check classic doctor inspect usage)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
@@ -17,6 +18,7 @@ endif()
 # An instruction budget belongs to one compiler and one architecture.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
    AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subject(hot_path)
   list(APPEND suites hot_path)
 endif()
 

@@ -10,6 +10,7 @@ target_link_libraries(weft_check_runner PUBLIC weft_client)
 file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*.cpp)
 add_library(weft_check_scenarios OBJECT ${scenario_sources})
 target_link_libraries(weft_check_scenarios PRIVATE weft_check_runner)
+weft_spare_from_ubsan(weft_check_scenarios)
 
 foreach(target weft_check_runner weft_check_scenarios)
   # The suite takes far longer to build than to run, and it covers the deprecated calls too.

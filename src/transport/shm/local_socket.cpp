@@ -10,6 +10,7 @@
 
 #include "base/abstract_name.h"
 #include "base/failure.h"
+#include "base/interfaces.h"
 #include "transport/preamble.h"
 
 namespace weft::shm {
@@ -49,21 +50,10 @@ Knock knock_at(const Address& address) {
   fail_errno("cannot connect a Unix socket");
 }
 
-// The kernel routes to an address of its own from that same address. Nothing is sent to find out.
+// The kernel routes to an address of its own from that same address.
 bool is_on_this_host(const Address& address) {
   if (address.is_loopback()) return true;
-  const Descriptor probe(socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot create a socket");
-  sockaddr_storage storage{};
-  auto* raw = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = address.to_sockaddr(storage);
-  if (connect(probe.get(), raw, size) != 0 || getsockname(probe.get(), raw, &size) != 0) return false;
-  const auto source = Address::from_sockaddr(raw, size);
-  return source && source->with_port(address.port()) == address;
-}
-
-Address wildcard_for(const Address& address) {
-  const sockaddr_storage any{.ss_family = static_cast<sa_family_t>(address.family())};
-  return Address::from_sockaddr(&any, sizeof any)->with_port(address.port());
+  return source_toward(address) == address.with_port(0);
 }
 
 }  // namespace
@@ -81,7 +71,7 @@ Knock knock(const Address& address) {
   if (exact.answer != Knock::kNobody || address.kind() == Address::Kind::kName || !is_on_this_host(address)) {
     return exact;
   }
-  return knock_at(wildcard_for(address));
+  return knock_at(Address::wildcard(address.family()).with_port(address.port()));
 }
 
 bool is_same_user(const Descriptor& socket) {
