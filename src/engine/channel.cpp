@@ -43,6 +43,12 @@ void Channel::listen(bool on) noexcept {
   usual_inbox_ = on ? endpoint_.inbox(0) : nullptr;
 }
 
+void Channel::allow_quick_sends(bool allowed) noexcept {
+  if (allowed == (quick_limit_ != 0)) return;
+  quick_limit_ = allowed ? link_->traits().eager_limit + 1 : 0;
+  quick_ring_ = allowed ? link_->as_shm() : nullptr;
+}
+
 void Channel::leave_peer() noexcept {
   if (!peer_) return;
   std::erase(peer_->channels, this);
@@ -71,10 +77,9 @@ void Channel::submit(Pooled<Transmit> operation) {
   }
   if (!replies_.backlogged() && !end_) {
     operation = requests_.try_now(*link_, std::move(operation));
-    quick_limit_ = requests_.clear() ? link_->traits().eager_limit + 1 : 0;
-    if (!operation) return;
+    if (!operation) return allow_quick_sends(requests_.clear());
   }
-  quick_limit_ = 0;
+  allow_quick_sends(false);
   requests_.enqueue(std::move(operation));
   attempt([] {});
 }
@@ -111,7 +116,7 @@ void Channel::on_end(const Failure& cause) noexcept {
   if (end_) return;
   end_ = cause;
   listen(false);
-  quick_limit_ = 0;
+  allow_quick_sends(false);
   activate();
   set_owing(true);
 }

@@ -4,6 +4,7 @@
 
 #include "engine/replies.h"
 #include "engine/requests.h"
+#include "transport/shm/shm_link.h"
 
 namespace weft {
 
@@ -29,6 +30,12 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
     if (payload.size() >= quick_limit_ || unheard_ <= 0 || !link_->send(header, payload, false)) {
       return false;
     }
+    unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
+    return true;
+  }
+  // The same without a call, for a tiny payload on shared memory.
+  [[gnu::always_inline]] bool try_send_tiny(Bytes header, Bytes payload) noexcept {
+    if (quick_ring_ == nullptr || unheard_ <= 0 || !quick_ring_->send_tiny(header, payload)) return false;
     unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
     return true;
   }
@@ -111,6 +118,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
 
   void join(Peer& peer);
   void listen(bool on) noexcept;
+  void allow_quick_sends(bool allowed) noexcept;
   void leave_peer() noexcept;
   void say_throttle(bool on);
   void pump();
@@ -121,6 +129,8 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   std::unique_ptr<Link> link_;
   // try_send() takes payloads shorter than this. It is zero until submit() has found the way clear.
   size_t quick_limit_ = 0;
+  // The link, while it is shared memory and the way is clear.
+  shm::ShmLink* quick_ring_ = nullptr;
   // Inbox 0 from the greeting to the end, and otherwise null.
   Inbox* usual_inbox_ = nullptr;
   // How much more may be sent before the link is read: a sender that never looks at its completions

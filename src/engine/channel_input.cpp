@@ -128,7 +128,7 @@ void Channel::on_frame(Bytes header, Bytes payload) {
     case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
     case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
     case Kind::kData: return on_data(parse<wire::Chunk>(header), payload);
-    case Kind::kThrottle: quick_limit_ = 0; return requests_.on_throttle(lead.detail != 0);
+    case Kind::kThrottle: allow_quick_sends(false); return requests_.on_throttle(lead.detail != 0);
     case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }

@@ -60,6 +60,20 @@ class Endpoint final : public Acceptor {
 
   // The quick ways, for one small buffer and a known peer. If one returns false, nothing was sent and the
   // operation has to be posted.
+  [[gnu::always_inline]] bool try_send_tiny(Transmitter& transmitter, const Send& send,
+                                            Bytes payload) noexcept {
+    const uint64_t flags = send.terms.flags;
+    const Reporter& reporter = transmitter.reporter;
+    Channel* channel = quick_channel(send.destination, flags, payload.size());
+    if (channel == nullptr || (flags & kAnswered) != 0 || reporter.counters[kMessages] != nullptr)
+      return false;
+    CompletionQueue* const queue = reporter.writes_entry(flags) ? reporter.queue : nullptr;
+    if (queue != nullptr && !queue->takes_quietly(transmitter.operations.taken() + 1)) return false;
+    const wire::Message message = header_of(send, false);
+    if (!channel->try_send_tiny(bytes_of(message).first(message.size()), payload)) return false;
+    if (queue != nullptr) queue->push_quietly({{send.terms.context, completion_flags(send), payload.size()}});
+    return true;
+  }
   [[gnu::always_inline]] bool try_send(Transmitter& transmitter, const Send& send, Bytes payload) {
     const uint64_t flags = send.terms.flags;
     Channel* channel = quick_channel(send.destination, flags, payload.size());
@@ -157,6 +171,8 @@ class Endpoint final : public Acceptor {
 
  private:
   enum class Connection { kNone, kRequested, kEstablished, kOver };
+  // The completion levels that need the target's word on every kind of link.
+  static constexpr uint64_t kAnswered = FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE;
 
   [[nodiscard]] Peer* known_peer(fi_addr_t address) const {
     const fi_addr_t index = address & index_mask_;
@@ -173,7 +189,7 @@ class Endpoint final : public Acceptor {
     return ordinary ? known_channel(address) : nullptr;
   }
   static bool wants_answer(const Channel& channel, uint64_t flags) {
-    return (flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE)) != 0 ||
+    return (flags & kAnswered) != 0 ||
            ((flags & FI_TRANSMIT_COMPLETE) != 0 && !channel.link().traits().sent_means_transmitted);
   }
   [[nodiscard]] wire::Lead lead_of(wire::Kind kind, fi_addr_t destination, uint64_t flags,

@@ -21,13 +21,15 @@ struct Reporter {
     if (queue != nullptr) queue->make_room(operations);
   }
 
+  // Whether the success of an operation with these flags goes into the queue.
+  [[nodiscard, gnu::always_inline]] bool writes_entry(uint64_t flags) const {
+    return (flags & kNoEntry) == 0 && (!selective || (flags & FI_COMPLETION) != 0);
+  }
+
   // `size` is for counters of bytes.
   [[gnu::always_inline]] void succeed(const Terms& terms, Counted counted, const Completion& completion,
                                       size_t size) const noexcept {
-    if ((terms.flags & kNoEntry) == 0 && (!selective || (terms.flags & FI_COMPLETION) != 0) &&
-        queue != nullptr) {
-      queue->push(completion);
-    }
+    if (writes_entry(terms.flags) && queue != nullptr) queue->push(completion);
     if (counters[counted] != nullptr && (terms.flags & kUncounted) == 0)
       counters[counted]->on_success(nullptr, size);
     if (terms.observer != nullptr) [[unlikely]] {

@@ -9,6 +9,10 @@
 
 namespace weft {
 
+namespace shm {
+class ShmLink;
+}
+
 // Changes whenever a release could no longer understand its predecessor's bytes.
 inline constexpr uint32_t kWireVersion = 1;
 
@@ -103,6 +107,9 @@ class Link : public Task {
   void receive() noexcept;
   // No frame will follow. The link ends once the peer is sure to get all that was sent.
   virtual void finish() = 0;
+
+  // Null unless frames go straight into shared memory, where a virtual call would be much of their cost.
+  virtual shm::ShmLink* as_shm() { return nullptr; }
 
   // Direct access, which the engine can always do without. Null if `buffer` cannot be exposed.
   virtual std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) { return nullptr; }

@@ -34,13 +34,17 @@ ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, 
   return send_message(handle, space, message, transmit_terms(message.context, flags));
 }
 
-template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
-[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
-                                                  fi_addr_t destination, uint64_t tag, uint64_t remote_data,
-                                                  void* context) {
-  const Portal& portal = Portal::from(handle);
-  const uint64_t flags = kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
-  const auto attempt = [&](const Portal&) __attribute__((always_inline)) {
+template <Defaults kDefaults, uint64_t kFlags>
+[[gnu::always_inline]] inline uint64_t flags_of_send(const Portal& portal) {
+  return kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
+}
+
+template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
+[[gnu::noinline]] ssize_t send_any_buffer(fid_ep* handle, const void* data, size_t size,
+                                          fi_addr_t destination, uint64_t tag, uint64_t remote_data,
+                                          void* context) {
+  const uint64_t flags = flags_of_send<kDefaults, kFlags>(Portal::from(handle));
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
     return portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
   };
   if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
@@ -48,6 +52,21 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
   const iovec piece{const_cast<void*>(data), size};
   return send_message(handle, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
                       Terms{context, flags});
+}
+
+// A tiny message goes from here into shared memory without a call.
+template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
+[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
+                                                  fi_addr_t destination, uint64_t tag, uint64_t remote_data,
+                                                  void* context) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    const Terms terms{context, flags_of_send<kDefaults, kFlags>(portal)};
+    return portal.try_send_tiny({destination, terms, kSpace, tag, remote_data}, bytes_at(data, size));
+  };
+  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return send_any_buffer<kSpace, kDefaults, kFlags>(handle, data, size, destination, tag, remote_data,
+                                                    context);
 }
 
 // A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.

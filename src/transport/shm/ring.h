@@ -36,6 +36,9 @@ inline constexpr uint32_t kBulkSize = 512 * kKiB;
 // How many cells ahead the writer claims lines, for a run of records.
 inline constexpr uint32_t kLookahead = 16;
 
+// How much of a payload is fetched or claimed ahead. Longer copies overlap their own misses.
+inline constexpr size_t kPayloadLookahead = 2 * kKiB;
+
 // Starts taking a line from the other processors' caches, for a store that is to come.
 inline void claim_line(const std::byte* line) {
 #ifdef __x86_64__
@@ -145,7 +148,8 @@ class RingWriter : public RingEnd {
   // Claims the place of another payload of this size.
   void expect_bulk(size_t size) const {
     const std::byte* start = bulk_at(bulk_start(size));
-    for (size_t offset = 0; offset < size; offset += kLine) claim_line(start + offset);
+    for (size_t offset = 0; offset < std::min(size, kPayloadLookahead); offset += kLine)
+      claim_line(start + offset);
   }
 
   // Whether the reader has made room since a write last looked.
@@ -190,20 +194,22 @@ class RingReader : public RingEnd {
     if (mark.stamp != stamp_of(next_.cell)) return false;
     const size_t header_size = size_t{mark.header_words} * 8;
     const size_t size = mark.payload_size;
-    if (header_size == 0 || header_size > kMaxHeader || size > kShmTraits.max_payload) [[unlikely]] {
-      fail(FI_EPROTO, "shared memory holds a record with a header of {} bytes and a payload of {}",
-           header_size, size);
-    }
     const std::byte* header = record(next_.cell) + sizeof(Mark);
     const std::byte* payload = header + header_size;
-    if (size > kInlinePayload) {
+    if (header_size != 0 && sizeof(Mark) + header_size + size <= kCell) [[likely]] {
+      ++next_.cell;
+    } else if (header_size == 0 || header_size > kMaxHeader || size > kShmTraits.max_payload) [[unlikely]] {
+      fail(FI_EPROTO, "shared memory holds a record with a header of {} bytes and a payload of {}",
+           header_size, size);
+    } else if (size <= kInlinePayload) {
+      next_.cell = record_end(next_.cell, header_size + size);
+    } else {
       const uint32_t start = bulk_start(size);
       payload = bulk_at(start);
       next_ = {record_end(next_.cell, header_size), bulk_end(start, size)};
-    } else {
-      next_.cell = record_end(next_.cell, header_size + size);
+      for (size_t offset = 0; offset < std::min(size, kPayloadLookahead); offset += kLine)
+        __builtin_prefetch(payload + offset);
     }
-
     consume(Bytes(header, header_size), Bytes(payload, size));
     return true;
   }

@@ -17,8 +17,6 @@ using std::chrono::milliseconds;
 constexpr size_t kRecordsPerPoll = 16;
 // Space is given back between batches, and the writer of a long message should not run dry.
 constexpr size_t kBytesPerPoll = 32 * kKiB;
-// Claiming ahead raises the rate of 1 KiB messages by a fifth. Longer copies overlap their own misses.
-constexpr size_t kLongestClaimed = 2 * kKiB;
 constexpr uint32_t kPollsPerIdleCheck = 256;
 // Polling a few rings costs less than one doorbell. Beyond that, a link goes quiet after this much of
 // the poller's effort, a few milliseconds, has passed without a record.
@@ -101,13 +99,8 @@ void ShmLink::open(const Descriptor& file) {
   if (finishing_) finish();
 }
 
-// A tiny payload gets a copy of the steps to itself, which makes no call and saves no registers.
 bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
-  if (payload.size() > kTinyCopy || state_ != State::kOpen || !out_.write(header, payload))
-    return send_any(header, payload);
-  count_sent(header.size() + payload.size());
-  tell_peer(kWantsRecords);
-  return true;
+  return (state_ == State::kOpen && send_tiny(header, payload)) || send_any(header, payload);
 }
 
 [[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
@@ -117,7 +110,9 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
   }
   count_sent(header.size() + payload.size());
   tell_peer(kWantsRecords);
-  if (payload.size() > kInlinePayload && payload.size() <= kLongestClaimed) out_.expect_bulk(payload.size());
+  // This raises the rate of 1 KiB messages by a fifth.
+  if (payload.size() > kInlinePayload && payload.size() <= kPayloadLookahead)
+    out_.expect_bulk(payload.size());
   if (payload.size() > kInlinePayload && !bulk_resident_) [[unlikely]] {
     bulk_resident_ = true;
     if (!timer_set()) set_timer(kBulkKeptFor);
@@ -140,12 +135,7 @@ void ShmLink::finish() {
   set_timer({});
 }
 
-[[gnu::always_inline]] inline void ShmLink::tell_peer(Attention news) {
-  if (std::atomic_ref(*peers_attention_).load(std::memory_order_relaxed) != 0) [[unlikely]]
-    ring_doorbell(news);
-}
-
-[[gnu::noinline]] void ShmLink::ring_doorbell(Attention news) {
+void ShmLink::ring_doorbell(Attention news) noexcept {
   // The peer may be going to sleep. Without this fence our read of its word could pass the store that
   // published the news, and it would never wake.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -197,14 +187,16 @@ bool ShmLink::take_input() {
 
 // A record that ends a wait is usually alone, so looking for a second would only cost a cache miss.
 [[gnu::noinline]] bool ShmLink::read_first() {
-  in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); });
-  // It is usually answered, too. Claiming the line now hides the time that the program takes; any earlier,
-  // and a nearby reader would take it back before the answer is written.
+  // It is usually answered, too, and in kind. Claiming the lines hides the time that the program takes.
+  in_.read([this](Bytes header, Bytes payload) {
+    if (payload.size() > kInlinePayload) out_.expect_bulk(payload.size());
+    deliver(header, payload);
+  });
+  // Any earlier, and a nearby reader would take the record's line back before the answer is written.
   out_.expect_writes();
   idle_polls_ = 0;
   if (in_.should_publish()) publish_position();
   user().on_batch_end();
-
   return true;
 }
 

@@ -23,6 +23,15 @@ class ShmLink final : public Link {
 
   bool send(Bytes header, Bytes payload, bool more) override;
   void finish() override;
+  ShmLink* as_shm() override { return this; }
+
+  // As send(), on a link that has taken a frame before, but without a call. False promises no on_room().
+  [[gnu::always_inline]] bool send_tiny(Bytes header, Bytes payload) noexcept {
+    if (payload.size() > kTinyCopy || !out_.write(header, payload)) return false;
+    count_sent(header.size() + payload.size());
+    tell_peer(kWantsRecords);
+    return true;
+  }
 
  private:
   enum class State { kKnocking, kHandingOver, kAwaitingSegment, kOpen };
@@ -52,8 +61,11 @@ class ShmLink final : public Link {
   void note_blocked();
   void on_idle();
   void resume();
-  void tell_peer(Attention news);
-  void ring_doorbell(Attention news);
+  [[gnu::always_inline]] void tell_peer(Attention news) noexcept {
+    if (std::atomic_ref(*peers_attention_).load(std::memory_order_relaxed) != 0) [[unlikely]]
+      ring_doorbell(news);
+  }
+  [[gnu::noinline]] void ring_doorbell(Attention news) noexcept;
   void tend_bulk();
 
   [[nodiscard]] std::atomic_ref<uint32_t> attention(int side) const {
