@@ -37,6 +37,7 @@ class BiasedLock {
       return nullptr;
     seat->inside.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (seat == nullptr) __builtin_unreachable();  // spares the caller the question
     if (favoured_.load(std::memory_order_acquire) == seat) [[likely]]
       return seat;
     leave(seat);
@@ -46,11 +47,6 @@ class BiasedLock {
 
   // Its ticket is null.
   void lock_slowly();
-  Ticket lock() {
-    Seat* seat = try_as_favourite();
-    if (seat == nullptr) lock_slowly();
-    return seat;
-  }
 
   // For a background thread: never waits, never passes a waiter, and never earns the favour. Its ticket is
   // null.

@@ -40,6 +40,7 @@ class OwningList {
 
   [[nodiscard]] bool empty() const { return list_.begin() == list_.end(); }
   T& front() { return list_.front(); }
+  T& back() { return list_.back(); }
   auto begin() { return list_.begin(); }
   auto end() { return list_.end(); }
   [[nodiscard]] auto begin() const { return list_.begin(); }

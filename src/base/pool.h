@@ -25,12 +25,13 @@ using Pooled = std::unique_ptr<T, ReturnToPool<T>>;
 // come back before it is destroyed.
 template <class T>
 class Pool {
+  // The link comes first, next to the fields that `T` uses most.
   struct Slot {
-    alignas(T) std::array<std::byte, sizeof(T)> storage;
     union {
       Pool* owner;  // while taken
       Slot* next;   // while free
     };
+    alignas(T) std::array<std::byte, sizeof(T)> storage;
   };
 
  public:
@@ -61,7 +62,7 @@ class Pool {
 
   [[gnu::always_inline]] static void give_back(T* entry) {
     entry->~T();
-    auto* slot = reinterpret_cast<Slot*>(entry);
+    auto* slot = reinterpret_cast<Slot*>(reinterpret_cast<std::byte*>(entry) - offsetof(Slot, storage));
     Pool& pool = *slot->owner;
     slot->next = std::exchange(pool.free_, slot);
     --pool.taken_;

@@ -38,12 +38,15 @@ struct Work {
     kernel(static_cast<std::byte*>(copy), at(operand), at(compare), size >> std::countr_zero(element));
   }
 
+  // Inlined, it would know that the size is small, and become a string instruction that is slow to start.
+  [[gnu::noinline]] void hand_back(Bytes old_values) {
+    copy_bytes(previous, old_values);
+    previous += old_values.size();
+  }
+
   void advance(Bytes old_values) {
     const size_t size = old_values.size();
-    if (previous != nullptr) {
-      copy_bytes(previous, old_values);
-      previous += size;
-    }
+    if (previous != nullptr) hand_back(old_values);
     if (operand != nullptr) operand += size;
     if (compare != nullptr) compare += size;
     target += size;
@@ -51,29 +54,80 @@ struct Work {
   }
 };
 
+template <class Word>
+void snapshot(Word& shared, Word& copy, Word& second_copy) {
+  copy = second_copy = std::atomic_ref(shared).load();
+}
+
+// As compare_exchange_strong().
+template <class Word>
+bool publish(Word& shared, Word& expected, Word desired) {
+  return std::atomic_ref(shared).compare_exchange_strong(expected, desired);
+}
+
+#ifdef __x86_64__
+// It costs the processor little more than one word.
+struct alignas(16) TwoWords {
+  uint64_t low;
+  uint64_t high;
+  bool operator==(const TwoWords&) const = default;
+};
+using WidestWord = TwoWords;
+
+// No element spans the two, and an atomic load of both would need write access.
+void snapshot(TwoWords& shared, TwoWords& copy, TwoWords& second_copy) {
+  snapshot(shared.low, copy.low, second_copy.low);
+  snapshot(shared.high, copy.high, second_copy.high);
+}
+
+bool publish(TwoWords& shared, TwoWords& expected, TwoWords desired) {
+  bool published = false;
+  auto [low, high] = expected;
+  asm volatile("lock cmpxchg16b %1"
+               : "=@ccz"(published), "+m"(shared), "+a"(low), "+d"(high)
+               : "b"(desired.low), "c"(desired.high)
+               : "memory");
+  if (!published) expected = {low, high};
+  return published;
+}
+#else
+using WidestWord = uint64_t;
+#endif
+
+// Somebody else changed the word at `offset` since the snapshot, and `before` is what they left.
+template <class Word>
+[[gnu::cold]] void update_again(const Work& work, size_t offset, Word& before) {
+  for (bool done = false; !done;) {
+    Word after = before;
+    work.compute(&after, offset, sizeof after);
+    done = after == before || publish(*reinterpret_cast<Word*>(work.target + offset), before, after);
+  }
+}
+
 // Updates `count` aligned words, each holding whole elements. A word that would not change needs no store:
 // the operation took effect when it was loaded.
 template <class Word>
-void update_words(Work& work, size_t count) {
-  std::array<Word, kBlock / sizeof(uint64_t)> before;
+[[gnu::always_inline]] inline void update_words(Work& work, size_t count) {
+  std::array<Word, kBlock / sizeof(WidestWord)> before;
   decltype(before) after;
-  const auto shared = [&](size_t i) { return std::atomic_ref(reinterpret_cast<Word*>(work.target)[i]); };
+  Word* const shared = reinterpret_cast<Word*>(work.target);
 
-  for (size_t i = 0; i < count; ++i) after[i] = before[i] = shared(i).load();
+  for (size_t i = 0; i < count; ++i) snapshot(shared[i], before[i], after[i]);
   work.compute(after.data(), 0, count * sizeof(Word));
   for (size_t i = 0; i < count; ++i) {
-    while (after[i] != before[i] && !shared(i).compare_exchange_strong(before[i], after[i])) {
-      after[i] = before[i];
-      work.compute(&after[i], i * sizeof(Word), sizeof(Word));
-    }
+    if (after[i] != before[i] && !publish(shared[i], before[i], after[i]))
+      update_again(work, i * sizeof(Word), before[i]);
   }
   work.advance(bytes_at(before.data(), count * sizeof(Word)));
 }
 
-// One locked instruction serves all the elements in 8 bytes. The ragged ends go one element at a time.
+// One locked instruction serves all the elements in a word. The ragged ends go in smaller pieces.
 void update_lock_free(Work& work) {
-  if (work.address() % sizeof(uint64_t) == 0 && work.bytes >= sizeof(uint64_t)) {
-    update_words<uint64_t>(work, std::min(work.bytes, kBlock) / sizeof(uint64_t));
+  const auto fits = [&](size_t word) { return work.address() % word == 0 && work.bytes >= word; };
+  if (fits(sizeof(WidestWord))) {
+    update_words<WidestWord>(work, std::min(work.bytes, kBlock) / sizeof(WidestWord));
+  } else if (fits(sizeof(uint64_t))) {
+    update_words<uint64_t>(work, 1);
   } else if (work.element == sizeof(uint32_t)) {
     update_words<uint32_t>(work, 1);
   } else if (work.element == sizeof(uint16_t)) {

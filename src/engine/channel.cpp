@@ -105,8 +105,12 @@ void Channel::pump() {
 }
 
 void Channel::on_batch_end() {
-  if (!replies_.empty() || requests_.unsent()) {
+  if (replies_.urgent() || requests_.unsent()) {
     pump();
+  } else if (!replies_.empty()) {
+    // Until the next round, so that the program's own answer can go first.
+    activate();
+    set_owing(true);
   } else if (listening_) {
     set_owing(false);
   }

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "engine/precedent.h"
 #include "engine/replies.h"
 #include "engine/requests.h"
 #include "transport/shm/shm_link.h"
@@ -9,6 +10,9 @@
 namespace weft {
 
 class Endpoint;
+
+// The first takes only tiny payloads on shared memory, and makes no call.
+enum class Way { kStraightToRing, kAnyLink };
 
 // The engine's conversation over one link. Its endpoint owns it. When the link ends, or the peer breaks
 // the protocol, the channel is retired at the next round, away from any call that is using it.
@@ -26,16 +30,15 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   }
 
   // The path of a small message that needs no answer. False if it has to be submitted instead.
+  template <Way kWay = Way::kAnyLink>
   [[gnu::always_inline]] bool try_send(Bytes header, Bytes payload) {
-    if (payload.size() >= quick_limit_ || unheard_ <= 0 || !link_->send(header, payload, false)) {
+    if (unheard_ <= 0) [[unlikely]]
       return false;
-    }
-    unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
-    return true;
-  }
-  // The same without a call, for a tiny payload on shared memory.
-  [[gnu::always_inline]] bool try_send_tiny(Bytes header, Bytes payload) noexcept {
-    if (quick_ring_ == nullptr || unheard_ <= 0 || !quick_ring_->send_tiny(header, payload)) return false;
+    const bool sent = kWay == Way::kStraightToRing
+                          ? quick_ring_ != nullptr && quick_ring_->send_tiny(header, payload)
+                          : payload.size() < quick_limit_ && link_->send(header, payload, false);
+    if (!sent) [[unlikely]]
+      return false;
     unheard_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
     return true;
   }
@@ -44,6 +47,21 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
     if (!try_send(header, payload)) return false;
     operation->source = Buffer(nullptr, payload.size());
     requests_.await_answer(std::move(operation));
+    return true;
+  }
+  // Sends an injected write or atomic as a repeat of the previous one, whose Transmit then stands for both.
+  template <Way kWay, class Request>
+  [[gnu::always_inline]] bool try_repeat(const Transmitter& transmitter, const Terms& terms,
+                                         const wire::WithSegment<Request>& next, Bytes payload) {
+    Transmit* last = requests_.repeatable();
+    if (last == nullptr || &last->transmitter != &transmitter || last->terms != terms || !last->is_like(next))
+        [[unlikely]]
+      return false;
+    const wire::Repeat repeat{{.kind = wire::Kind::kRepeat, .id = static_cast<uint32_t>(next.request.data)},
+                              next.segment.address};
+    if (!try_send<kWay>(bytes_of(repeat), payload)) [[unlikely]]
+      return false;
+    ++last->repeats;
     return true;
   }
   // If it throws, the operation was not accepted.
@@ -67,8 +85,8 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   void expect(uint32_t id, Ref<Arrival> arrival);
   void fetch(uint32_t id, size_t size, std::optional<Window> window);
   void note_buffered(size_t bytes);
-  void answer(wire::Refusal refusal) {
-    refusal == wire::Refusal::kNone ? replies_.acknowledge() : replies_.answer(*link_, refusal);
+  void answer(wire::Refusal refusal, uint8_t request_flags = wire::kNoFlags) {
+    refusal == wire::Refusal::kNone ? replies_.acknowledge(request_flags) : replies_.answer(*link_, refusal);
   }
   // Runs `step`, which speaks on the channel from outside its link's callbacks and must not fail its caller.
   template <class Step>
@@ -106,9 +124,11 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   void on_end(const Failure& cause) noexcept override;
 
   void on_other_frame(Bytes header, Bytes payload);
+  void on_update(Bytes header, Bytes payload);
   void on_first_frame(Bytes header, Bytes payload);
   template <Reach kReach, size_t kLongest>
   const Frame* deliver_run(const Frame* next, const Frame* end) noexcept;
+  const Frame* deliver_indexed_run(const Frame* next, const Frame* end) noexcept;
   const Frame* serve_run(const Frame* next, const Frame* end) noexcept;
   void on_message(const wire::Message& message, Bytes payload);
   void on_stray_message(const wire::Lead& lead);
@@ -143,6 +163,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   bool superseded_ = false;
   bool throttling_ = false;
   uint8_t rounds_since_end_ = 0;
+  Precedent precedent_;
   Replies replies_;
   Requests requests_;
   std::unordered_map<uint32_t, Ref<Arrival>> arrivals_;

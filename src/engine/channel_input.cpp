@@ -24,6 +24,8 @@ Envelope envelope_of(const wire::Message& message, size_t size) {
   return envelope_of(message, static_cast<Space>(message.lead.detail), size);
 }
 
+bool is_update(Kind kind) { return kind == Kind::kRepeat || kind == Kind::kWrite || kind == Kind::kAtomic; }
+
 }  // namespace
 
 void Channel::on_message(const wire::Message& message, Bytes payload) {
@@ -62,28 +64,37 @@ template <Reach kReach, size_t kLongest>
   return next;
 }
 
-// The same for writes of one segment that nothing counts.
+[[gnu::noinline]] const Frame* Channel::deliver_indexed_run(const Frame* next, const Frame* end) noexcept {
+  return deliver_run<Reach::kIndexed, SIZE_MAX>(next, end);
+}
+
+// The same for writes and plain atomics of one segment that nothing counts.
 [[gnu::noinline]] const Frame* Channel::serve_run(const Frame* next, const Frame* end) noexcept {
   if (usual_inbox_->reporter.counters[kWrites] != nullptr) return next;
   CompletionQueue* const queue =
       usual_inbox_->remote_data_takes_receive ? nullptr : usual_inbox_->plain_sink(end - next).queue;
-  const RegionGate& regions = endpoint_.regions();
-  for (; next != end && next->header.size() == sizeof(wire::WithSegment<wire::Write>); ++next) {
-    wire::WithSegment<wire::Write> header;
-    copy_words(&header, next->header.data(), sizeof header);
-    const auto& [write, segment] = header;
-    const bool has_data = write.lead.flags == wire::kHasData && queue != nullptr;
-    if (write.lead.kind != Kind::kWrite || write.lead.context != 0 || write.lead.detail != 1 ||
-        (write.lead.flags != wire::kNoFlags && !has_data) || segment.size != next->payload.size())
+  const auto& [request, segment] = precedent_;
+  while (next != end && precedent_.follow(next->header)) {
+    const wire::Lead lead = request.lead;
+    const bool has_data = (lead.flags & wire::kHasData) != 0;
+    if (lead.context != 0 || lead.detail != 1 || (lead.flags & ~(wire::kHasData | wire::kNoHurry)) != 0 ||
+        (has_data && (queue == nullptr || lead.kind != Kind::kWrite)))
       break;
-    std::byte* const target = regions.plain_target(segment);
-    if (target == nullptr) break;
-    copy_bytes(target, next->payload);
-    std::atomic_thread_fence(std::memory_order_release);
-    if (has_data)
-      queue->push_quietly(
-          {{nullptr, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA, segment.size, target, write.data, 0}});
-    replies_.acknowledge();
+    const PlainTarget region = endpoint_.regions().plain_target(segment.key);
+    do {
+      std::byte* const target = region.place_of(segment);
+      if (target == nullptr || segment.size != next->payload.size()) return next;
+      if (lead.kind == Kind::kWrite) {
+        copy_bytes(target, next->payload);
+      } else if (!try_plain_atomic(request, target, next->payload)) {
+        return next;
+      }
+      std::atomic_thread_fence(std::memory_order_release);
+      if (has_data)
+        queue->push_quietly(
+            {{nullptr, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA, segment.size, target, request.data, 0}});
+      replies_.acknowledge(lead.flags);
+    } while (++next != end && precedent_.repeat(next->header));
   }
   return next;
 }
@@ -93,12 +104,12 @@ template <Reach kReach, size_t kLongest>
   const Frame* const end = frames.data() + frames.size();
   for (const Frame* next = frames.data(); next != end; ++next) {
     const auto kind = static_cast<Kind>(next->header[0]);
-    if (usual_inbox_ != nullptr && kind == Kind::kWrite && (next = serve_run(next, end)) == end) return;
+    if (usual_inbox_ != nullptr && is_update(kind) && (next = serve_run(next, end)) == end) return;
     if (usual_inbox_ != nullptr && kind == Kind::kMessage) {
       if (next->payload.size() <= kTinyCopy &&
           (next = deliver_run<Reach::kHead, kTinyCopy>(next, end)) == end)
         return;
-      if ((next = deliver_run<Reach::kIndexed, SIZE_MAX>(next, end)) == end) return;
+      if ((next = deliver_indexed_run(next, end)) == end) return;
     }
     on_other_frame(next->header, next->payload);
   }
@@ -121,9 +132,11 @@ void Channel::on_frame(Bytes header, Bytes payload) {
   switch (lead.kind) {
     case Kind::kMessage: return on_message(wire::parse_message(header), payload);
     case Kind::kAck: return requests_.on_acknowledgement(lead.id);
-    case Kind::kWrite: return serve_write(*this, header, payload);
+    case Kind::kRepeat:
+    case Kind::kWrite:
+    case Kind::kAtomic: return on_update(header, payload);
     case Kind::kRead: return serve_read(*this, header);
-    case Kind::kAtomic: return serve_atomic(*this, header, payload);
+
     case Kind::kResult: return requests_.on_result(parse<wire::Chunk>(header), payload);
     case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
     case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
@@ -132,6 +145,17 @@ void Channel::on_frame(Bytes header, Bytes payload) {
     case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }
+}
+
+void Channel::on_update(Bytes header, Bytes payload) {
+  const auto serve = [&](Bytes whole) {
+    switch (static_cast<Kind>(whole[0])) {
+      case Kind::kWrite: return serve_write(*this, whole, payload);
+      case Kind::kAtomic: return serve_atomic(*this, whole, payload);
+      default: wire::fail_header(whole);
+    }
+  };
+  precedent_.follow(header) ? precedent_.spell_out(serve) : serve(header);
 }
 
 void Channel::on_first_frame(Bytes header, Bytes payload) {

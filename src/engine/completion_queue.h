@@ -63,7 +63,6 @@ class CompletionQueue {
     const uint64_t first = std::exchange(read_, read_ + count);
     for (size_t i = 0; i < count; ++i) take(ring[(first + i) & mask]);
   }
-  Completion pop() { return ring_[read_++ & (capacity_ - 1)]; }
 
   [[nodiscard]] bool has_failure() const { return first_failure_at_ != UINT64_MAX || overrun_; }
   FailedCompletion pop_failure();

@@ -54,7 +54,9 @@ class Description {
     });
     list("pending_sends", [&] {
       for (const Channel& channel : endpoint_.channels()) {
-        channel.requests().visit([&](const Transmit& operation) { write_send(channel, operation); });
+        channel.requests().visit([&](const Transmit& operation) {
+          for (size_t i = 0; i <= operation.repeats; ++i) write_send(channel, operation);
+        });
       }
     });
     list("posted_receives", [&] {

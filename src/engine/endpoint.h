@@ -70,7 +70,8 @@ class Endpoint final : public Acceptor {
     CompletionQueue* const queue = reporter.writes_entry(flags) ? reporter.queue : nullptr;
     if (queue != nullptr && !queue->takes_quietly(transmitter.operations.taken() + 1)) return false;
     const wire::Message message = header_of(send, false);
-    if (!channel->try_send_tiny(bytes_of(message).first(message.size()), payload)) return false;
+    if (!channel->try_send<Way::kStraightToRing>(bytes_of(message).first(message.size()), payload))
+      return false;
     if (queue != nullptr) queue->push_quietly({{send.terms.context, completion_flags(send), payload.size()}});
     return true;
   }
@@ -92,18 +93,26 @@ class Endpoint final : public Acceptor {
                                  payload.size());
     return true;
   }
-  // `request` is a wire::Write or a wire::Atomic of the plain form, with no lead yet.
-  template <class Request>
+  // `request` is a wire::Write or a wire::Atomic of the plain form, with no lead yet. Only a repeat goes
+  // straight to the ring.
+  template <Way kWay, class Request>
   [[gnu::always_inline]] bool try_update(Transmitter& transmitter, fi_addr_t destination, const Terms& terms,
                                          Request request, const wire::Segment& segment, Bytes payload) {
     constexpr bool kWrite = std::is_same_v<Request, wire::Write>;
     Channel* channel = quick_channel(destination, terms.flags, payload.size());
     if (channel == nullptr) return false;
+    request.lead = lead_of(kWrite ? wire::Kind::kWrite : wire::Kind::kAtomic, destination, terms.flags, 1);
+    const bool injected = (terms.flags & kNoEntry) != 0;
+    if (injected && transmitter.reporter.counters[kWrites] == nullptr) request.lead.flags |= wire::kNoHurry;
+    const wire::WithSegment<Request> header{request, segment};
+    if (injected && channel->try_repeat<kWay>(transmitter, terms, header, payload)) [[likely]]
+      return true;
+    if (kWay == Way::kStraightToRing) return false;
     auto operation = transmitter.begin(kWrite ? Transmit::Kind::kWrite : Transmit::Kind::kAtomic, terms,
                                        (kWrite ? FI_RMA : FI_ATOMIC) | FI_WRITE);
-    request.lead = lead_of(kWrite ? wire::Kind::kWrite : wire::Kind::kAtomic, destination, terms.flags, 1);
-    const wire::WithSegment<Request> header{request, segment};
-    return operation && channel->try_request(operation, bytes_of(header), payload);
+    if (!operation) return false;
+    if (injected) operation->append_header(header);
+    return channel->try_request(operation, bytes_of(header), payload);
   }
   bool send(Transmitter& transmitter, const Send& send, Bytes payload) {
     return try_send(transmitter, send, payload) ||

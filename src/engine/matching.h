@@ -25,15 +25,17 @@ struct Selector {
 
 // Selectors of one shape can share a hash table.
 struct Shape {
-  explicit Shape(const Selector& selector) : ignore(selector.ignore), directed(selector.source != kAnyPeer) {}
+  explicit Shape(const Selector& selector)
+      : source_mask(selector.source == kAnyPeer ? 0 : ~PeerId{0}), tag_mask(~selector.ignore) {}
   bool operator==(const Shape&) const = default;
 
   [[nodiscard]] MatchKey key(PeerId source, uint64_t tag) const {
-    return {directed ? source : kAnyPeer, tag & ~ignore};
+    static_assert(kAnyPeer == 0);
+    return {source & source_mask, tag & tag_mask};
   }
 
-  uint64_t ignore;
-  bool directed;
+  PeerId source_mask;
+  uint64_t tag_mask;
 };
 
 // Base of a receive.

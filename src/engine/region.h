@@ -73,22 +73,35 @@ class LastingGrant {
   boost::container::static_vector<std::shared_ptr<Region>, limits::kPieces> kept_;
 };
 
+// The first piece of a region, for as long as the endpoint's lock is held.
+struct PlainTarget {
+  // Null unless all of the segment lies inside.
+  [[nodiscard, gnu::always_inline]] std::byte* place_of(const wire::Segment& segment) const {
+    const uint64_t offset = segment.address - base;
+    if (segment.address < base || offset >= memory.size() || segment.size > memory.size() - offset)
+      return nullptr;
+    // A region may cover the whole address space, so it may start at null.
+    return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(memory.data()) + offset);
+  }
+
+  uint64_t base = 0;
+  MutableBytes memory;
+};
+
 // One endpoint's view of the table. It remembers recent keys, so that threads on different endpoints
 // share no lock.
 class RegionGate {
  public:
   RegionGate(RegionTable& table, const Endpoint& endpoint) : table_(table), endpoint_(endpoint) {}
 
-  // Where a write goes, if that is known at a glance and no counter of the region has to hear of it.
-  [[nodiscard, gnu::always_inline]] std::byte* plain_target(const wire::Segment& segment) const {
-    const Region* region = recent_[segment.key % kRecent].get();
-    if (region == nullptr || region->key != segment.key || !region->open.load(std::memory_order_acquire) ||
-        (region->access & FI_REMOTE_WRITE) == 0 || region->counters[kWrites] != nullptr ||
-        segment.address < region->base) {
-      return nullptr;
+  // Empty unless the key was used lately, its region may be written, and no counter has to hear of that.
+  [[nodiscard, gnu::always_inline]] PlainTarget plain_target(uint64_t key) const {
+    const Region* region = recent_[key % kRecent].get();
+    if (region == nullptr || region->key != key || !region->open.load(std::memory_order_acquire) ||
+        (region->access & FI_REMOTE_WRITE) == 0 || region->counters[kWrites] != nullptr) {
+      return {};
     }
-    const MutableBytes run = region->memory.run(segment.address - region->base, segment.size);
-    return run.size() == segment.size ? run.data() : nullptr;
+    return {region->base, region->memory.first_piece()};
   }
 
   // Adds `segment` to `grant` if its region allows all of `access`.

@@ -29,6 +29,7 @@ void Replies::say(Link& link, Bytes header, Bytes payload, bool more) {
 
 void Replies::say_acknowledgements(Link& link) {
   if (acknowledgements_ == 0) return;
+  hurried_ = false;
   say(link, bytes_of(wire::Lead{.kind = wire::Kind::kAck, .id = std::exchange(acknowledgements_, 0)}), {},
       true);
 }
@@ -63,6 +64,7 @@ bool Replies::pump(Link& link, ptrdiff_t& allowance) {
   if (!link.send(bytes_of(wire::Lead{.kind = wire::Kind::kAck, .id = acknowledgements_}), {}, false))
     return false;
   acknowledgements_ = 0;
+  hurried_ = false;
   return true;
 }
 

@@ -12,7 +12,10 @@ namespace weft {
 class Replies {
  public:
   // Acknowledges the peer's next unanswered request. The frame is left to pump(), and covers many.
-  void acknowledge() { ++acknowledgements_; }
+  void acknowledge(uint8_t request_flags = wire::kNoFlags) {
+    ++acknowledgements_;
+    hurried_ |= (request_flags & wire::kNoHurry) == 0;
+  }
   void answer(Link& link, wire::Refusal refusal, Bytes result = {});
   // Answers with the granted memory, which is read as the link makes room.
   void answer_read(Link& link, Inbox& inbox, const Grant& grant, std::optional<Window> window);
@@ -22,6 +25,8 @@ class Replies {
   // Returns whether everything has left.
   bool pump(Link& link, ptrdiff_t& allowance);
   [[nodiscard]] bool empty() const { return queue_.empty() && acknowledgements_ == 0; }
+  // Whether the peer may be waiting for what has not left.
+  [[nodiscard]] bool urgent() const { return !queue_.empty() || (acknowledgements_ != 0 && hurried_); }
   [[nodiscard]] bool backlogged() const { return !queue_.empty(); }
   // Drops the first unfinished read and, since answers are counted, all that follows it.
   void drop_reads() noexcept;
@@ -44,6 +49,7 @@ class Replies {
   static bool pump_read(Link& link, LongRead& read, ptrdiff_t& allowance);
 
   uint32_t acknowledgements_ = 0;
+  bool hurried_ = false;
   OwningList<Reply> queue_;
   size_t queued_bytes_ = 0;
 };

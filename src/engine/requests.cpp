@@ -18,6 +18,10 @@ bool is_worth_a_copy(const Transmit& operation) {
   return operation.kind != Kind::kRead && operation.source.size() <= kLargestPush;
 }
 
+void fail_with_repeats(const Transmit& operation, const Failure& cause) noexcept {
+  for (size_t i = 0; i <= operation.repeats; ++i) operation.fail(cause);
+}
+
 }  // namespace
 
 inline bool Requests::must_wait(const Transmit& operation) const {
@@ -164,9 +168,19 @@ Transmit& Requests::oldest_unanswered() {
 }
 
 void Requests::on_acknowledgement(uint32_t count) {
-  for (; count > 0; --count) {
-    if (oldest_unanswered().has_result()) fail(FI_EPROTO, "it acknowledged a read without its data");
+  while (count > 0) {
+    Transmit& oldest = oldest_unanswered();
+    if (oldest.has_result()) fail(FI_EPROTO, "it acknowledged a read without its data");
+    const uint32_t repeats = std::min<uint32_t>(count, oldest.repeats);
+    oldest.repeats -= repeats;
+    count -= repeats;
+    // Only a counter hears of an inject's success.
+    if (oldest.transmitter.reporter.counters[kWrites] != nullptr) {
+      for (uint32_t i = 0; i < repeats; ++i) oldest.succeed();
+    }
+    if (count == 0) return;
     sent_.pop_front()->succeed();
+    --count;
   }
 }
 
@@ -185,8 +199,13 @@ void Requests::on_result(const wire::Chunk& chunk, Bytes payload) {
     --unanswered_reads_;
     long_reads_ -= is_long_read(operation) ? 1 : 0;
   }
-  const Pooled<Transmit> ended = sent_.pop_front();
-  refusal == wire::Refusal::kNone ? ended->succeed() : ended->fail(wire::explain(refusal));
+  Pooled<Transmit> ended;
+  if (operation.repeats == 0) {
+    ended = sent_.pop_front();
+  } else {
+    --operation.repeats;
+  }
+  refusal == wire::Refusal::kNone ? operation.succeed() : operation.fail(wire::explain(refusal));
 }
 
 void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
@@ -196,7 +215,7 @@ void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
       const Pooled<Transmit> operation = list->pop_front();
       if (operation->landing) operation->landing->withdraw();
       if (peer_left && (operation->terms.flags & kNoEntry) != 0) operation->terms.flags |= kNoErrorEntry;
-      operation->fail(cause);
+      fail_with_repeats(*operation, cause);
     }
   }
 }
@@ -226,7 +245,7 @@ void Requests::wind_down(const Failure* cause) noexcept {
       const bool goes =
           list != &sent_ && (small || (operation.kind == Kind::kWrite && small_ones_behind != 0));
       // What goes without needing an answer succeeds as usual.
-      if (cause != nullptr && (!goes || operation.wants_answer)) operation.fail(*cause);
+      if (cause != nullptr && (!goes || operation.wants_answer)) fail_with_repeats(operation, *cause);
       if (cause == nullptr || operation.wants_answer) operation.terms = {.flags = kInternal};
       if (!goes) Operations::take(operation);
     }

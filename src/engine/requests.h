@@ -28,6 +28,10 @@ class Requests {
     operation->phase = Transmit::Phase::kSent;
     sent_.push_back(std::move(operation));
   }
+  // The operation that was sent last, if it awaits its answer and may stand for one more.
+  [[gnu::always_inline]] Transmit* repeatable() {
+    return !sent_.empty() && sent_.back().repeats < kMostRepeats ? &sent_.back() : nullptr;
+  }
   void enqueue(Pooled<Transmit> operation);
   // Returns false if it stopped for lack of room or allowance.
   bool pump(Link& link, ptrdiff_t& allowance);
@@ -56,6 +60,9 @@ class Requests {
 
  private:
   using Operations = OwningList<Transmit, Pooled<Transmit>>;
+
+  // Repeats take no room in the transmit queue, so this is what keeps their number bounded.
+  static constexpr uint16_t kMostRepeats = 255;
 
   [[nodiscard]] bool must_wait(const Transmit& operation) const;
   [[nodiscard]] bool is_one_frame(const Link& link, const Transmit& operation) const;

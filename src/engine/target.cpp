@@ -83,7 +83,7 @@ void serve_write(Channel& channel, Bytes header, Bytes payload) {
     grant.memory.write(0, payload);
     report_written(*inbox, channel.peer(), FI_RMA, write.lead, write.data, grant);
   }
-  channel.answer(refusal);
+  channel.answer(refusal, write.lead.flags);
 }
 
 void serve_read(Channel& channel, Bytes header) {
@@ -104,6 +104,18 @@ void serve_read(Channel& channel, Bytes header) {
   channel.replies().answer(channel.link(), refusal,
                            bytes_at(grant.memory.contiguous() ? grant.memory.data() : gathered.data(), size));
   report_read(*inbox, grant);
+}
+
+bool try_plain_atomic(const wire::Atomic& atomic, std::byte* target, Bytes operand) noexcept {
+  constexpr auto kPlain = arithmetic::Form::kPlain;
+  if (atomic.form != static_cast<uint16_t>(kPlain) ||
+      !arithmetic::supported(kPlain, atomic.op, atomic.datatype))
+    return false;
+  const size_t element = arithmetic::element_size(atomic.datatype);
+  if (operand.size() > limits::kAtomicSize || (operand.size() & (element - 1)) != 0) return false;
+  arithmetic::apply(atomic.op, atomic.datatype, target, operand.data(), nullptr, nullptr,
+                    operand.size() >> std::countr_zero(element));
+  return true;
 }
 
 void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
@@ -141,7 +153,7 @@ void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
 
   if (!fetches) {
     report_written(*inbox, channel.peer(), FI_ATOMIC, atomic.lead, atomic.data, grant);
-    return channel.answer(refusal);
+    return channel.answer(refusal, atomic.lead.flags);
   }
   channel.replies().answer(channel.link(), refusal, Bytes(previous).first(size));
   report_read(*inbox, grant);

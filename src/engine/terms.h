@@ -38,6 +38,8 @@ class Observer {
 
 // How an operation was posted, and so how it is to end.
 struct Terms {
+  bool operator==(const Terms&) const = default;
+
   void* context = nullptr;
   uint64_t flags = 0;
   Observer* observer = nullptr;

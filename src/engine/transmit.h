@@ -37,6 +37,23 @@ struct Transmit : Listed<> {
     owns_source = true;
   }
 
+  // Whether `next` differs from this write or atomic only in what a wire::Repeat can say.
+  template <class Request>
+  [[nodiscard, gnu::always_inline]] bool is_like(const wire::WithSegment<Request>& next) const {
+    const auto same = [&](const auto& field) __attribute__((always_inline)) {
+      const auto* const theirs = reinterpret_cast<const std::byte*>(&field);
+      return load<uint64_t>(&header[theirs - bytes_of(next).data()]) == load<uint64_t>(theirs);
+    };
+    if (header_size != sizeof next || next.request.data > UINT32_MAX) [[unlikely]]
+      return false;
+    // The form, the operation and the type share a word.
+    if constexpr (std::is_same_v<Request, wire::Atomic>) {
+      if (!same(next.request.form)) [[unlikely]]
+        return false;
+    }
+    return same(next.request.lead) && same(next.segment.key) && same(next.segment.size);
+  }
+
   [[nodiscard]] bool has_result() const { return kind == Kind::kRead || kind == Kind::kFetchingAtomic; }
   [[nodiscard]] Counted counted() const {
     return kind == Kind::kSend ? kMessages : has_result() ? kReads : kWrites;
@@ -58,6 +75,8 @@ struct Transmit : Listed<> {
   // Its context closed after it was announced. The source is the program's again, and only its size counts.
   bool withdrawn = false;
   uint8_t header_size = 0;
+  // How many more injects of the same shape it stands for. Each has an answer of its own.
+  uint16_t repeats = 0;
   HeapBytes copy;
   // Only an operation with a result has a landing, and only one of several frames a stream.
   std::optional<Landing> landing;

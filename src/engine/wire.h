@@ -34,6 +34,7 @@ enum class Kind : uint8_t {
   kAtomic,     // Atomic and `detail` Segments; the payload is the operands, then the comparands
   kAck,        // Lead: the oldest `id` unanswered requests succeeded
   kResult,     // Chunk, for the oldest unanswered request; `detail` is a Refusal
+  kRepeat,     // Repeat
   // Taken by the link that checks an authorisation key.
   kChallenge = 0xfe,
 };
@@ -47,6 +48,7 @@ inline constexpr uint8_t kAwaitsFetch = 8;  // kData frames follow a kFetch
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
+inline constexpr uint8_t kNoHurry = 128;  // nobody is waiting for the answer, which may follow a little later
 inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
 
 struct Lead {
@@ -125,6 +127,13 @@ template <class Request>
 struct WithSegment {
   Request request;
   Segment segment;
+};
+
+// The link's latest write or atomic of one segment once more, with another address and payload, and `id` as
+// its remote CQ data. With a small payload, two of these share a cache line.
+struct Repeat {
+  Lead lead;
+  uint64_t address;
 };
 
 static_assert(sizeof(Atomic) + limits::kPieces * sizeof(Segment) <= kMaxHeader);

@@ -18,7 +18,7 @@ bool Ledger::calm(const Operation& operation) const {
 void Ledger::read_completions(Process& process) {
   for (CompletionQueue& queue = process.completions; !queue.empty();) {
     if (queue.readable() != 0) {
-      judge(process, queue.pop(), 0, 0);
+      queue.pop(1, [&](Completion completion) { judge(process, completion, 0, 0); });
     } else {
       const FailedCompletion failure = queue.pop_failure();
       trace("  error: {}", failure.cause.what());

@@ -105,9 +105,23 @@ void admit_peers(Rank& rank, uint32_t count) {
   }
 }
 
-double latency(const Setup& setup, Rank& rank, Line& line, Side side) {
-  Timer timer(line, side, setup.job.run);
-  return measure_two_sided(TaggedMessages(rank), timer, {.bytes = kWord.size});
+struct Latencies {
+  double alone;
+  double crowded;
+};
+
+// A machine changes speed, so the two are measured by turns. Returns the turn whose ratio is the median.
+Latencies compare_latencies(const Setup& setup, Rank& alone, Rank& crowded, Line& line, Side side) {
+  std::array<Latencies, 15> turns{};
+  Timer timer(line, side, setup.job.run / 5);
+  const auto latency = [&](Rank& rank) {
+    return measure_two_sided(TaggedMessages(rank), timer, {.bytes = kWord.size});
+  };
+  for (Latencies& turn : turns) turn = {latency(alone), latency(crowded)};
+  std::sort(turns.begin(), turns.end(), [](Latencies left, Latencies right) {
+    return left.crowded / left.alone < right.crowded / right.alone;
+  });
+  return turns[turns.size() / 2];
 }
 
 // Whether the message that circles the ring will come again.
@@ -135,19 +149,21 @@ void measure_quiet_peers(const Setup& setup, uint32_t count, const Emit& emit) {
   Child quiet([&](Line& line) { be_quiet_peers(setup, count, line); });
   Child server(helper([&](Line& line) {
     pin_to({setup.processors.server});
+    Rank alone(setup, line);
+    alone.connect(Side::kServer);
     Rank rank(setup, line);
     rank.connect(Side::kServer);
-    latency(setup, rank, line, Side::kServer);
     line.send_text(rank.name());
     admit_peers(rank, count);
-    latency(setup, rank, line, Side::kServer);
+    compare_latencies(setup, alone, rank, line, Side::kServer);
   }));
 
   pin_to({setup.processors.client});
   Line& line = server.line();
+  Rank alone(setup, line);
+  alone.connect(Side::kClient);
   Rank rank(setup, line);
   rank.connect(Side::kClient);
-  emit(latency(setup, rank, line, Side::kClient));
 
   const double resident_before = resident_bytes();
   quiet.line().send_text(rank.name());
@@ -155,7 +171,9 @@ void measure_quiet_peers(const Setup& setup, uint32_t count, const Emit& emit) {
   admit_peers(rank, count);
   while (!quiet.line().readable()) rank.serve();
   quiet.line().receive_text();
-  emit(latency(setup, rank, line, Side::kClient));
+  const Latencies latencies = compare_latencies(setup, alone, rank, line, Side::kClient);
+  emit(latencies.alone);
+  emit(latencies.crowded);
   emit((resident_bytes() - resident_before) / count);
 }
 

@@ -44,12 +44,12 @@ class Portal : public Object<Portal, fid_ep>, public Member {
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
     return transmitter_ != nullptr && endpoint->try_send(*transmitter_, send, payload);
   }
-  template <class Request>
+  template <Way kWay = Way::kAnyLink, class Request>
   [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const Terms& terms,
                                                     const Request& request, const wire::Segment& segment,
                                                     Bytes payload) const {
     return transmitter_ != nullptr &&
-           endpoint->try_update(*transmitter_, peer, terms, request, segment, payload);
+           endpoint->try_update<kWay>(*transmitter_, peer, terms, request, segment, payload);
   }
   [[nodiscard, gnu::always_inline]] bool try_receive(Space space, fi_addr_t source, uint64_t tag,
                                                      uint64_t ignore, const Buffer& buffer,

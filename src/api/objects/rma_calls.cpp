@@ -35,6 +35,24 @@ template <Direction kDirection, class Local>
   return access<Direction::kWrite>(handle, data, size, peer, address, key, terms, remote_data);
 }
 
+template <uint64_t kFlags>
+[[gnu::noinline]] ssize_t inject_any(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+                                     uint64_t address, uint64_t key, uint64_t remote_data) {
+  return write_buffer(handle, data, size, peer, address, key, {nullptr, kFlags}, remote_data);
+}
+
+template <uint64_t kFlags>
+[[gnu::always_inline]] inline ssize_t inject(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+                                             uint64_t address, uint64_t key, uint64_t remote_data) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return portal.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
+                                                   {address, size, key}, bytes_at(data, size));
+  };
+  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return inject_any<kFlags>(handle, data, size, peer, address, key, remote_data);
+}
+
 template <Direction kDirection>
 ssize_t access_message(fid_ep* handle, const fi_msg_rma* message, uint64_t flags) {
   return post_described(handle, flags, [&](const Portal&) {
@@ -81,10 +99,8 @@ constinit fi_ops_rma rma_calls{
           return access<Direction::kWrite>(ep, pieces, count, peer, address, key, usual(ep, context));
         },
     .writemsg = access_message<Direction::kWrite>,
-    .inject =
-        [](fid_ep* ep, const void* data, size_t size, fi_addr_t peer, uint64_t address, uint64_t key) {
-          return write_buffer(ep, data, size, peer, address, key, {nullptr, kInjectFlags});
-        },
+    .inject = [](fid_ep* ep, const void* data, size_t size, fi_addr_t peer, uint64_t address,
+                 uint64_t key) { return inject<kInjectFlags>(ep, data, size, peer, address, key, 0); },
     .writedata =
         [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t peer,
            uint64_t address, uint64_t key, void* context) {
@@ -94,8 +110,7 @@ constinit fi_ops_rma rma_calls{
     .injectdata =
         [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t peer, uint64_t address,
            uint64_t key) {
-          return write_buffer(ep, data, size, peer, address, key, {nullptr, kInjectFlags | FI_REMOTE_CQ_DATA},
-                              remote_data);
+          return inject<kInjectFlags | FI_REMOTE_CQ_DATA>(ep, data, size, peer, address, key, remote_data);
         }};
 
 }  // namespace weft

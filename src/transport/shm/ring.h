@@ -115,7 +115,8 @@ class RingWriter : public RingEnd {
   [[gnu::always_inline]] bool write(Bytes header, Bytes payload) {
     const bool in_bulk = payload.size() > kInlinePayload;
     const uint32_t start = in_bulk ? bulk_start(payload.size()) : next_.bulk;
-    const Position end{record_end(next_.cell, header.size() + (in_bulk ? 0 : payload.size())),
+    const size_t inline_size = header.size() + (in_bulk ? 0 : payload.size());
+    const Position end{record_end(next_.cell, inline_size),
                        in_bulk ? bulk_end(start, payload.size()) : start};
     if (!has_room_until(end, in_bulk)) [[unlikely]] {
       shared_ = readers_position();
@@ -133,7 +134,10 @@ class RingWriter : public RingEnd {
     mark_of(at).store(std::bit_cast<uint64_t>(mark), std::memory_order_release);
     next_.cell = end.cell;
     if (in_bulk) next_.bulk = end.bulk;
+    // As many lines as this record took.
     claim_line(record(end.cell + kLookahead));
+    for (size_t bytes = kLine; bytes < sizeof(Mark) + inline_size; bytes += kLine)
+      claim_line(record(end.cell + kLookahead - bytes / kCell));
     return true;
   }
 

@@ -15,6 +15,12 @@ struct Guarded {
     count = seen + 1;
   }
 
+  BiasedLock::Ticket take() {
+    const BiasedLock::Ticket seat = lock.try_as_favourite();
+    if (seat == nullptr) lock.lock_slowly();
+    return seat;
+  }
+
   BiasedLock lock;
   uint64_t count = 0;
 };
@@ -23,8 +29,8 @@ struct Guarded {
 void intrude_on_the_favourite(bool as_keeper) {
   BiasedLock::enable_bias();
   Guarded guarded;
-  for (int i = 0; i < 100; ++i) guarded.lock.unlock(guarded.lock.lock());
-  const BiasedLock::Ticket seat = guarded.lock.lock();
+  for (int i = 0; i < 100; ++i) guarded.lock.unlock(guarded.take());
+  const BiasedLock::Ticket seat = guarded.take();
   guarded.lock.unlock(seat);
   if (seat == nullptr) GTEST_SKIP() << "membarrier is not available, so nobody is ever favoured";
 
@@ -38,7 +44,7 @@ void intrude_on_the_favourite(bool as_keeper) {
       if (as_keeper) {
         while (!guarded.lock.try_lock()) std::this_thread::yield();
       } else {
-        ticket = guarded.lock.lock();
+        ticket = guarded.take();
       }
       guarded.add();
       guarded.lock.forget_contention();
@@ -48,7 +54,7 @@ void intrude_on_the_favourite(bool as_keeper) {
   });
   uint64_t turns = 0;
   for (; !done; ++turns) {
-    const BiasedLock::Ticket ticket = guarded.lock.lock();
+    const BiasedLock::Ticket ticket = guarded.take();
     guarded.add();
     guarded.lock.unlock(ticket);
     favoured.store(ticket != nullptr, std::memory_order_relaxed);
@@ -68,7 +74,7 @@ TEST(BiasedLock, ExcludesTwoThreadsThatBothEarnTheFavour) {
   Guarded guarded;
   const auto work = [&] {
     for (uint64_t turn = 0; turn < kTurns; ++turn) {
-      const BiasedLock::Ticket ticket = guarded.lock.lock();
+      const BiasedLock::Ticket ticket = guarded.take();
       guarded.add();
       guarded.lock.forget_contention();
       guarded.lock.unlock(ticket);

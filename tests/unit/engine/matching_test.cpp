@@ -104,7 +104,8 @@ class Pair {
                               -failure.cause.code());
         continue;
       }
-      const fi_cq_tagged_entry entry = completions_.pop().entry;
+      fi_cq_tagged_entry entry{};
+      completions_.pop(1, [&](const Completion& completion) { entry = completion.entry; });
       if (entry.buf != nullptr) RC_ASSERT(*static_cast<uint64_t*>(entry.buf) == entry.data);
       outcomes.emplace_back(reinterpret_cast<uint64_t>(entry.op_context), entry.data);
     }
