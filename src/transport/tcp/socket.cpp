@@ -3,12 +3,9 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <rdma/fi_errno.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -77,12 +74,6 @@ void configure_connection(int socket) {
   // Older kernels refuse this, and probe a long-closed window only every two minutes.
   const int longest = std::min(pause, 120) * 1000;
   setsockopt(socket, IPPROTO_TCP, kLongestRetransmissionPause, &longest, sizeof longest);
-}
-
-bool is_readable(int socket) {
-  pollfd state{.fd = socket, .events = POLLIN};
-  timespec no_wait{};
-  return syscall(SYS_ppoll, &state, 1, &no_wait, nullptr, 0) != 0;
 }
 
 Liveness check_liveness(int socket) {

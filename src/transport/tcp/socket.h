@@ -14,10 +14,6 @@ Descriptor open_socket(int family);
 // No delay, and keep-alives that find a silent host while nothing is in flight.
 void configure_connection(int socket);
 
-// Whether a read would return at once. A read that finds nothing locks the socket, and so gets in the way
-// of the bytes that it is waiting for; this does not.
-bool is_readable(int socket);
-
 enum class Liveness { kNothingInFlight, kInFlight, kSilent };
 
 // Keep-alives stop while data is unacknowledged, and TCP_USER_TIMEOUT also fires on a live peer whose

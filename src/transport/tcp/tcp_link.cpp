@@ -15,9 +15,12 @@
 namespace weft::tcp {
 namespace {
 
-constexpr size_t kGatherLimit = 128 * kKiB;
-// Copying a longer payload costs more than the system call that gathering would save.
-constexpr size_t kLongestGathered = 16 * kKiB;
+// With 128 KiB, streams of 4 to 64 KiB messages are a sixth slower.
+constexpr size_t kGatherLimit = 512 * kKiB;
+// Copying a longer payload costs more than the system call and the short packet that gathering saves.
+constexpr size_t kLongestGathered = 64 * kKiB;
+// A longer one is not copied if it leaves at once.
+constexpr size_t kLongestCopied = 16 * kKiB;
 constexpr uint32_t kDirectReadsBeforeUnwatching = 16;
 
 constexpr int kReadsPerRound = 8;
@@ -98,17 +101,20 @@ bool TcpLink::send(Bytes header, Bytes payload, bool more) {
   // Once part of the frame has been written, keeping the rest must not fail.
   unsent_.reserve(size);
   count_sent(header.size() + payload.size());
-  if (payload.size() > kLongestGathered) {
+  const bool waits = more || (in_burst_ && (gathering_ || Clock::now() - last_write_ < kBurstGap));
+  if (payload.size() > (waits ? kLongestGathered : kLongestCopied)) {
     write_through(prefix, header, payload);
     return true;
   }
-  const bool waits = more || (in_burst_ && (!unsent_.empty() || Clock::now() - last_write_ < kBurstGap));
   gather(prefix, header, payload);
   if (!waits || unsent_.size() >= kGatherLimit) {
     flush();
   } else {
     activate();
-    if (!more) set_owing(true);
+    if (!more) {
+      gathering_ = true;
+      set_owing(true);
+    }
   }
   return true;
 }
@@ -150,6 +156,7 @@ size_t TcpLink::write(std::span<iovec> pieces) {
 
 void TcpLink::after_write() {
   socket_full_ = !unsent_.empty();
+  gathering_ = false;
   in_burst_ = true;
   last_write_ = Clock::now();
   // The next round ends the burst, or deals with a full socket or an error.
@@ -251,7 +258,7 @@ bool TcpLink::poll() {
   in_burst_ = false;
   if (hot_ || write_error_ != 0) {
     poller().spend(Poller::kSystemCall);
-    const bool heard = (write_error_ != 0 || is_readable(descriptor())) && read_several(kReadsPerRound);
+    const bool heard = read_several(kReadsPerRound);
     idle_polls_ = heard ? 0 : idle_polls_ + 1;
     if (idle_polls_ >= kPollsBeforeCooling) hot_ = false;
     if (heard && direct_reads_ < kDirectReadsBeforeUnwatching) ++direct_reads_;

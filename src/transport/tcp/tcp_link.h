@@ -56,6 +56,8 @@ class TcpLink final : public Link {
   // Whether the socket is read on every round, without waiting for a sweep.
   bool hot_ = false;
   bool in_burst_ = false;
+  // Whether frames of the burst are waiting for the next round.
+  bool gathering_ = false;
   bool socket_full_ = false;
   bool user_blocked_ = false;
   bool heard_frame_ = false;
