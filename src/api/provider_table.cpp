@@ -1,5 +1,7 @@
 #include "api/provider_table.h"
 
+#include <algorithm>
+
 #include "base/failure.h"
 #include "base/interfaces.h"
 #include "transport/verbs/discovery.h"
@@ -55,6 +57,19 @@ constexpr Provider kProviders[] = {
 }  // namespace
 
 std::span<const Provider> provider_table() { return kProviders; }
+
+bool can_open(const Provider& provider, fi_ep_type type) {
+  const auto core = [](std::string_view name) { return name.substr(0, name.find(';')); };
+  const auto offers = [type](const Provider& row) {
+    return std::any_of(row.endpoints.begin(), row.endpoints.end(),
+                       [type](const EndpointKind& kind) { return kind.type == type; });
+  };
+  const auto shares = [&](const Provider& row) {
+    return core(row.name) == core(provider.name) && offers(row) && !is_plain(row, type);
+  };
+  return type != FI_EP_UNSPEC &&
+         (offers(provider) || std::any_of(std::begin(kProviders), std::end(kProviders), shares));
+}
 
 Carriers carriers_of(const Provider& provider, fi_ep_type type) {
   if (type == FI_EP_DGRAM) return {.udp = true};

@@ -62,6 +62,10 @@ inline bool is_plain(const Provider& provider, fi_ep_type type) {
 // Providers built into libfabric report its release this way, and a plug-in displaces one by exceeding it.
 inline constexpr uint32_t kProviderVersion = FI_VERSION(FI_MAJOR_VERSION * 100 + FI_MINOR_VERSION, 0);
 
+// Whether its domains take endpoints of this type. Names with one core, such as `verbs` and
+// `verbs;ofi_rxm`, stand for the same domains, and each takes the other's reliable endpoints.
+bool can_open(const Provider& provider, fi_ep_type type);
+
 // Its own, and those that the settings add. A datagram endpoint is carried by udp alone.
 Carriers carriers_of(const Provider& provider, fi_ep_type type);
 

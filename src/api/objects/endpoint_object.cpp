@@ -21,8 +21,7 @@ InfoPtr completed(const Domain& domain, InfoPtr info) {
   const Provider& provider = domain.fabric().provider();
   fi_ep_type& type = info->ep_attr->type;
   if (type == FI_EP_UNSPEC) type = domain.info().ep_attr->type;
-  const auto offered = [&](const EndpointKind& kind) { return kind.type == type; };
-  if (type == FI_EP_UNSPEC || std::none_of(provider.endpoints.begin(), provider.endpoints.end(), offered)) {
+  if (!can_open(provider, type)) {
     fail(FI_EINVAL, "the {} provider has no endpoints of type {}", provider.name,
          name_of(names::kEndpointTypes, type));
   }

@@ -6,9 +6,7 @@ namespace weft {
 namespace {
 
 InfoPtr for_connections(const Provider& provider, InfoPtr info) {
-  const auto& kinds = provider.endpoints;
-  if (std::none_of(kinds.begin(), kinds.end(),
-                   [](const EndpointKind& kind) { return kind.type == FI_EP_MSG; })) {
+  if (!can_open(provider, FI_EP_MSG)) {
     fail(FI_ENOSYS, "the {} provider has no connected endpoints", provider.name);
   }
   info->ep_attr->type = FI_EP_MSG;
