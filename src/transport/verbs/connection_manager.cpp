@@ -85,16 +85,19 @@ void EventChannel::adopt(rdma_cm_id* id) const {
 
 std::optional<ConnectionEvent> EventChannel::next() const {
   rdma_cm_event* event = nullptr;
+  errno = 0;
   if (library().rdma_get_cm_event_(channel_.get(), &event) != 0) {
     if (errno == EAGAIN || errno == EINTR) return std::nullopt;
     fail_errno("cannot read an RDMA connection event");
   }
+  // Where the library's own part of a step fails, it leaves the cause in errno.
+  const int status = event->status == -1 && errno != 0 ? -errno : event->status;
   std::array<std::byte, sizeof(Hello)> data{};
   if (const rdma_conn_param& sent = event->param.conn; sent.private_data != nullptr) {
     copy_bytes(data.data(),
                bytes_at(sent.private_data, std::min<size_t>(sent.private_data_len, data.size())));
   }
-  ConnectionEvent copy{.type = event->event, .status = event->status, .hello = load<Hello>(data.data())};
+  ConnectionEvent copy{.type = event->event, .status = status, .hello = load<Hello>(data.data())};
   if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) copy.request.reset(event->id);
   // At once, because destroying an id waits for its events to be acknowledged.
   library().rdma_ack_cm_event_(event);
@@ -106,9 +109,14 @@ void resolve_address(rdma_cm_id* id, const Address& source, const Address& peer)
   sockaddr_storage to{};
   if (library().rdma_resolve_addr_(id, as_sockaddr(source, from), as_sockaddr(peer, to),
                                    kResolveMilliseconds) != 0) {
-    const Failure cause = Failure::from_errno("cannot find an RDMA device that leads to it");
-    fail(is_shortage(cause) ? cause.code() : FI_EHOSTUNREACH, "{}", cause.what());
+    fail_to_resolve(errno);
   }
+}
+
+void fail_to_resolve(int error) {
+  errno = error;
+  const Failure cause = Failure::from_errno("cannot find an RDMA device that leads to it");
+  fail(is_shortage(cause) ? cause.code() : FI_EHOSTUNREACH, "{}", cause.what());
 }
 
 void resolve_route(rdma_cm_id* id) {

@@ -49,6 +49,9 @@ void resolve_route(rdma_cm_id* id);
 void connect(rdma_cm_id* id, ibv_qp* pair, const Hello& hello);
 void accept(rdma_cm_id* id, ibv_qp* pair, const Hello& hello);
 
+// Reports that finding the address or the route ended with this errno.
+[[noreturn]] void fail_to_resolve(int error);
+
 // Readies a new queue pair for receives, on the port that `id` leads through.
 void prepare(rdma_cm_id* id, ibv_qp* pair);
 // A dialer's answer to RDMA_CM_EVENT_CONNECT_RESPONSE. On iWARP the kernel does this itself.

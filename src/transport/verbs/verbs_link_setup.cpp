@@ -88,9 +88,7 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
       // The host has answered. A subnet manager falls behind when a large job starts.
       if (event.status == -ETIMEDOUT && !patience_.expired()) return dial_later(patience_);
       [[fallthrough]];
-    case RDMA_CM_EVENT_ADDR_ERROR:
-      errno = -event.status;
-      fail(FI_EHOSTUNREACH, "{}", Failure::from_errno("no RDMA device leads to it").what());
+    case RDMA_CM_EVENT_ADDR_ERROR: fail_to_resolve(-event.status);
     case RDMA_CM_EVENT_UNREACHABLE: fail(FI_ETIMEDOUT, "it did not answer an RDMA connection request");
     case RDMA_CM_EVENT_DEVICE_REMOVAL: fail(FI_ENODEV, "the RDMA device was removed");
     case RDMA_CM_EVENT_ADDR_CHANGE:
@@ -105,8 +103,7 @@ void VerbsLink::on_rejection(const ConnectionEvent& event) {
   if (peer_.empty()) fail_connection();
   if (event.hello.preamble.magic == Preamble{}.magic) {
     check_preamble(bytes_of(event.hello.preamble));
-    fail(FI_ECONNABORTED,
-         "it could not set up its end of the RDMA connection (is its memlock limit too low?)");
+    fail(FI_ECONNRESET, "it could not set up its end of the RDMA connection (is its memlock limit too low?)");
   }
   if (event.from_busy_listener()) {
     if (!patience_.expired()) return dial_later(patience_);
