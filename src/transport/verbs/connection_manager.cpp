@@ -22,13 +22,19 @@ rdma_conn_param parameters(const ibv_qp* pair, const Hello& hello) {
           .qp_num = pair->qp_num};
 }
 
+// The kernel takes a step for invalid once the peer has given the connection up.
+[[noreturn]] void fail_step(std::string_view attempt) {
+  if (errno == EINVAL) fail(FI_ECONNRESET, "its process ended or closed the link while it was being set up");
+  fail_errno(attempt);
+}
+
 void move_to(ibv_qp_state state, rdma_cm_id* id, ibv_qp* pair) {
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
-  if (library().rdma_init_qp_attr_(id, &attributes, &mask) != 0 ||
-      (errno = library().ibv_modify_qp_(pair, &attributes, mask)) != 0) {
-    fail_errno("cannot connect an RDMA queue pair");
-  }
+  if (library().rdma_init_qp_attr_(id, &attributes, &mask) != 0)
+    fail_step("cannot read the terms of an RDMA connection");
+  errno = library().ibv_modify_qp_(pair, &attributes, mask);
+  if (errno != 0) fail_errno("cannot connect an RDMA queue pair");
 }
 
 void make_ready(rdma_cm_id* id, ibv_qp* pair) {
@@ -138,7 +144,7 @@ void prepare(rdma_cm_id* id, ibv_qp* pair) { move_to(IBV_QPS_INIT, id, pair); }
 
 void establish(rdma_cm_id* id, ibv_qp* pair) {
   make_ready(id, pair);
-  if (library().rdma_establish_(id) != 0) fail_errno("cannot confirm an RDMA connection");
+  if (library().rdma_establish_(id) != 0) fail_step("cannot confirm an RDMA connection");
 }
 
 void reject(rdma_cm_id* id) noexcept {
