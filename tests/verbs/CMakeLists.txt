@@ -1,4 +1,4 @@
-# These tests need an RDMA device, so one ctest runs them all in an emulated guest, which is too slow for
+# These tests need an RDMA device, so one ctest runs them in an emulated guest, which is too slow for
 # anything but the release build.
 if(WEFT_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT CMAKE_BUILD_TYPE STREQUAL Release
    OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -9,9 +9,6 @@ add_executable(verbs_link_tests link_test.cpp)
 target_compile_options(verbs_link_tests PRIVATE -O0)
 target_link_libraries(verbs_link_tests PRIVATE weft_transport GTest::gtest_main)
 
-if(TARGET mpi_work_openmpi)
-  set(mpi_job ${WEFT_openmpi_LAUNCHER} $<TARGET_FILE:mpi_work_openmpi>)
-endif()
 add_test(NAME verbs.guest
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-guest ${CMAKE_CURRENT_SOURCE_DIR}/run-all ${PROJECT_BINARY_DIR} ${mpi_job})
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-guest ${CMAKE_CURRENT_SOURCE_DIR}/run-all ${PROJECT_BINARY_DIR})
 set_tests_properties(verbs.guest PROPERTIES LABELS verbs TIMEOUT 960 RUN_SERIAL ON)
