@@ -79,7 +79,11 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
         pair_->credits().on_hello(event.hello);
       }
       return open();
-    case RDMA_CM_EVENT_REJECTED: return on_rejection(event);
+    case RDMA_CM_EVENT_REJECTED:
+      if (state_ == State::kConnecting && !peer_.empty()) return on_rejection(event);
+      // A peer that leaves before it has our confirmation rejects a link that is open on this side.
+      // Dialing again would lose what was sent on it.
+      [[fallthrough]];
     case RDMA_CM_EVENT_DISCONNECTED:
       hub_->collect();
       deliver_input();
@@ -100,7 +104,6 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
 }
 
 void VerbsLink::on_rejection(const ConnectionEvent& event) {
-  if (peer_.empty()) fail_connection();
   if (event.hello.preamble.magic == Preamble{}.magic) {
     check_preamble(bytes_of(event.hello.preamble));
     fail(FI_ECONNRESET, "it could not set up its end of the RDMA connection (is its memlock limit too low?)");
