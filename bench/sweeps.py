@@ -9,7 +9,9 @@ from contenders import Contender, Contest, Libfabric, MeasurementFailed, Scoreca
 PATHS = ("shm", "tcp")
 PATTERNS = ("latency", "stream")
 DOUBLING_SIZES = tuple(8 << step for step in range(22))
-ONE_SIDED_SIZES = DOUBLING_SIZES[::3]
+# Protocols change just above powers of two.
+MESSAGE_SIZES = tuple(sorted(DOUBLING_SIZES + tuple(65 << step for step in range(18))))
+LABELLED_SIZES = DOUBLING_SIZES[::3]
 ONE_SIDED_OPERATIONS = ("write", "writedata", "read", "atomic", "fetch-atomic")
 STEEPEST_RISE = 1.3
 
@@ -19,7 +21,7 @@ Curves = dict[tuple[str, str], dict[str, Times]]
 
 def rises(times: Times) -> dict[int, float]:
     """For each size, its time per byte over that of the size half as large."""
-    return {size: times[size] / (2 * times[size // 2]) for size in times if size // 2 in times}
+    return {size: times[size] / (2 * times[size // 2]) for size in times if size / 2 in times}
 
 
 def judge_smoothness(name: str, times: Times, memcpy: Times, card: Scorecard) -> None:
@@ -32,7 +34,7 @@ def judge_smoothness(name: str, times: Times, memcpy: Times, card: Scorecard) ->
 def compare_messages(setup: Setup, only: re.Pattern[str], card: Scorecard) -> Curves:
     print()
     copier = Libfabric(setup.weft_library, "shm")
-    memcpy = Contest(setup, Work("memcpy", "latency", DOUBLING_SIZES), [copier]).median(copier)
+    memcpy = Contest(setup, Work("memcpy", "latency", MESSAGE_SIZES), [copier]).median(copier)
     curves: Curves = {}
     for path, pattern in product(PATHS, PATTERNS):
         name = f"{path} tagged {pattern}"
@@ -42,7 +44,7 @@ def compare_messages(setup: Setup, only: re.Pattern[str], card: Scorecard) -> Cu
                                             "libfabric 2.6": Libfabric(setup.peer_library, path),
                                             "UCX 1.22": Ucx(path)}
         try:
-            contest = Contest(setup, Work("tagged", pattern, DOUBLING_SIZES), contenders.values())
+            contest = Contest(setup, Work("tagged", pattern, MESSAGE_SIZES), contenders.values())
         except MeasurementFailed as reason:
             card.not_measured(name, reason)
             continue
@@ -60,7 +62,7 @@ def compare_one_sided(setup: Setup, only: re.Pattern[str], card: Scorecard) -> N
             continue
         ours, theirs = Libfabric(setup.weft_library, path), Libfabric(setup.peer_library, path)
         try:
-            contest = Contest(setup, Work(operation, pattern, ONE_SIDED_SIZES), [ours, theirs])
+            contest = Contest(setup, Work(operation, pattern, DOUBLING_SIZES), [ours, theirs])
         except MeasurementFailed as reason:
             card.not_measured(name, reason)
             continue
@@ -90,12 +92,12 @@ def draw(curves: Curves, directory: Path) -> None:
         figure = matplotlib.figure.Figure(figsize=(5.5 * len(paths), 4), layout="constrained")
         for path, panel in zip(paths, figure.subplots(1, len(paths), squeeze=False)[0]):
             for (contender, times), marker in zip(curves[path, pattern].items(), "os^"):
-                values = [1e6 * time if pattern == "latency" else 1e-9 * size / time
-                          for size, time in times.items()]
-                panel.plot(list(times), values, marker=marker, markersize=3, label=contender)
+                values = [1e6 * times[size] if pattern == "latency" else 1e-9 * size / times[size]
+                          for size in DOUBLING_SIZES]
+                panel.plot(DOUBLING_SIZES, values, marker=marker, markersize=3, label=contender)
             panel.set(title=path, xlabel="message size", ylabel=label, xscale="log",
                       yscale="log" if pattern == "latency" else "linear")
-            panel.set_xticks(ONE_SIDED_SIZES, map(size_label, ONE_SIDED_SIZES), fontsize=8)
+            panel.set_xticks(LABELLED_SIZES, map(size_label, LABELLED_SIZES), fontsize=8)
             panel.minorticks_off()
             panel.grid(alpha=0.3)
             panel.legend()

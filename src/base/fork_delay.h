@@ -13,6 +13,9 @@ class ForkDelay {
   ForkDelay& operator=(const ForkDelay&) = delete;
   ~ForkDelay() { end(); }
 
+  // For a thread that makes one delay after another, and has none now.
+  static void let_forks_pass() noexcept;
+
  private:
   friend class ProcessMutex;
 

@@ -149,13 +149,15 @@ class alignas(64) Stripe {
   std::atomic<bool> held_ = false;
 };
 
-Stripe& stripe_for(uintptr_t address) {
-  static constinit std::array<Stripe, 61> stripes;
-  [[maybe_unused]] static const int kReleasedAfterFork = pthread_atfork(nullptr, nullptr, [] {
+constinit std::array<Stripe, 61> stripes;
+
+[[gnu::constructor]] void release_stripes_after_fork() {
+  pthread_atfork(nullptr, nullptr, [] {
     for (Stripe& stripe : stripes) stripe.unlock();
   });
-  return stripes[address / kBlock % stripes.size()];
 }
+
+Stripe& stripe_for(uintptr_t address) { return stripes[address / kBlock % stripes.size()]; }
 
 // An element belongs to the stripe of the block in which it starts, whatever array it is part of.
 void update_under_lock(Work& work) {

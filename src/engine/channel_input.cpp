@@ -73,8 +73,9 @@ template <Reach kReach, size_t kLongest>
   if (usual_inbox_->reporter.counters[kWrites] != nullptr) return next;
   CompletionQueue* const queue =
       usual_inbox_->remote_data_takes_receive ? nullptr : usual_inbox_->plain_sink(end - next).queue;
+  // Each frame that is taken changes these.
   const auto& [request, segment] = precedent_;
-  while (next != end && precedent_.follow(next->header)) {
+  while (next != end && precedent_.take(next->header)) {
     const wire::Lead lead = request.lead;
     const bool has_data = (lead.flags & wire::kHasData) != 0;
     if (lead.context != 0 || lead.detail != 1 || (lead.flags & ~(wire::kHasData | wire::kNoHurry)) != 0 ||
@@ -94,7 +95,7 @@ template <Reach kReach, size_t kLongest>
         queue->push_quietly(
             {{nullptr, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA, segment.size, target, request.data, 0}});
       replies_.acknowledge(lead.flags);
-    } while (++next != end && precedent_.repeat(next->header));
+    } while (++next != end && precedent_.take_repeat(next->header));
   }
   return next;
 }
@@ -155,7 +156,7 @@ void Channel::on_update(Bytes header, Bytes payload) {
       default: wire::fail_header(whole);
     }
   };
-  precedent_.follow(header) ? precedent_.spell_out(serve) : serve(header);
+  precedent_.take(header) ? precedent_.spell_out(serve) : serve(header);
 }
 
 void Channel::on_first_frame(Bytes header, Bytes payload) {

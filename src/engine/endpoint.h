@@ -60,22 +60,9 @@ class Endpoint final : public Acceptor {
 
   // The quick ways, for one small buffer and a known peer. If one returns false, nothing was sent and the
   // operation has to be posted.
-  [[gnu::always_inline]] bool try_send_tiny(Transmitter& transmitter, const Send& send,
-                                            Bytes payload) noexcept {
-    const uint64_t flags = send.terms.flags;
-    const Reporter& reporter = transmitter.reporter;
-    Channel* channel = quick_channel(send.destination, flags, payload.size());
-    if (channel == nullptr || (flags & kAnswered) != 0 || reporter.counters[kMessages] != nullptr)
-      return false;
-    CompletionQueue* const queue = reporter.writes_entry(flags) ? reporter.queue : nullptr;
-    if (queue != nullptr && !queue->takes_quietly(transmitter.operations.taken() + 1)) return false;
-    const wire::Message message = header_of(send, false);
-    if (!channel->try_send<Way::kStraightToRing>(bytes_of(message).first(message.size()), payload))
-      return false;
-    if (queue != nullptr) queue->push_quietly({{send.terms.context, completion_flags(send), payload.size()}});
-    return true;
-  }
+  template <Way kWay = Way::kAnyLink>
   [[gnu::always_inline]] bool try_send(Transmitter& transmitter, const Send& send, Bytes payload) {
+    if (kWay == Way::kStraightToRing) return try_send_straight(transmitter, send, payload);
     const uint64_t flags = send.terms.flags;
     Channel* channel = quick_channel(send.destination, flags, payload.size());
     if (channel == nullptr) return false;
@@ -95,7 +82,7 @@ class Endpoint final : public Acceptor {
   }
   // `request` is a wire::Write or a wire::Atomic of the plain form, with no lead yet. Only a repeat goes
   // straight to the ring.
-  template <Way kWay, class Request>
+  template <Way kWay = Way::kAnyLink, class Request>
   [[gnu::always_inline]] bool try_update(Transmitter& transmitter, fi_addr_t destination, const Terms& terms,
                                          Request request, const wire::Segment& segment, Bytes payload) {
     constexpr bool kWrite = std::is_same_v<Request, wire::Write>;
@@ -196,6 +183,22 @@ class Endpoint final : public Acceptor {
     const bool ordinary = (flags & (FI_FENCE | FI_MATCH_COMPLETE | FI_TRIGGER)) == 0 &&
                           ((flags & FI_INJECT) == 0 || size <= limits::kInjectSize);
     return ordinary ? known_channel(address) : nullptr;
+  }
+  // Only for a send whose success is at most one quiet entry.
+  [[gnu::always_inline]] bool try_send_straight(Transmitter& transmitter, const Send& send,
+                                                Bytes payload) noexcept {
+    const uint64_t flags = send.terms.flags;
+    const Reporter& reporter = transmitter.reporter;
+    Channel* channel = quick_channel(send.destination, flags, payload.size());
+    if (channel == nullptr || (flags & kAnswered) != 0 || reporter.counters[kMessages] != nullptr)
+      return false;
+    CompletionQueue* const queue = reporter.writes_entry(flags) ? reporter.queue : nullptr;
+    if (queue != nullptr && !queue->takes_quietly(transmitter.operations.taken() + 1)) return false;
+    const wire::Message message = header_of(send, false);
+    if (!channel->try_send<Way::kStraightToRing>(bytes_of(message).first(message.size()), payload))
+      return false;
+    if (queue != nullptr) queue->push_quietly({{send.terms.context, completion_flags(send), payload.size()}});
+    return true;
   }
   static bool wants_answer(const Channel& channel, uint64_t flags) {
     return (flags & kAnswered) != 0 ||

@@ -8,7 +8,7 @@ namespace weft {
 class Precedent {
  public:
   // Returns whether `header` is a repeat. If so, the precedent now has its address and data.
-  [[gnu::always_inline]] bool repeat(Bytes header) {
+  [[gnu::always_inline]] bool take_repeat(Bytes header) {
     if (header.size() != sizeof(wire::Repeat) || static_cast<wire::Kind>(header[0]) != wire::Kind::kRepeat)
       return false;
     const auto repeat = load<wire::Repeat>(header.data());
@@ -18,8 +18,8 @@ class Precedent {
   }
 
   // Returns whether `header` is such a request or repeats one. If so, it is now the precedent.
-  [[gnu::always_inline]] bool follow(Bytes header) {
-    return repeat(header) || adopt<wire::Write>(header, wire::Kind::kWrite) ||
+  [[gnu::always_inline]] bool take(Bytes header) {
+    return take_repeat(header) || adopt<wire::Write>(header, wire::Kind::kWrite) ||
            adopt<wire::Atomic>(header, wire::Kind::kAtomic);
   }
 

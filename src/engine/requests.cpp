@@ -18,7 +18,15 @@ bool is_worth_a_copy(const Transmit& operation) {
   return operation.kind != Kind::kRead && operation.source.size() <= kLargestPush;
 }
 
-void fail_with_repeats(const Transmit& operation, const Failure& cause) noexcept {
+// An inject that has left may well have been applied, with only its answer outstanding. Unless a counter
+// awaits that, it gets no error entry, as an injected message that has left gets none.
+void cut_short(Transmit& operation, const Failure& cause) noexcept {
+  const bool injected = (operation.terms.flags & (kNoEntry | kUncounted)) == kNoEntry;
+  if (injected && operation.phase == Phase::kSent && operation.counted() == kWrites &&
+      operation.transmitter.reporter.counters[kWrites] == nullptr) {
+    operation.terms.flags |= kNoErrorEntry;
+    return operation.fail(cause);
+  }
   for (size_t i = 0; i <= operation.repeats; ++i) operation.fail(cause);
 }
 
@@ -215,7 +223,7 @@ void Requests::fail_all(const Failure& cause, bool peer_left) noexcept {
       const Pooled<Transmit> operation = list->pop_front();
       if (operation->landing) operation->landing->withdraw();
       if (peer_left && (operation->terms.flags & kNoEntry) != 0) operation->terms.flags |= kNoErrorEntry;
-      fail_with_repeats(*operation, cause);
+      cut_short(*operation, cause);
     }
   }
 }
@@ -245,7 +253,7 @@ void Requests::wind_down(const Failure* cause) noexcept {
       const bool goes =
           list != &sent_ && (small || (operation.kind == Kind::kWrite && small_ones_behind != 0));
       // What goes without needing an answer succeeds as usual.
-      if (cause != nullptr && (!goes || operation.wants_answer)) fail_with_repeats(operation, *cause);
+      if (cause != nullptr && (!goes || operation.wants_answer)) cut_short(operation, *cause);
       if (cause == nullptr || operation.wants_answer) operation.terms = {.flags = kInternal};
       if (!goes) Operations::take(operation);
     }
@@ -280,7 +288,7 @@ bool Requests::let_go(Link& link, const Reporter& reporter, const Failure& cause
 void Requests::disown(Transmit& operation, bool goes, const Failure& cause) {
   const bool sent = operation.phase == Phase::kSent;
   if (goes && !sent && !operation.owns_source && !operation.withdrawn) operation.copy_source();
-  operation.fail(cause);
+  cut_short(operation, cause);
   operation.terms = {.flags = kInternal | (operation.terms.flags & FI_FENCE)};
   if (sent && is_long_read(operation)) --long_reads_;
   operation.result = {};

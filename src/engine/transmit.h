@@ -46,8 +46,9 @@ struct Transmit : Listed<> {
     };
     if (header_size != sizeof next || next.request.data > UINT32_MAX) [[unlikely]]
       return false;
-    // The form, the operation and the type share a word.
     if constexpr (std::is_same_v<Request, wire::Atomic>) {
+      static_assert(offsetof(Request, form) + sizeof(uint64_t) == sizeof(Request),
+                    "one word says what to compute");
       if (!same(next.request.form)) [[unlikely]]
         return false;
     }

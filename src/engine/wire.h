@@ -48,7 +48,8 @@ inline constexpr uint8_t kAwaitsFetch = 8;  // kData frames follow a kFetch
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
-inline constexpr uint8_t kNoHurry = 128;  // nobody is waiting for the answer, which may follow a little later
+// The last bit has a meaning for each kind of frame that uses it.
+inline constexpr uint8_t kNoHurry = 128;    // a request whose answer nobody awaits, so it may wait a round
 inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
 
 struct Lead {

@@ -118,6 +118,7 @@ void Keeper::run() noexcept {
   bool at_once = false;
   for (auto next_tick = Clock::now();;) {
     take_calls(at_once ? Clock::time_point() : visited_.empty() ? Clock::time_point::max() : next_tick);
+    ForkDelay::let_forks_pass();
     // The program cannot know where this thread is, and it may be inside an allocator that does not
     // prepare for fork().
     const ForkDelay while_visiting;

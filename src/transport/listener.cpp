@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/fork_delay.h"
 #include "base/log.h"
 
 namespace weft {
@@ -43,6 +44,8 @@ void Listener::accept_waiting() noexcept {
 }
 
 bool Listener::accept_one() {
+  // A child that was forked before the socket had an owner would keep it open.
+  const ForkDelay until_owned;
   const int fd = accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
   if (fd < 0 && errno == EAGAIN) return false;
   if (fd < 0 && (errno == EINTR || errno == ECONNABORTED)) return true;

@@ -46,8 +46,10 @@ foreach(provider weft tcp)
   add_mpi_job(all openmpi-mtl ${provider} 4 all)
   add_mpi_job(threads openmpi-mtl ${provider} 4 threads)
 endforeach()
-# The mtl never chooses shm, which lacks FI_REMOTE_COMM.
-add_mpi_job(all openmpi-msg shm 4 all)
+# The mtl never chooses shm, which lacks FI_REMOTE_COMM. Over the btl, Open MPI's windows can deadlock by
+# themselves (docs/mpi.md), so those on shm are left to MPICH.
+add_mpi_job(messages openmpi-msg shm 4 p2p self order ssend probe cancel datatypes unexpected preposted comms
+  collectives jacobi send_and_leave truncate)
 foreach(provider weft tcp shm)
   add_mpi_job(all mpich ${provider} 4 all)
 endforeach()

@@ -1,6 +1,8 @@
 // Two endpoints in one process, each knowing the other.
 #pragma once
 
+#include <thread>
+
 #include "client/messages.h"
 #include "client/offer.h"
 
@@ -15,7 +17,12 @@ struct EndpointPair {
         second(offer(provider), {bytes, kOperations}, lines.second) {}
 
   static Info offer(const std::string& provider) {
-    return require_offer({.provider = provider}, Address::loopback(AF_INET));
+    return require_offer({.provider = provider, .caps = FI_TAGGED | FI_RMA}, Address::loopback(AF_INET));
+  }
+
+  void trade_windows() {
+    const std::jthread server([this] { second.connect(Side::kServer); });
+    first.connect(Side::kClient);
   }
 
   // Moves a word from the first to the second, with progress on both.

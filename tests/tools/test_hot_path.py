@@ -6,23 +6,32 @@ from pathlib import Path
 
 from tool_case import ToolCase, program
 
-MESSAGES = 100_000
-# For one fi_trecv, fi_tinject and fi_cq_read, with the loop round them. Lower it when the path gets shorter.
-BUDGET = 1000
+OPERATIONS = 40_000
 
 
 class HotPath(ToolCase):
-    def test_eight_bytes_over_shared_memory(self) -> None:
+    def assert_costs(self, provider: str, pattern: str, budget: int) -> None:
+        """The budget covers both sides and the loop round them. Lower it when the path gets shorter."""
+        with tempfile.TemporaryDirectory() as directory:
+            profile = Path(directory) / "profile"
+            self.output("valgrind", "--tool=callgrind", "--toggle-collect=counted_operations",
+                        "--collect-bus=yes", f"--callgrind-out-file={profile}",
+                        program("hot_path"), provider, pattern, OPERATIONS)
+            totals = re.search(r"^totals: (\d+) ?(\d*)", profile.read_text(), re.MULTILINE)
+        assert totals
+        instructions, locked = (int(total or 0) / OPERATIONS for total in totals.groups())
+        print(f"{provider} {pattern}: {instructions:.0f} instructions each, {locked:.3f} of them locked")
+        self.assertGreater(instructions, budget * 0.75, "nothing was counted, or the budget is stale")
+        self.assertLessEqual(instructions, budget)
+        self.assertLess(locked, 0.1)
+
+    def test_one_message_at_a_time(self) -> None:
         for provider in ("shm", "weft"):
-            with self.subTest(provider), tempfile.TemporaryDirectory() as directory:
-                profile = Path(directory) / "profile"
-                self.output("valgrind", "--tool=callgrind", "--toggle-collect=counted_messages",
-                            "--collect-bus=yes", f"--callgrind-out-file={profile}",
-                            program("hot_path"), provider, MESSAGES)
-                totals = re.search(r"^totals: (\d+) ?(\d*)", profile.read_text(), re.MULTILINE)
-                assert totals
-                instructions, locked = (int(total or 0) / MESSAGES for total in totals.groups())
-                print(f"{provider}: {instructions:.0f} instructions a message, {locked:.3f} of them locked")
-                self.assertGreater(instructions, BUDGET / 2, "nothing was counted, or the budget is stale")
-                self.assertLessEqual(instructions, BUDGET)
-                self.assertLess(locked, 0.1)
+            with self.subTest(provider):
+                self.assert_costs(provider, "single", 840)
+
+    def test_windows_of_messages(self) -> None:
+        self.assert_costs("shm", "window", 550)
+
+    def test_windows_of_injected_writes(self) -> None:
+        self.assert_costs("shm", "writes", 500)

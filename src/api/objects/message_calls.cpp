@@ -61,7 +61,8 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
                                                   void* context) {
   const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
     const Terms terms{context, flags_of_send<kDefaults, kFlags>(portal)};
-    return portal.try_send_tiny({destination, terms, kSpace, tag, remote_data}, bytes_at(data, size));
+    return portal.try_send<Way::kStraightToRing>({destination, terms, kSpace, tag, remote_data},
+                                                 bytes_at(data, size));
   };
   if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
     return 0;

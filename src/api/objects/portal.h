@@ -38,11 +38,9 @@ class Portal : public Object<Portal, fid_ep>, public Member {
   }
 
   // The quick ways, which need the lock too. If one returns false it has done nothing.
-  [[nodiscard, gnu::always_inline]] bool try_send_tiny(const Send& send, Bytes payload) const noexcept {
-    return transmitter_ != nullptr && endpoint->try_send_tiny(*transmitter_, send, payload);
-  }
+  template <Way kWay = Way::kAnyLink>
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
-    return transmitter_ != nullptr && endpoint->try_send(*transmitter_, send, payload);
+    return transmitter_ != nullptr && endpoint->try_send<kWay>(*transmitter_, send, payload);
   }
   template <Way kWay = Way::kAnyLink, class Request>
   [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const Terms& terms,

@@ -10,6 +10,7 @@
 
 #include "base/abstract_name.h"
 #include "base/failure.h"
+#include "base/fork_delay.h"
 #include "base/interfaces.h"
 #include "transport/preamble.h"
 
@@ -35,6 +36,7 @@ class Introduction {
 };
 
 Descriptor open_socket() {
+  const ForkDelay until_owned;
   return {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a Unix socket"};
 }
 

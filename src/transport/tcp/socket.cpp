@@ -12,6 +12,7 @@
 #include <chrono>
 
 #include "base/failure.h"
+#include "base/fork_delay.h"
 #include "base/random.h"
 #include "base/settings.h"
 
@@ -41,6 +42,7 @@ bool stays_on_this_host(int socket) {
 }  // namespace
 
 Descriptor open_socket(int family) {
+  const ForkDelay until_owned;
   return {socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a tcp socket"};
 }
 

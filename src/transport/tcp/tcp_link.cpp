@@ -15,10 +15,10 @@
 namespace weft::tcp {
 namespace {
 
-// With 128 KiB, streams of 4 to 64 KiB messages are a sixth slower.
-constexpr size_t kGatherLimit = 512 * kKiB;
+// With half of this, streams of 4 to 64 KiB messages are a tenth slower.
+constexpr size_t kGatherLimit = 256 * kKiB;
 // Copying a longer payload costs more than the system call and the short packet that gathering saves.
-constexpr size_t kLongestGathered = 64 * kKiB;
+constexpr size_t kLongestGathered = 128 * kKiB;
 // A longer one is not copied if it leaves at once.
 constexpr size_t kLongestCopied = 16 * kKiB;
 constexpr uint32_t kDirectReadsBeforeUnwatching = 16;

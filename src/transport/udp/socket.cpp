@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/fork_delay.h"
 #include "transport/sockets.h"
 #include "transport/udp/wire.h"
 
@@ -53,6 +54,7 @@ Address destination_of(msghdr& message, uint16_t port) {
 }  // namespace
 
 Descriptor open_socket(int family) {
+  const ForkDelay until_owned;
   Descriptor socket(::socket(family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
                     "cannot create a udp socket");
   set_option(socket.get(), SOL_SOCKET, SO_RCVBUF, 2 * kLargestWindow);

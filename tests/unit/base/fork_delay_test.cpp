@@ -1,6 +1,7 @@
 #include "base/fork_delay.h"
 
 #include <gtest/gtest.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,6 +42,27 @@ TEST(ProcessMutex, IsFreeInAChildAndGuardsWholeChanges) {
   }
   enough = true;
   changer.join();
+}
+
+// Like those of a program that loads the library late, these handlers run between the library's own.
+ProcessMutex mutex_of_handlers;
+int handler_calls = 0;
+[[gnu::constructor(101)]] void register_handlers_first() {
+  const auto handler = [] {
+    const std::lock_guard hold(mutex_of_handlers);
+    ++handler_calls;
+  };
+  pthread_atfork(handler, handler, handler);
+}
+
+TEST(ProcessMutex, MayBeTakenByAnEarlierForkHandler) {
+  handler_calls = 0;
+  const pid_t child = fork();
+  if (child == 0) _exit(handler_calls);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 2);
+  EXPECT_EQ(handler_calls, 2);
 }
 
 }  // namespace

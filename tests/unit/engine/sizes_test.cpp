@@ -20,6 +20,7 @@ TEST(Sizes, OfWireHeaders) {
   EXPECT_LE(sizeof(wire::Announce), 32U);
   EXPECT_LE(sizeof(wire::Fetch), 32U);
   EXPECT_LE(sizeof(wire::Chunk), 16U);
+  EXPECT_LE(sizeof(wire::Repeat), 16U);
   EXPECT_LE(sizeof(wire::Write) + sizeof(wire::Segment), 40U);
   EXPECT_LE(sizeof(wire::Read) + sizeof(wire::Segment), 48U);
   EXPECT_LE(sizeof(wire::Atomic) + sizeof(wire::Segment), 48U);

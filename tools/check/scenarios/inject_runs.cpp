@@ -18,6 +18,8 @@ struct Step {
   uint64_t offset;
 };
 
+void without_receives_for_data(fi_info& wanted) { wanted.mode &= ~FI_RX_CQ_DATA; }
+
 SCENARIO(rma, run_of_injects, .connected = true) {
   fid_cntr* written = nullptr;
   Node node({.caps = FI_MSG | FI_RMA},
@@ -43,9 +45,7 @@ SCENARIO(rma, run_of_injects, .connected = true) {
 }
 
 SCENARIO(rma, run_of_injects_with_data) {
-  Node node({.caps = FI_RMA, .order = FI_ORDER_RMA_WAW, .cq_data = 8, .hints = [](fi_info& wanted) {
-               wanted.mode &= ~FI_RX_CQ_DATA;
-             }});
+  Node node({.caps = FI_RMA, .order = FI_ORDER_RMA_WAW, .cq_data = 8, .hints = without_receives_for_data});
   const Window window = node.window(8 * kInjects);
   const auto data_of = [](uint64_t index) { return index % 50 == 49 ? index << 32 : index; };
   const Buffer source = node.filled(8 * kInjects, 1);
@@ -109,6 +109,38 @@ SCENARIO(promise, each_inject_of_a_run_fails_alone) {
     const Buffer word = window.local.slice(8 * index, 8);
     is_wrong(index) ? word.expect_blank() : word.expect(1, 8 * index);
   }
+}
+
+// The target's last call is the one that shows it the write.
+SCENARIO(promise, an_idle_target_answers_an_inject) {
+  Node node({.caps = FI_MSG | FI_RMA | FI_FENCE, .cq_data = 4, .hints = without_receives_for_data});
+  const Remote to = node.window(8).remote;
+  for (uint64_t round = 0; round < 20; ++round) {
+    node.round_trip();
+    if (rank() == 0) {
+      POST(fi_inject_writedata(node.ep, &round, 8, round, to.peer, to.addr, to.key));
+      await(node.send(node.filled(8, 1), {.flags = FI_FENCE | FI_INJECT_COMPLETE}));
+    } else {
+      CHECK_EQ(await(unsolicited()).data, round);
+    }
+    meet_idle();
+    if (rank() == 1) node.recv_pattern(8, 1);
+  }
+}
+
+SCENARIO(promise, an_applied_inject_is_not_reported_lost) {
+  Node node({.caps = FI_MSG | FI_RMA | FI_DIRECTED_RECV, .cq_data = 4, .hints = without_receives_for_data});
+  const Remote to = node.window(8).remote;
+  for (int round = 0; round < 20; ++round) node.round_trip();
+  if (rank() == 1) {
+    await(unsolicited());
+    vanish();
+  }
+  Op* until_death = node.recv(node.buffer(8), {.peer = node.peer});
+  const uint64_t word = 1;
+  POST(fi_inject_writedata(node.ep, &word, 8, 1, to.peer, to.addr, to.key));
+  await_error(until_death, FI_ECONNRESET);
+  expect_no_stray_completions();
 }
 
 SCENARIO(promise, death_ends_every_inject_of_a_run) {
