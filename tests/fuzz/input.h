@@ -60,9 +60,3 @@ inline std::vector<std::byte> raw_header(Input& input) {
 void run(Input input);
 
 }  // namespace weft::fuzz
-
-// A target is one source file, so this is defined once.
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  weft::fuzz::run(weft::fuzz::Input(weft::bytes_at(data, size)));
-  return 0;
-}

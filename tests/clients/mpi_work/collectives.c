@@ -68,7 +68,9 @@ void test_jacobi(void) {
     sweep(u, first, end);
     sweep(serial, 1, ROWS + 1);
   }
-  for (int y = first; y < end; ++y)
-    CHECK(!memcmp(u[y], serial[y], sizeof u[y]), "row %d differs from the serial solve", y);
+  for (int y = first; y < end; ++y) {
+    for (size_t x = 0; x < sizeof u[y] / sizeof u[y][0]; ++x)
+      CHECK(u[y][x] == serial[y][x], "row %d differs from the serial solve", y);
+  }
   for (int i = 0; i < 4; ++i) MPI_Request_free(&request[i]);
 }
