@@ -108,7 +108,9 @@ void Channel::on_batch_end() {
   if (replies_.urgent() || requests_.unsent()) {
     pump();
   } else if (!replies_.empty()) {
-    // Until the next round, so that the program's own answer can go first.
+    // They wait until the next round. The program's own answer then goes first through shared memory, and
+    // elsewhere shares their packet.
+    if (link_->as_shm() == nullptr) replies_.say_acknowledgements(*link_);
     activate();
     set_owing(true);
   } else if (listening_) {

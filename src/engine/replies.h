@@ -19,6 +19,8 @@ class Replies {
   void answer(Link& link, wire::Refusal refusal, Bytes result = {});
   // Answers with the granted memory, which is read as the link makes room.
   void answer_read(Link& link, Inbox& inbox, const Grant& grant, std::optional<Window> window);
+  // Hands them to the link, which may keep them for the next frame.
+  void say_acknowledgements(Link& link);
   // A frame that is no answer.
   void say(Link& link, Bytes header, Bytes payload = {}, bool more = false);
 
@@ -45,7 +47,7 @@ class Replies {
   };
 
   void enqueue(std::unique_ptr<Reply> reply);
-  void say_acknowledgements(Link& link);
+
   static bool pump_read(Link& link, LongRead& read, ptrdiff_t& allowance);
 
   uint32_t acknowledgements_ = 0;

@@ -51,7 +51,7 @@ bool is_counted(const Inbox& inbox, const Grant& grant) {
 // An element that straddles two pieces of a region cannot be updated atomically.
 bool holds_whole_elements(const TargetMemory& memory, size_t element) {
   bool whole = true;
-  memory.visit(0, memory.size(), [&](MutableBytes run) { whole &= run.size() % element == 0; });
+  memory.visit(0, memory.size(), [&](MutableBytes run) { whole &= (run.size() & (element - 1)) == 0; });
   return whole;
 }
 
@@ -147,7 +147,7 @@ void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
   grant.memory.visit(0, size, [&](MutableBytes run) {
     arithmetic::apply(atomic.op, atomic.datatype, run.data(), writes ? payload.data() + offset : nullptr,
                       arrays == 2 ? payload.data() + admission.size + offset : nullptr,
-                      fetches ? previous.data() + offset : nullptr, run.size() / element);
+                      fetches ? previous.data() + offset : nullptr, run.size() >> std::countr_zero(element));
     offset += run.size();
   });
 

@@ -7,9 +7,16 @@ namespace {
 using arithmetic::Form;
 
 size_t bytes_in(size_t elements, size_t element_size) {
-  if (elements > limits::kMessageSize / element_size)
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(elements, element_size, &bytes) || bytes > limits::kMessageSize)
     fail(FI_EMSGSIZE, "{} elements are too many for one operation", elements);
-  return elements * element_size;
+  return bytes;
+}
+
+size_t checked_element_size(Form form, uint32_t op, uint32_t datatype) {
+  if (!arithmetic::supported(form, op, datatype))
+    fail(FI_EOPNOTSUPP, "this call does not have atomic operation {} on type {}", op, datatype);
+  return arithmetic::element_size(datatype);
 }
 
 // The arguments that all calls without a message end with.
@@ -23,23 +30,37 @@ struct Target {
 };
 
 ssize_t update_vectors(fid_ep* handle, Form form, Elements operand, Elements compare, Elements result,
-                       const Target& target, bool injects = false) {
-  return post_described(handle, injects ? 0 : Portal::from(handle).transmit_flags, [&](const Portal& portal) {
+                       const Target& target) {
+  return post_described(handle, Portal::from(handle).transmit_flags, [&](const Portal& portal) {
     // The remote side is as long as the local one, which the engine cuts it to.
     const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
     const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
                                 target.datatype, target.op, target.context};
-    AtomicUpdate update = update_of(form, message, compare, result, portal.transmit_flags);
-    if (injects) update.terms.flags = kInjectFlags;
-    return update;
+    return update_of(form, message, compare, result, portal.transmit_flags);
   });
 }
 
 ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const void* compare, void* result,
                        size_t count, const Target& target, bool injects = false) {
-  const std::array<fi_ioc, 3> pieces{
-      {{const_cast<void*>(operand), count}, {const_cast<void*>(compare), count}, {result, count}}};
-  return update_vectors(handle, form, {pieces.data(), 1}, {&pieces[1], 1}, {&pieces[2], 1}, target, injects);
+  const uint64_t flags = injects ? kInjectFlags : Portal::from(handle).transmit_flags;
+  return post_described(handle, flags, [&](const Portal&) {
+    const size_t size = bytes_in(count, checked_element_size(form, target.op, target.datatype));
+    const auto array = [&](const void* elements, bool used) {
+      if (used && elements == nullptr && count != 0)
+        fail(FI_EINVAL, "a buffer of {} elements is null", count);
+      return used ? Buffer(elements, size) : Buffer();
+    };
+    return AtomicUpdate{target.peer,
+                        {target.context, flags},
+                        form,
+                        target.op,
+                        target.datatype,
+                        0,
+                        array(operand, target.op != FI_ATOMIC_READ),
+                        array(compare, form == Form::kCompare),
+                        array(result, form != Form::kPlain),
+                        {{target.address, size, target.key}}};
+  });
 }
 
 [[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* handle, const void* operand, size_t count,
@@ -94,14 +115,12 @@ AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare
                        uint64_t flags) {
   const uint32_t op = message.op;
   const uint32_t datatype = message.datatype;
-  if (!arithmetic::supported(form, op, datatype))
-    fail(FI_EOPNOTSUPP, "this call does not have atomic operation {} on type {}", op, datatype);
+  const size_t size = checked_element_size(form, op, datatype);
   if ((flags & FI_TAGGED) != 0) fail(FI_EBADFLAGS, "atomics on tagged receive buffers are not offered");
   if (message.rma_iov_count > limits::kPieces)
     fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
   if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
 
-  const size_t size = arithmetic::element_size(datatype);
   AtomicUpdate update{message.addr,
                       transmit_terms(message.context, flags),
                       form,

@@ -247,8 +247,10 @@ bool TcpLink::offer_room() {
 }
 
 // An accepted link holds its preamble back until it has a frame to send.
+bool TcpLink::can_flush() const { return !unsent_.empty() && !socket_full_ && bytes_sent() != 0; }
+
 bool TcpLink::flush_gathered() {
-  if (unsent_.empty() || socket_full_ || bytes_sent() == 0) return false;
+  if (!can_flush()) return false;
   flush();
   return true;
 }
@@ -269,9 +271,10 @@ bool TcpLink::poll() {
   return worked;
 }
 
-// Ends a turn: writes what was gathered during it, and arranges to be called for whatever is left.
+// Ends a turn: writes what was gathered during it, unless all of that was promised a successor, and arranges
+// to be called for whatever is left.
 void TcpLink::settle() {
-  flush_gathered();
+  if (gathering_) flush_gathered();
   in_burst_ = false;
   // Whoever sends to a watched socket pays for telling epoll.
   if (!hot_) direct_reads_ = 0;
@@ -279,7 +282,8 @@ void TcpLink::settle() {
   watch(input | (socket_full_ ? EPOLLOUT : 0U));
   if (!timer_set()) set_timer(settings().silence_limit / 8);
   set_owing(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
-  if (hot_ || write_error_ != 0 || (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {
+  if (hot_ || write_error_ != 0 || can_flush() ||
+      (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {
     activate();
   } else {
     deactivate();
@@ -291,6 +295,7 @@ void TcpLink::settle() {
 
 void TcpLink::rest() {
   hot_ = false;
+  flush_gathered();
   settle();
 }
 

@@ -48,6 +48,7 @@ class TcpLink final : public Link {
   void flush();
   void after_write();
   bool offer_room();
+  [[nodiscard]] bool can_flush() const;
   bool flush_gathered();
   void settle();
   void continue_finishing();
