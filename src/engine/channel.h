@@ -57,7 +57,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
     if (last == nullptr || &last->transmitter != &transmitter || last->terms != terms || !last->is_like(next))
         [[unlikely]]
       return false;
-    const wire::Repeat repeat{{.kind = wire::Kind::kRepeat, .id = static_cast<uint32_t>(next.request.data)},
+    const wire::Repeat repeat{wire::with_id({.kind = wire::Kind::kRepeat}, next.request.data),
                               next.segment.address};
     if (!try_send<kWay>(bytes_of(repeat), payload)) [[unlikely]]
       return false;

@@ -156,7 +156,9 @@ void Channel::on_update(Bytes header, Bytes payload) {
       default: wire::fail_header(whole);
     }
   };
-  precedent_.take(header) ? precedent_.spell_out(serve) : serve(header);
+  if (precedent_.take_repeat(header)) return precedent_.spell_out(serve);
+  precedent_.take(header);
+  serve(header);
 }
 
 void Channel::on_first_frame(Bytes header, Bytes payload) {

@@ -88,9 +88,10 @@ class Endpoint final : public Acceptor {
     constexpr bool kWrite = std::is_same_v<Request, wire::Write>;
     Channel* channel = quick_channel(destination, terms.flags, payload.size());
     if (channel == nullptr) return false;
-    request.lead = lead_of(kWrite ? wire::Kind::kWrite : wire::Kind::kAtomic, destination, terms.flags, 1);
     const bool injected = (terms.flags & kNoEntry) != 0;
-    if (injected && transmitter.reporter.counters[kWrites] == nullptr) request.lead.flags |= wire::kNoHurry;
+    const bool unawaited = injected && transmitter.reporter.counters[kWrites] == nullptr;
+    request.lead = lead_of(kWrite ? wire::Kind::kWrite : wire::Kind::kAtomic, destination, terms.flags, 1,
+                           unawaited ? wire::kNoHurry : wire::kNoFlags);
     const wire::WithSegment<Request> header{request, segment};
     if (injected && channel->try_repeat<kWay>(transmitter, terms, header, payload)) [[likely]]
       return true;
@@ -204,19 +205,19 @@ class Endpoint final : public Acceptor {
     return (flags & kAnswered) != 0 ||
            ((flags & FI_TRANSMIT_COMPLETE) != 0 && !channel.link().traits().sent_means_transmitted);
   }
-  [[nodiscard]] wire::Lead lead_of(wire::Kind kind, fi_addr_t destination, uint64_t flags,
-                                   size_t detail) const {
+  [[nodiscard, gnu::always_inline]] wire::Lead lead_of(wire::Kind kind, fi_addr_t destination, uint64_t flags,
+                                                       size_t detail,
+                                                       uint8_t lead_flags = wire::kNoFlags) const {
     // Two shifts, because there may be no context bits at all.
-    return {kind, (flags & FI_REMOTE_CQ_DATA) != 0 ? wire::kHasData : wire::kNoFlags,
-            static_cast<uint8_t>(destination >> 1 >> context_shift_), static_cast<uint8_t>(detail)};
+    return wire::make_lead(kind,
+                           lead_flags | ((flags & FI_REMOTE_CQ_DATA) != 0 ? wire::kHasData : wire::kNoFlags),
+                           destination >> 1 >> context_shift_, detail);
   }
   [[nodiscard]] wire::Message header_of(const Send& send, bool answered) const {
-    wire::Message message{
-        lead_of(wire::Kind::kMessage, send.destination, send.terms.flags, static_cast<size_t>(send.space)),
-        send.tag, send.data};
-    message.lead.id = static_cast<uint32_t>(send.data);
-    if (answered) message.lead.flags |= wire::kWantsAnswer;
-    return message;
+    const wire::Lead lead =
+        lead_of(wire::Kind::kMessage, send.destination, send.terms.flags, static_cast<size_t>(send.space),
+                answered ? wire::kWantsAnswer : wire::kNoFlags);
+    return {wire::with_id(lead, send.data), send.tag, send.data};
   }
   static uint32_t completion_flags(const Send& send) {
     return FI_SEND | (send.space == Space::kTagged ? FI_TAGGED : FI_MSG);

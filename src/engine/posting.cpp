@@ -84,9 +84,9 @@ bool Endpoint::post(Transmitter& transmitter, const AtomicUpdate& update) {
   Pooled<Transmit> operation = transmitter.begin(fetches ? Kind::kFetchingAtomic : Kind::kAtomic,
                                                  update.terms, FI_ATOMIC | (fetches ? FI_READ : FI_WRITE));
   if (!operation) return false;
-  operation->append_header(wire::Atomic{
+  operation->append_header(wire::make_atomic(
       lead_of(wire::Kind::kAtomic, update.destination, update.terms.flags, update.remote.size()), update.data,
-      static_cast<uint16_t>(update.form), static_cast<uint16_t>(update.op), update.datatype});
+      static_cast<uint16_t>(update.form), update.op, update.datatype));
   append_segments(*operation, update.remote, size);
   operation->source = update.operand;
   if (update.compare.size() != 0 || !update.operand.contiguous()) operation->copy_source(update.compare);

@@ -39,11 +39,14 @@ class Precedent {
  private:
   template <class Request>
   [[gnu::always_inline]] bool adopt(Bytes header, wire::Kind kind) {
-    if (header.size() != sizeof(wire::WithSegment<Request>) || static_cast<wire::Kind>(header[0]) != kind)
-      return false;
-    copy_words(&request, header.data(), sizeof(Request));
+    if (header.size() != sizeof(wire::WithSegment<Request>)) return false;
+    const auto lead = load<wire::Lead>(header.data());
+    if (lead.kind != kind) return false;
+    // The lead is read once, since a peer in shared memory could change it.
+    request.lead = lead;
+    copy_words(reinterpret_cast<std::byte*>(&request) + sizeof lead, header.data() + sizeof lead,
+               sizeof(Request) - sizeof lead);
     copy_words(&segment, header.data() + sizeof(Request), sizeof segment);
-    request.lead.kind = kind;  // a peer in shared memory may have changed it since
     return true;
   }
 };

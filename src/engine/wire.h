@@ -4,6 +4,7 @@
 #include <rdma/fi_errno.h>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "base/address.h"
@@ -136,6 +137,20 @@ struct Repeat {
   Lead lead;
   uint64_t address;
 };
+
+// These assemble whole words in registers. A word that was stored in pieces cannot be loaded until those
+// stores, and all before them, have reached the cache.
+inline Lead make_lead(Kind kind, uint8_t flags, uint8_t context, uint8_t detail) {
+  return std::bit_cast<Lead>(static_cast<uint64_t>(kind) | uint64_t{flags} << 8 | uint64_t{context} << 16 |
+                             uint64_t{detail} << 24);
+}
+inline Lead with_id(Lead lead, uint32_t id) {
+  return std::bit_cast<Lead>(std::bit_cast<uint64_t>(lead) | uint64_t{id} << 32);
+}
+inline Atomic make_atomic(Lead lead, uint64_t data, uint16_t form, uint16_t op, uint32_t datatype) {
+  return std::bit_cast<Atomic>(
+      std::array{std::bit_cast<uint64_t>(lead), data, form | uint64_t{op} << 16 | uint64_t{datatype} << 32});
+}
 
 static_assert(sizeof(Atomic) + limits::kPieces * sizeof(Segment) <= kMaxHeader);
 static_assert(2 * limits::kAtomicSize <= kGuaranteedPayload && limits::kInjectSize <= kGuaranteedPayload);

@@ -50,7 +50,7 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
         fail(FI_EINVAL, "a buffer of {} elements is null", count);
       return used ? Buffer(elements, size) : Buffer();
     };
-    return AtomicUpdate{target.peer,
+    AtomicUpdate update{target.peer,
                         {target.context, flags},
                         form,
                         target.op,
@@ -59,7 +59,9 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
                         array(operand, target.op != FI_ATOMIC_READ),
                         array(compare, form == Form::kCompare),
                         array(result, form != Form::kPlain),
-                        {{target.address, size, target.key}}};
+                        Segments()};
+    update.remote.push_back({target.address, size, target.key});
+    return update;
   });
 }
 
@@ -67,9 +69,8 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
                                                      const Target& target, bool injects) {
   const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
     const size_t size = count * arithmetic::element_size(target.datatype);
-    const wire::Atomic request{.form = static_cast<uint16_t>(Form::kPlain),
-                               .op = static_cast<uint16_t>(target.op),
-                               .datatype = target.datatype};
+    const wire::Atomic request =
+        wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
     return size <= limits::kAtomicSize &&
            portal.try_update(target.peer, {target.context, injects ? kInjectFlags : portal.transmit_flags},
                              request, {target.address, size, target.key}, bytes_at(operand, size));

@@ -11,7 +11,7 @@ template <Direction kDirection, class Local>
 [[gnu::noinline]] ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
                                  uint64_t address, uint64_t key, Terms terms, uint64_t remote_data = 0) {
   return post_described(handle, terms.flags, [&](const Portal&) {
-    RemoteAccess access{peer, terms, kDirection, remote_data, Buffer()};
+    RemoteAccess access{peer, terms, kDirection, remote_data, Buffer(), Segments()};
     if constexpr (std::is_same_v<Local, const iovec>) {
       access.local = local_buffer_of(local, length);
     } else {

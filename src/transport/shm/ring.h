@@ -171,7 +171,7 @@ class RingWriter : public RingEnd {
 
   // Where the reader looks next, the previous lap may have left payload that reads as a new mark. Only
   // a record of several cells leaves payload there, so a stream of small messages skips the check.
-  void disarm_lookalike(uint32_t cell) {
+  [[gnu::always_inline]] void disarm_lookalike(uint32_t cell) {
     const uint32_t length = cell - next_.cell;
     if (length == 1 && suspect_cells_ == 0) return;
     suspect_cells_ = length > 1 ? kCells : suspect_cells_ - 1;
