@@ -7,6 +7,11 @@ target_include_directories(weft_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
 set(external weft_fmt weft_sodium Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 set(below weft_headers ${external})
 set(objects "")
+# Other people's headers, which would take a second in every file.
+set(slow_headers <algorithm> <array> <atomic> <chrono> <deque> <functional> <list> <map> <memory> <mutex>
+  <optional> <span> <string> <thread> <unordered_map> <vector> <boost/container/static_vector.hpp>
+  <boost/intrusive/list.hpp> <boost/intrusive/set.hpp> <boost/smart_ptr/intrusive_ptr.hpp>
+  <boost/smart_ptr/intrusive_ref_counter.hpp> <fmt/core.h>)
 foreach(layer base transport engine runtime api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_library(weft_${layer} STATIC ${sources})
@@ -15,7 +20,12 @@ foreach(layer base transport engine runtime api)
   target_compile_options(weft_${layer} PRIVATE -fno-semantic-interposition -fno-plt)
   # The library that is tested and measured is the one that is shipped, and each file must compile alone.
   if(CMAKE_BUILD_TYPE STREQUAL Release)
-    set_target_properties(weft_${layer} PROPERTIES UNITY_BUILD OFF)
+    set_target_properties(weft_${layer} PROPERTIES UNITY_BUILD OFF DISABLE_PRECOMPILE_HEADERS OFF)
+    if(layer STREQUAL base)
+      target_precompile_headers(weft_base PRIVATE ${slow_headers})
+    else()
+      target_precompile_headers(weft_${layer} REUSE_FROM weft_base)
+    endif()
   endif()
   target_link_libraries(weft_${layer} PUBLIC ${below})
   list(APPEND objects $<TARGET_OBJECTS:weft_${layer}>)
@@ -23,7 +33,8 @@ foreach(layer base transport engine runtime api)
 endforeach()
 
 # At -O2, GCC vectorises no loop whose length it does not know.
-set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
+  SKIP_PRECOMPILE_HEADERS ON)
 
 # It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
 set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
