@@ -76,6 +76,7 @@ constexpr Setting kTable[] = {
     row<&Settings::verbs_iface>("FI_VERBS_IFACE", "Interfaces that verbs offers, by name or its start."),
     row<&Settings::verbs_device>("FI_VERBS_DEVICE_NAME", "Devices that verbs offers, by name or its start."),
     row<&Settings::verbs_shm>("FI_WEFT_VERBS_SHM", "Whether verbs reaches peers on this host through shm."),
+    row<&Settings::shm_disable_cma>("FI_SHM_DISABLE_CMA", "Whether shm does without cross-memory attach."),
     row<&Settings::unexpected_budget>(
         "FI_WEFT_UNEXPECTED_BUDGET", "Bytes of unmatched messages to buffer before senders hold their data."),
     row<&Settings::connect_grace>("FI_WEFT_CONNECT_GRACE", "How long to retry a refused first contact."),

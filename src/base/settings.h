@@ -33,6 +33,7 @@ struct Settings {
   std::string verbs_iface;
   NameFilter verbs_device;
   bool verbs_shm = false;
+  bool shm_disable_cma = false;
 
   size_t unexpected_budget = size_t{256} << 20;
   std::chrono::milliseconds connect_grace = std::chrono::seconds(1);

@@ -60,7 +60,7 @@ wire::Refusal MessageArrival::finish() {
 // A collective belongs to the endpoint, and goes on.
 bool MessageArrival::let_go(const Reporter& reporter, const Failure& cause) noexcept {
   if (!receive_ || &reporter != &inbox_.reporter || envelope_.space == Space::kCollective) return true;
-  if (landing_.exposed()) return false;
+  if (!landing_.let_go(channel_->link())) return false;
   lost_ = true;
   const Pooled<Receive> receive = std::move(receive_);
   fail_receive(inbox_.queue->own_reporter(), *receive, envelope_.space, cause);

@@ -25,11 +25,11 @@ class Landing {
     if (chunk.placed > size_ - received_ || payload.size() > size_ - received_ - chunk.placed) {
       fail(FI_EPROTO, "it sent more than the {} bytes of a transfer", size_);
     }
-    if (chunk.placed != 0 && !exposure_)
+    if (chunk.placed != 0 && !was_exposed_)
       fail(FI_EPROTO, "it claims to have written to memory that was not exposed");
     memory.write(received_ + chunk.placed, payload);
     received_ += chunk.placed + payload.size();
-    if ((chunk.lead.flags & wire::kLast) != 0) exposure_.reset();
+    if ((chunk.lead.flags & wire::kLast) != 0 && exposure_) std::exchange(exposure_, nullptr)->on_filled();
   }
 
   // Exposes the first `size` bytes of `memory`, if the link can and it is worth it.
@@ -37,18 +37,25 @@ class Landing {
   std::optional<Window> expose(Link& link, const Memory& memory, size_t size) {
     const MutableBytes run = memory.run(0, size);
     if (!exposure_ && size >= link.traits().direct_from && run.size() == size) exposure_ = link.expose(run);
+    was_exposed_ = exposure_ != nullptr;
     return exposure_ ? std::optional(exposure_->window()) : std::nullopt;
   }
   void withdraw() noexcept { exposure_.reset(); }
-  [[nodiscard]] bool exposed() const { return exposure_ != nullptr; }
+  // Withdraws, and returns true, unless that could break the link.
+  bool let_go(const Link& link) noexcept {
+    if (exposure_ && link.traits().pushes_by_device) return false;
+    withdraw();
+    return true;
+  }
 
   void require(size_t size) const {
-    if (received_ < size) fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", received_, size);
+    if (received_ < size) fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", size_t{received_}, size);
   }
 
  private:
   size_t size_;
-  size_t received_ = 0;
+  size_t received_ : 63 = 0;
+  bool was_exposed_ : 1 = false;
   std::unique_ptr<Exposure> exposure_;
 };
 

@@ -124,6 +124,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   void on_end(const Failure& cause) noexcept override;
 
   void on_other_frame(Bytes header, Bytes payload);
+  wire::Chunk take_chunk(Bytes header);
   void on_update(Bytes header, Bytes payload);
   void on_first_frame(Bytes header, Bytes payload);
   template <Reach kReach, size_t kLongest>

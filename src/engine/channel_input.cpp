@@ -138,14 +138,20 @@ void Channel::on_frame(Bytes header, Bytes payload) {
     case Kind::kAtomic: return on_update(header, payload);
     case Kind::kRead: return serve_read(*this, header);
 
-    case Kind::kResult: return requests_.on_result(parse<wire::Chunk>(header), payload);
+    case Kind::kResult: return requests_.on_result(take_chunk(header), payload);
     case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
     case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
-    case Kind::kData: return on_data(parse<wire::Chunk>(header), payload);
+    case Kind::kData: return on_data(take_chunk(header), payload);
     case Kind::kThrottle: allow_quick_sends(false); return requests_.on_throttle(lead.detail != 0);
     case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }
+}
+
+wire::Chunk Channel::take_chunk(Bytes header) {
+  const auto chunk = parse<wire::Chunk>(header);
+  link_->count_direct(0, chunk.placed);
+  return chunk;
 }
 
 void Channel::on_update(Bytes header, Bytes payload) {

@@ -126,7 +126,7 @@ bool Requests::stream(Link& link, Transmit& operation, ptrdiff_t& allowance) {
     lead.flags = wire::kWithdrawn;
     return link.send(bytes_of(wire::Chunk{lead}), {}, false);
   }
-  operation.wants_answer |= operation.stream->direct();
+  operation.wants_answer |= link.traits().pushes_by_device && operation.stream->direct();
   return operation.stream->pump(link, operation.source, lead, operation.wants_answer ? wire::kWantsAnswer : 0,
                                 allowance);
 }
@@ -271,7 +271,7 @@ bool Requests::let_go(Link& link, const Reporter& reporter, const Failure& cause
       for (auto next = list->begin(); next != list->end();) {
         Transmit& operation = *next++;
         if (!is_its(operation)) continue;
-        if (list == &sent_ && operation.landing && operation.landing->exposed()) return false;
+        if (list == &sent_ && operation.landing && !operation.landing->let_go(link)) return false;
         if (operation.stream && operation.stream->direct()) link.settle_pushes();
         const bool small = is_worth_a_copy(operation);
         if (small && list == &queued_) --small_ones_behind;

@@ -17,13 +17,16 @@ class Stream {
   template <class Memory>
   bool pump(Link& link, const Memory& source, wire::Lead lead, uint8_t last_flags, ptrdiff_t& allowance) {
     while (window_ && moved_ < size_) {
-      const Bytes run = source.run(moved_, size_ - moved_);
+      if (allowance <= 0) return false;
+      const Bytes run = source.run(moved_, std::min(size_ - moved_, link.traits().max_push));
       const Link::Push result = link.push(*window_, moved_, run);
       if (result == Link::Push::kNoRoom) return false;
       if (result == Link::Push::kImpossible) break;
       moved_ += run.size();
       placed_ += run.size();
       pushed_ = true;
+      link.count_direct(run.size(), 0);
+      if (!link.traits().pushes_by_device) allowance -= static_cast<ptrdiff_t>(run.size());
     }
     window_.reset();
     for (bool last = false; !last;) {

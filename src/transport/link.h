@@ -32,6 +32,11 @@ struct LinkTraits {
   size_t push_limit;
   // From here on, expose() and push() are worth trying.
   size_t direct_from = SIZE_MAX;
+  // The most that one push() takes.
+  size_t max_push = SIZE_MAX;
+  // Whether a device makes the pushes. Each then outlasts its call, and withdrawing an exposure that it may
+  // still meet can break the link.
+  bool pushes_by_device = false;
   // Whether a frame that send() accepted is already within the peer's reach.
   bool sent_means_transmitted = false;
 };
@@ -51,6 +56,8 @@ class Exposure {
   virtual ~Exposure() = default;
 
   [[nodiscard]] Window window() const { return window_; }
+  // The peer has said that it will write no more.
+  virtual void on_filled() {}
 
  private:
   Window window_;
@@ -90,7 +97,7 @@ class LinkUser {
 // Destroying it cuts the flow at once, which the peer takes for a death.
 class Link : public Task {
  public:
-  enum class Push { kStarted, kNoRoom, kImpossible };
+  enum class Push { kTaken, kNoRoom, kImpossible };
 
   Link(Poller& poller, const LinkTraits& traits) noexcept : Task(poller), traits_(traits) {}
   ~Link() override;
@@ -114,14 +121,19 @@ class Link : public Task {
   // Direct access, which the engine can always do without. Null if `buffer` cannot be exposed.
   virtual std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) { return nullptr; }
   // Writes `data` at `offset` into the peer's exposed buffer; the bytes are there before any later frame
-  // is delivered. `data` stays valid until the peer has answered such a frame, or settle_pushes().
+  // is delivered. For a device, `data` stays valid until the peer has answered such a frame, or
+  // settle_pushes().
   virtual Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) { return Push::kImpossible; }
   // Returns once no buffer that was pushed will be touched again.
   virtual void settle_pushes() noexcept {}
 
   [[nodiscard]] const LinkTraits& traits() const { return traits_; }
   [[nodiscard]] bool ended() const { return ended_; }
-  // Headers and payloads.
+  void count_direct(size_t sent, size_t received) {
+    bytes_sent_ += sent;
+    bytes_received_ += received;
+  }
+  // Headers, payloads, and what went by direct access.
   [[nodiscard]] uint64_t bytes_sent() const { return bytes_sent_; }
   [[nodiscard]] uint64_t bytes_received() const { return bytes_received_; }
 

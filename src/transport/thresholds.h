@@ -7,11 +7,17 @@ namespace weft {
 
 inline constexpr size_t kKiB = 1024;
 
-// An announcement and its fetch cost 0.3 us here, so little is gained by pushing data unasked.
+// No transport pushes more than this, so a receiver need not buffer more for one message.
+inline constexpr size_t kLargestPush = 256 * kKiB;
+
+// An announcement and its fetch cost 0.3 us here, so little is gained by pushing data unasked. What a closing
+// endpoint must still deliver takes the ring. A push holds up its poller, here for about 0.2 ms at most.
 inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_payload = 32 * kKiB,
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 64 * kKiB,
+                                       .direct_from = kLargestPush + 1,
+                                       .max_push = 2048 * kKiB,
                                        .sent_means_transmitted = true};
 
 // A round trip costs as much as moving 64 KiB, so medium messages do not wait for one.
@@ -28,9 +34,7 @@ inline constexpr LinkTraits kVerbsTraits{.name = "verbs",
                                          .max_payload = kGuaranteedPayload,
                                          .eager_limit = kGuaranteedPayload,
                                          .push_limit = 64 * kKiB,
-                                         .direct_from = 64 * kKiB};
-
-// No transport pushes more than this, so a receiver need not buffer more for one message.
-inline constexpr size_t kLargestPush = 256 * kKiB;
+                                         .direct_from = 64 * kKiB,
+                                         .pushes_by_device = true};
 
 }  // namespace weft

@@ -1,8 +1,6 @@
 // What a program may do around the library, and what the library must leave alone.
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -26,20 +24,6 @@ extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
 
 namespace weft::faults {
 namespace {
-
-// For every thread of the process, present and future.
-void ban(std::initializer_list<uint32_t> calls) {
-  std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  for (const uint32_t call : calls) {
-    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-    filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM));
-  }
-  filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
-  checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-  checked(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
-  for (const uint32_t call : calls) ASSERT_TRUE(syscall(call, 0, 0, 0, 0, 0, 0) == -1 && errno == EPERM);
-}
 
 // Runs `body` in a child, which then exits as a program does.
 void in_child(const std::function<void()>& body) {

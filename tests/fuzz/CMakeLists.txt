@@ -28,7 +28,7 @@ endfunction()
 
 weft_add_fuzzer(address base)
 weft_add_fuzzer(settings base)
-weft_add_fuzzer(ring base)
+weft_add_fuzzer(ring transport)
 weft_add_fuzzer(stream base)
 weft_add_fuzzer(udp transport)
 weft_add_fuzzer(frames engine)

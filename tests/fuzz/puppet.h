@@ -56,7 +56,7 @@ class PuppetLink final : public Link {
   Push push(Window /*window*/, size_t /*offset*/, Bytes data) override {
     if (traits().direct_from == SIZE_MAX) return Push::kImpossible;
     last_payload_.assign(data.begin(), data.end());
-    return room_ ? Push::kStarted : Push::kNoRoom;
+    return room_ ? Push::kTaken : Push::kNoRoom;
   }
 
  private:

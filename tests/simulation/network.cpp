@@ -115,8 +115,10 @@ class SimulatedLink final : public Link {
   Push push(Window window, size_t offset, Bytes data) override {
     if (refuses()) return Push::kNoRoom;
     if (dice_.one_in(8)) return Push::kImpossible;
+    if (!traits().pushes_by_device && !out_.windows.contains(window.key)) return Push::kImpossible;
     out_.pushes.push_back({out_.written(), window.key, offset, data});
-    return Push::kStarted;
+    if (!traits().pushes_by_device) settle_pushes();
+    return Push::kTaken;
   }
 
   void settle_pushes() noexcept override { out_.land_pushes(UINT64_MAX); }

@@ -180,7 +180,7 @@ TEST_P(VerbsLinks, PushIntoAnExposedBufferBeforeTheNextFrame) {
   Buffer target(source.size() + 2);
   const auto exposure = far.link->expose(target);
   ASSERT_TRUE(exposure);
-  ASSERT_EQ(near.link->push(exposure->window(), 1, source), Link::Push::kStarted);
+  ASSERT_EQ(near.link->push(exposure->window(), 1, source), Link::Push::kTaken);
   near.send(1);
   ASSERT_TRUE(until([&far = far] { return far.received == 2; }));
   EXPECT_EQ(std::memcmp(&target[1], source.data(), source.size()), 0);
@@ -193,7 +193,7 @@ TEST_P(VerbsLinks, LetGoOfPushedBuffersAndFinishWithoutLoss) {
   Buffer target(source.size());
   const auto exposure = far.link->expose(target);
   near.send(100);
-  ASSERT_EQ(near.link->push(exposure->window(), 0, source), Link::Push::kStarted);
+  ASSERT_EQ(near.link->push(exposure->window(), 0, source), Link::Push::kTaken);
   near.link->settle_pushes();
   std::memset(source.data(), 0xff, source.size());
   near.link->finish();

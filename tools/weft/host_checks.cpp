@@ -96,8 +96,10 @@ void check_rdma_devices(Diagnosis& diagnosis) {
 
 void check_cross_memory_attach(Diagnosis& diagnosis) {
   const int error = try_cross_memory_attach();
-  diagnosis.fine("cross-memory attach",
-                 fmt::format("{}; Weft does not need it", error == 0 ? "allowed" : std::strerror(error)));
+  if (error == 0) return diagnosis.fine("cross-memory attach", "allowed");
+  diagnosis.note("cross-memory attach",
+                 fmt::format("{}, so large local transfers may be slower", std::strerror(error)),
+                 "sysctl kernel.yama.ptrace_scope=0; in a container, allow process_vm_readv and _writev");
 }
 
 void check_limits(Diagnosis& diagnosis) {

@@ -23,6 +23,7 @@
 
 #include "base/bytes.h"
 #include "base/failure.h"
+#include "transport/shm/bulk_copier.h"
 #include "transport/thresholds.h"
 
 namespace weft::shm {
@@ -126,7 +127,7 @@ class RingWriter : public RingEnd {
     std::byte* at = record(next_.cell);
     // The payload goes first: the reader is spinning on the record's line, and would take it back
     // between our stores.
-    copy_bytes(in_bulk ? bulk_at(start) : at + sizeof(Mark) + header.size(), payload);
+    in_bulk ? copier_.copy(bulk_at(start), payload) : copy_bytes(at + sizeof(Mark) + header.size(), payload);
     copy_header(at + sizeof(Mark), header);
     disarm_lookalike(end.cell);
     const Mark mark{stamp_of(next_.cell), static_cast<uint8_t>(header.size() / 8),
@@ -183,6 +184,7 @@ class RingWriter : public RingEnd {
 
   uint32_t suspect_cells_ = 0;
   uint32_t run_start_ = 0;
+  BulkCopier copier_;
 };
 
 class RingReader : public RingEnd {

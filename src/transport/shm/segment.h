@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/descriptor.h"
+#include "transport/shm/cross_memory.h"
 #include "transport/shm/ring.h"
 
 namespace weft::shm {
@@ -12,6 +13,7 @@ struct Layout {
   struct Side {
     alignas(2 * kLine) uint64_t consumed;
     alignas(2 * kLine) uint32_t attention;
+    alignas(2 * kLine) Desk desk;
   };
 
   // First, so that each is made of whole pages and can be given back.

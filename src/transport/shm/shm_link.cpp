@@ -105,11 +105,12 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
 
 [[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
   if (state_ != State::kOpen || !out_.write(header, payload)) [[unlikely]] {
-    note_blocked();
+    note_blocked(Blocked::kByRing);
     return false;
   }
   count_sent(header.size() + payload.size());
   tell_peer(kWantsRecords);
+  if (cross_memory_) cross_memory_->note_sent_by_ring(payload.size());
   // This raises the rate of 1 KiB messages by a fifth.
   if (payload.size() > kInlinePayload && payload.size() <= kPayloadLookahead)
     out_.expect_bulk(payload.size());
@@ -120,12 +121,39 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
   return true;
 }
 
-inline bool ShmLink::has_room() const {
-  return blocked_ != Blocked::kNo && (blocked_ == Blocked::kNoLonger || out_.has_news());
+CrossMemory* ShmLink::cross_memory() noexcept {
+  if (state_ != State::kOpen || ended() || settings().shm_disable_cma) return nullptr;
+  try {
+    if (!cross_memory_) {
+      cross_memory_ = std::make_unique<CrossMemory>(descriptor(), segment_->sides[side_].desk,
+                                                    segment_->sides[1 - side_].desk);
+    }
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+  return cross_memory_.get();
 }
 
-void ShmLink::note_blocked() {
-  blocked_ = Blocked::kYes;
+std::unique_ptr<Exposure> ShmLink::expose(MutableBytes buffer) {
+  return cross_memory() != nullptr ? cross_memory_->expose(buffer) : nullptr;
+}
+
+Link::Push ShmLink::push(Window window, size_t offset, Bytes data) {
+  if (cross_memory() == nullptr) return Push::kImpossible;
+  const Push result = cross_memory_->push(window, offset, data, [this] { tell_peer(kWantsRecords); });
+  if (result == Push::kNoRoom) note_blocked(Blocked::kByPeersHalf);
+  return result;
+}
+
+inline bool ShmLink::has_room() const {
+  if (blocked_ == Blocked::kNo) [[likely]]
+    return false;
+  if (blocked_ == Blocked::kByPeersHalf) return cross_memory_->peer_is_done();
+  return blocked_ == Blocked::kNoLonger || out_.has_news();
+}
+
+void ShmLink::note_blocked(Blocked reason) {
+  blocked_ = reason;
   if (state_ == State::kOpen && !ended()) resume();
 }
 
@@ -202,6 +230,11 @@ bool ShmLink::take_input() {
 
 bool ShmLink::poll() {
   bool worked = in_.has_record() && (idle_polls_ == 0 ? read_run() : read_first());
+  if (cross_memory_ && cross_memory_->take_offer()) [[unlikely]] {
+    tell_peer(kWantsRoom);
+    idle_polls_ = 0;
+    worked = true;
+  }
   if (has_room()) [[unlikely]] {
     blocked_ = Blocked::kNo;
     idle_polls_ = 0;

@@ -24,6 +24,8 @@ class ShmLink final : public Link {
   bool send(Bytes header, Bytes payload, bool more) override;
   void finish() override;
   ShmLink* as_shm() override { return this; }
+  std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
+  Push push(Window window, size_t offset, Bytes data) override;
 
   // As send(), on a link that has taken a frame before, but without a call. False promises no on_room().
   [[gnu::always_inline]] bool send_tiny(Bytes header, Bytes payload) noexcept {
@@ -36,7 +38,7 @@ class ShmLink final : public Link {
  private:
   enum class State { kKnocking, kHandingOver, kAwaitingSegment, kOpen };
   // Whether the user waits for on_room().
-  enum class Blocked : uint8_t { kNo, kYes, kNoLonger };
+  enum class Blocked : uint8_t { kNo, kByRing, kByPeersHalf, kNoLonger };
   enum Attention : uint32_t { kMaySleep = 1, kWantsRecords = 2, kWantsRoom = 4 };
 
   bool take_input() override;
@@ -58,7 +60,7 @@ class ShmLink final : public Link {
   void publish_position();
   // Whether a blocked user should try again.
   [[nodiscard]] bool has_room() const;
-  void note_blocked();
+  void note_blocked(Blocked reason);
   void on_idle();
   void resume();
   [[gnu::always_inline]] void tell_peer(Attention news) noexcept {
@@ -67,6 +69,8 @@ class ShmLink final : public Link {
   }
   [[gnu::noinline]] void ring_doorbell(Attention news) noexcept;
   void tend_bulk();
+  // Null if it is switched off, or cannot be set up.
+  CrossMemory* cross_memory() noexcept;
 
   [[nodiscard]] std::atomic_ref<uint32_t> attention(int side) const {
     return std::atomic_ref(segment_->sides[side].attention);
@@ -76,6 +80,8 @@ class ShmLink final : public Link {
   RingReader in_;
   uint32_t* peers_attention_ = nullptr;
   Segment segment_;
+  // Made for the first large transfer.
+  std::unique_ptr<CrossMemory> cross_memory_;
   State state_;
   int side_;
   uint32_t idle_polls_ = 0;

@@ -71,10 +71,9 @@ Link::Push VerbsLink::push(Window window, size_t offset, Bytes data) {
   auto source = try_register(*hub_->device(), data, 0);
   if (!source) return Push::kImpossible;
   pair_->sends().add_write(std::move(source), {window.address + offset, window.key});
-  count_sent(data.size());
   // The frame that follows takes it along.
   owe_a_turn();
-  return Push::kStarted;
+  return Push::kTaken;
 }
 
 // A write cannot be called back without losing the frames behind it. It needs only the peer's device.

@@ -48,7 +48,7 @@ class MemoryLink final : public Link {
   std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) override {
     return std::make_unique<Exposure>(Window{1, 2});
   }
-  Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) override { return Push::kStarted; }
+  Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) override { return Push::kTaken; }
 
  private:
   bool poll() override {
@@ -129,7 +129,7 @@ TEST_F(GuardedLinkTest, OpensOnceBothHaveProvedTheKey) {
   ASSERT_TRUE(dialer.has_room && acceptor.has_room);
   EXPECT_FALSE(poller.owes());
   EXPECT_NE(dialer.link->expose({}), nullptr);
-  EXPECT_EQ(dialer.link->push({}, 0, {}), Link::Push::kStarted);
+  EXPECT_EQ(dialer.link->push({}, 0, {}), Link::Push::kTaken);
   EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
   EXPECT_TRUE(acceptor.link->send(text("a reply."), {}, false));
   acceptor.link->receive();

@@ -1,0 +1,56 @@
+#include "transport/shm/bulk_copier.h"
+
+#include <atomic>
+#include <chrono>
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+namespace weft::shm {
+namespace {
+
+// Only the writer's time is known, and bytes that bypassed the caches cost the reader more.
+constexpr float kBypassHandicap = 1.25F;
+
+// A plain copy, where the processor has no such stores.
+void copy_past_caches(std::byte* to, Bytes from) {
+  size_t done = 0;
+#ifdef __x86_64__
+  constexpr size_t kVectorsPerLine = 4;
+  while (from.size() - done >= kVectorsPerLine * sizeof(__m128i)) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kVectorsPerLine; ++i, done += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + done)));
+    }
+  }
+  // A release does not order these stores.
+  _mm_sfence();
+#endif
+  copy_bytes(to + done, from.subspan(done));
+}
+
+// The time by when every store so far has been made.
+auto time_when_stored() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return std::chrono::steady_clock::now();
+}
+
+}  // namespace
+
+void BulkCopier::copy_by_choice(std::byte* to, Bytes from) noexcept {
+  auto& chooser = choosers_[std::bit_width(from.size() / kShortestWithChoice) - 1];
+  const bool bypass = chooser.picks_alternative();
+  const auto copy = [&] { bypass ? copy_past_caches(to, from) : copy_bytes(to, from); };
+  if (!chooser.in_trial()) {
+    copy();
+    return chooser.pass();
+  }
+  const auto start = time_when_stored();
+  copy();
+  const std::chrono::duration<float> time = time_when_stored() - start;
+  chooser.report((bypass ? kBypassHandicap : 1) * time.count() / static_cast<float>(from.size()));
+}
+
+}  // namespace weft::shm

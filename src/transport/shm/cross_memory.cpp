@@ -1,0 +1,140 @@
+#include "transport/shm/cross_memory.h"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/log.h"
+
+namespace weft::shm {
+namespace {
+
+constexpr size_t kPage = 4096;
+// A copy takes a millisecond at most.
+constexpr auto kSuspiciousWait = std::chrono::seconds(1);
+
+}  // namespace
+
+CrossMemory::CrossMemory(int socket, Desk& ours, Desk& theirs)
+    : ours_(ours), theirs_(theirs), peer_(socket), exposes_(peer_.is_observable()) {
+  ours_.identity.claim();
+}
+
+CrossMemory::~CrossMemory() {
+  if (!exposed_.empty()) bar_writer();
+}
+
+std::unique_ptr<Exposure> CrossMemory::expose(MutableBytes buffer) {
+  if (!exposes_) return nullptr;
+  std::unique_ptr<Lease> lease(new (std::nothrow) Lease(*this, buffer));
+  if (lease) exposed_.push_back(*lease);
+  return lease;
+}
+
+bool CrossMemory::read_half() {
+  const std::atomic_ref offer(theirs_.offer);
+  if (Desk::Offer open = Desk::kOpen; !offer.compare_exchange_strong(open, Desk::kTaken)) return false;
+  const auto half = load<Desk::Half>(bytes_of(theirs_.half).data());
+  const auto lease = std::find_if(exposed_.begin(), exposed_.end(),
+                                  [&](const Lease& entry) { return entry.window().key == half.key; });
+  // Should the pid go to another process later, its owner will not be there to report these bytes.
+  peer_identified_ = peer_identified_ || peer_.is(theirs_.identity);
+  const bool done = peer_identified_ && lease != exposed_.end() && half.offset <= lease->buffer.size() &&
+                    half.size <= lease->buffer.size() - half.offset &&
+                    peer_.read(lease->buffer.subspan(half.offset, half.size), half.source);
+  offer.store(done ? Desk::kDone : Desk::kFailed, std::memory_order_release);
+  return true;
+}
+
+// For good, and from every buffer: it is rare, and the ring carries whatever is left.
+void CrossMemory::bar_writer() noexcept {
+  if (!std::exchange(exposes_, false)) return;
+  std::atomic_ref(theirs_.barred).store(1);
+  const pid_t writer = std::atomic_ref(theirs_.writer).load();
+  if (writer == 0) return;
+  std::atomic_ref(theirs_.target.iov_len).store(0);
+  auto suspicious = Clock::now() + kSuspiciousWait;
+  while (std::atomic_ref(theirs_.writer).load() == writer && peer_.may_be_running(writer)) {
+    if (Clock::now() >= suspicious) {
+      kCoreLog.warn(FI_LOG_EP_DATA,
+                    "waiting for thread {} of process {}, which is writing to a buffer of ours", writer,
+                    peer_.pid());
+      suspicious = Clock::time_point::max();
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+// Returns whether the job goes by direct access, and has been offered.
+bool CrossMemory::begin(const Job& job) {
+  job_.reset();
+  untimed_bytes_ = 0;
+  // The pieces of a vector can be of any size.
+  if (!pushes_ || job.size < kShortestWithChoice) return false;
+  turn_ = &choosers_[std::bit_width(job.size / kShortestWithChoice) - 1];
+  turn_size_ = job.size;
+  turn_start_ = Clock::now();
+  if (!turn_->picks_alternative()) {
+    untimed_bytes_ = job.size;
+    return false;
+  }
+  // Before every job, because writing to the wrong process would be fatal to it.
+  if (!peer_.is(theirs_.identity)) {
+    give_up();
+    return false;
+  }
+  job_ = job;
+  const Job half = half_of_job(false);
+  ours_.half = {half.key, half.offset, half.size, reinterpret_cast<uintptr_t>(half.source)};
+  std::atomic_ref(ours_.offer).store(Desk::kOpen, std::memory_order_release);
+  return true;
+}
+
+// Each process takes the same half in either direction, so bytes that go back find it in its cache.
+CrossMemory::Job CrossMemory::half_of_job(bool ours) const {
+  const auto [key, offset, source, size] = *job_;
+  const size_t middle = round_up(size / 2, kPage);
+  const bool front = ours == (ours_.identity.pid < peer_.pid());
+  return front ? Job{key, offset, source, middle} : Job{key, offset + middle, source + middle, size - middle};
+}
+
+bool CrossMemory::write_halves(Window window) {
+  const bool written = write(window, half_of_job(true));
+  Desk::Offer open = Desk::kOpen;
+  const bool declined = std::atomic_ref(ours_.offer).compare_exchange_strong(open, Desk::kNone);
+  return written && (!declined || write(window, half_of_job(false)));
+}
+
+bool CrossMemory::write(Window window, const Job& half) {
+  ours_.target.iov_base = std::bit_cast<void*>(window.address + half.offset);
+  std::atomic_ref(ours_.target.iov_len).store(half.size, std::memory_order_relaxed);
+  std::atomic_ref(ours_.writer).store(gettid());
+  const bool written =
+      std::atomic_ref(ours_.barred).load() == 0 && peer_.write(ours_.target, Bytes(half.source, half.size));
+  std::atomic_ref(ours_.writer).store(0, std::memory_order_release);
+  return written;
+}
+
+Link::Push CrossMemory::conclude() {
+  if (offer_of(ours_) == Desk::kFailed) return give_up();
+  job_.reset();
+  end_turn();
+  return Link::Push::kTaken;
+}
+
+// If the peer is still reading its half, it is done before it reads the same bytes from the ring.
+Link::Push CrossMemory::give_up() {
+  kCoreLog.info(FI_LOG_EP_DATA, "cross-memory attach to process {} was refused; shared memory serves instead",
+                peer_.pid());
+  pushes_ = false;
+  job_.reset();
+  return Link::Push::kImpossible;
+}
+
+void CrossMemory::end_turn() {
+  if (!turn_->in_trial()) return turn_->pass();
+  const std::chrono::duration<float> time = Clock::now() - turn_start_;
+  turn_->report(time.count() / static_cast<float>(turn_size_));
+}
+
+}  // namespace weft::shm

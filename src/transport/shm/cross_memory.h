@@ -1,0 +1,138 @@
+// Direct access over shm: one copy, by cross-memory attach, of which each process makes half.
+//
+// Sharing. The sender offers one half, writes the other, and then takes its offer back unless the receiver
+// has taken it. So a receiver that is busy holds nothing up. Only the sender says that bytes were placed,
+// once both halves are done and while its source is still valid; whatever a receiver reads from a source that
+// was withdrawn is therefore never reported as data.
+//
+// Barring. A receiver may take a buffer back at any time, even from a sender that is stopped on the brink of
+// writing to it. The sender stores `writer`, loads `barred`, and makes its call; the receiver stores `barred`
+// and loads `writer`. All four are sequentially consistent, so one of the two sees the other. If the receiver
+// sees a writer, it empties `target`, from which the kernel has yet to learn where to write, and waits only
+// for as long as that thread may be inside the call.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <optional>
+
+#include "base/list.h"
+#include "transport/shm/chooser.h"
+#include "transport/shm/neighbour.h"
+#include "transport/thresholds.h"
+
+namespace weft::shm {
+
+// What one side shows the other in shared memory. All but `identity` concerns it as a sender.
+struct Desk {
+  enum Offer : uint32_t { kNone, kOpen, kTaken, kDone, kFailed };
+  struct Half {
+    uint64_t key;
+    uint64_t offset;
+    uint64_t size;
+    uint64_t source;
+  };
+
+  // Stored with release and loaded with acquire, which hands `half` over, and then the bytes.
+  Offer offer;
+  Half half;
+
+  pid_t writer;
+  uint32_t barred;
+  iovec target;
+
+  Identity identity;
+};
+
+class CrossMemory {
+ public:
+  CrossMemory(int socket, Desk& ours, Desk& theirs);
+  CrossMemory(const CrossMemory&) = delete;
+  CrossMemory& operator=(const CrossMemory&) = delete;
+  ~CrossMemory();
+
+  // As a receiver.
+  std::unique_ptr<Exposure> expose(MutableBytes buffer);
+  // Returns whether there was an offer to take. If so, the sender may be waiting to hear of it.
+  bool take_offer() { return !exposed_.empty() && offer_of(theirs_) == Desk::kOpen && read_half(); }
+
+  // As a sender. `announce` tells the peer of an offer. After kNoRoom, the same call is to be made again
+  // once peer_is_done().
+  template <class Announce>
+  Link::Push push(Window window, size_t offset, Bytes data, Announce announce) {
+    const Job job{window.key, offset, data.data(), data.size()};
+    if (!peer_is_done()) return Link::Push::kNoRoom;
+    if (job_ != job) {
+      if (!begin(job)) return Link::Push::kImpossible;
+      announce();
+      if (!write_halves(window)) return give_up();
+    }
+    return peer_is_done() ? conclude() : Link::Push::kNoRoom;
+  }
+  [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != Desk::kTaken; }
+  // So that the ring can be timed against direct access.
+  void note_sent_by_ring(size_t bytes) {
+    if (untimed_bytes_ != 0 && (untimed_bytes_ -= std::min(bytes, untimed_bytes_)) == 0) end_turn();
+  }
+
+ private:
+  // It may outlive its owner.
+  struct Lease final : Exposure, Listed<> {
+    Lease(CrossMemory& owner, MutableBytes buffer)
+        : Exposure({reinterpret_cast<uintptr_t>(buffer.data()), ++owner.last_key_}),
+          owner(owner),
+          buffer(buffer) {}
+    ~Lease() override {
+      if (is_linked()) owner.bar_writer();
+    }
+    void on_filled() override { unlink(); }
+
+    CrossMemory& owner;
+    MutableBytes buffer;
+  };
+  struct Job {
+    uint64_t key;
+    size_t offset;
+    const std::byte* source;
+    size_t size;
+    bool operator==(const Job&) const = default;
+  };
+  // A trial takes three turns each way, since the first finds the caches as the other way left them.
+  using WayChooser = Chooser<3, 0>;
+  static constexpr size_t kShortestWithChoice = 256 * kKiB;
+
+  static Desk::Offer offer_of(Desk& desk) {
+    return std::atomic_ref(desk.offer).load(std::memory_order_acquire);
+  }
+
+  bool read_half();
+  void bar_writer() noexcept;
+
+  bool begin(const Job& job);
+  [[nodiscard]] Job half_of_job(bool ours) const;
+  bool write_halves(Window window);
+  bool write(Window window, const Job& half);
+  Link::Push conclude();
+  Link::Push give_up();
+  void end_turn();
+
+  Desk& ours_;
+  Desk& theirs_;
+  Neighbour peer_;
+
+  List<Lease> exposed_;
+  uint64_t last_key_ = 0;
+  bool exposes_;
+  bool peer_identified_ = false;
+
+  bool pushes_ = true;
+  std::optional<Job> job_;
+  std::array<WayChooser, std::bit_width(kShmTraits.max_push / kShortestWithChoice)> choosers_;
+  // The push that is under way, by either way.
+  WayChooser* turn_ = nullptr;
+  size_t turn_size_ = 0;
+  Clock::time_point turn_start_;
+  size_t untimed_bytes_ = 0;
+};
+
+}  // namespace weft::shm

@@ -1,0 +1,78 @@
+#include "transport/shm/neighbour.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <string_view>
+
+#include "base/random.h"
+#include "transport/sockets.h"
+
+namespace weft::shm {
+namespace {
+
+// With a null at the end, and no allocation.
+template <class... Arguments>
+std::array<char, 48> short_text(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  std::array<char, 48> text{};
+  fmt::format_to_n(text.data(), text.size() - 1, format, std::forward<Arguments>(arguments)...);
+  return text;
+}
+
+}  // namespace
+
+void Identity::claim() { *this = {random_word(), reinterpret_cast<uintptr_t>(&token), getpid()}; }
+
+Neighbour::Neighbour(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) pid_ = peer.pid;
+}
+
+bool Neighbour::is(const Identity& identity) const {
+  uint64_t token = 0;
+  return pid_ != 0 && identity.pid == pid_ &&
+         read(std::as_writable_bytes(std::span(&token, 1)), identity.address) && token == identity.token;
+}
+
+bool Neighbour::read(MutableBytes to, uint64_t address) const {
+  const iovec ours = as_iovec(to);
+  const iovec theirs{std::bit_cast<void*>(address), to.size()};
+  return process_vm_readv(pid_, &ours, 1, &theirs, 1, 0) == std::ssize(to);
+}
+
+bool Neighbour::write(const iovec& target, Bytes from) const {
+  const iovec ours = as_iovec(from);
+  return process_vm_writev(pid_, &ours, 1, &target, 1, 0) == std::ssize(from);
+}
+
+// /proc may be missing, or that of another pid namespace.
+bool Neighbour::is_observable() const {
+  decltype(short_text("")) self{};
+  return readlink("/proc/self", self.data(), self.size() - 1) > 0 && self == short_text("{}", getpid()) &&
+         access(short_text("/proc/{}/stat", pid_).data(), R_OK) == 0;
+}
+
+bool Neighbour::may_be_running(pid_t thread) const {
+  const auto path = short_text("/proc/{}/task/{}/stat", pid_, thread);
+  // This needs no descriptor, of which there may be none to spare.
+  if (access(path.data(), F_OK) != 0 && errno == ENOENT) return false;
+  // Not open(), which is a cancellation point.
+  const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC));
+  if (file < 0) return true;
+  std::array<char, 64> start;
+  const std::string_view line(start.data(), std::max<ssize_t>(0, ::read(file, start.data(), start.size())));
+  close(file);
+  // The state follows the program's name, which may have parentheses of its own.
+  const size_t name_end = line.rfind(") ");
+  return name_end == std::string_view::npos || line.find_first_of("TtZX", name_end) != name_end + 2;
+}
+
+}  // namespace weft::shm

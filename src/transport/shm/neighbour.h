@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include <cstdint>
+
+#include "base/bytes.h"
+
+namespace weft::shm {
+
+// How a process shows that a pid is its own: `token` can be read at `address` there. It lies in shared
+// memory.
+struct Identity {
+  // Fills it in for this process.
+  void claim();
+
+  uint64_t token;
+  uint64_t address;
+  pid_t pid;
+};
+
+// The process at the other end of a link, as cross-memory attach reaches it. Any call may be forbidden.
+class Neighbour {
+ public:
+  // `socket` is a Unix socket that is connected to it.
+  explicit Neighbour(int socket);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  // False too if it has ended, runs another program by now, or is in another pid namespace.
+  [[nodiscard]] bool is(const Identity& identity) const;
+
+  // These return whether every byte was copied.
+  [[nodiscard]] bool read(MutableBytes to, uint64_t address) const;
+  // The kernel reads `target` once, as the call begins.
+  [[nodiscard]] bool write(const iovec& target, Bytes from) const;
+
+  // Whether may_be_running() can tell.
+  [[nodiscard]] bool is_observable() const;
+  // False if that thread of it is stopped or gone, and hence not in the middle of a copy.
+  [[nodiscard]] bool may_be_running(pid_t thread) const;
+
+ private:
+  pid_t pid_ = 0;
+};
+
+}  // namespace weft::shm

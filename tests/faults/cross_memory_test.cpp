@@ -1,0 +1,167 @@
+// Over shm, each process may be copying into or out of the other's memory when something befalls one of them.
+#include <gmock/gmock.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "fixture/node.h"
+
+namespace weft::faults {
+namespace {
+
+constexpr size_t kTransferSize = 2 * kMiB;
+// A link's first transfers take the ring, and as many after them go directly.
+constexpr int kTransfersByEachWay = 3;
+constexpr int kMoments = kSanitized ? 6 : 30;
+
+class CopyingDirectly : public testing::Test {
+ protected:
+  // Each returns the peer, once the next transfer will be a direct one.
+  fi_addr_t prepare_sender(Node& node, int round) const {
+    sender_box.put(node.card());
+    const fi_addr_t peer = node.meet(receiver_box.get(round));
+    for (int i = 0; i < kTransfersByEachWay; ++i) node.complete(node.send(peer, 1, kTransferSize));
+    node.exchange(peer, 2);
+    return peer;
+  }
+  fi_addr_t prepare_receiver(Node& node, int round) const {
+    receiver_box.put(node.card());
+    const fi_addr_t peer = node.meet(sender_box.get(round));
+    for (int i = 0; i < kTransfersByEachWay; ++i) node.complete(node.receive(peer, 1, kTransferSize));
+    return peer;
+  }
+  static std::vector<Op> post_receives(Node& node, fi_addr_t peer) {
+    std::vector<Op> receives(kTransfersByEachWay);
+    for (Op& receive : receives) receive = node.receive(peer, 3, kTransferSize);
+    node.exchange(peer, 2);
+    return receives;
+  }
+
+  static void signal_self_later(int signal, int round) {
+    sigevent event{.sigev_signo = signal, .sigev_notify = SIGEV_SIGNAL};
+    timer_t timer{};
+    checked(timer_create(CLOCK_MONOTONIC, &event, &timer));
+    const itimerspec delay{.it_value = {.tv_nsec = 1'500'000L * round / kMoments}};
+    checked(timer_settime(timer, 0, &delay, nullptr));
+  }
+  static void await_stop_or_end(const Process& process) {
+    siginfo_t report{};
+    checked(waitid(P_PID, process.id(), &report, WSTOPPED | WEXITED | WNOWAIT));
+  }
+
+  void take_buffers_back_from_sender(int signal) const;
+
+  Mailbox sender_box;
+  Mailbox receiver_box;
+};
+
+void CopyingDirectly::take_buffers_back_from_sender(int signal) const {
+  for (int round = 1; round <= kMoments; ++round) {
+    const Cue struck, closed, gone;
+    Process sender([&] {
+      Node node(std::string("shm"));
+      const fi_addr_t peer = prepare_sender(node, round);
+      signal_self_later(signal, round);
+      std::vector<Op> sends(kTransfersByEachWay);
+      for (Op& send : sends) send = node.send(peer, 3, kTransferSize);
+      for (const Op& send : sends) node.wait(send);
+      closed.await();
+    });
+    const Process receiver([&] {
+      Node node(std::string("shm"));
+      const std::vector<Op> receives = post_receives(node, prepare_receiver(node, round));
+      node.serve_until(struck);
+      node.close_endpoint();
+      for (const Op& receive : receives) std::memset(receive->buffer.get(), 0, kTransferSize);
+      closed.give();
+      gone.await();
+      const std::string zeros(kTransferSize, 0);
+      for (const Op& receive : receives)
+        EXPECT_TRUE(std::string_view(receive->buffer.get(), kTransferSize) == zeros) << "in round " << round;
+    });
+    await_stop_or_end(sender);
+    struck.give();
+    closed.await();
+    sender.resume();
+    await([&] { return sender.ended(); });
+    gone.give();
+  }
+}
+
+TEST_F(CopyingDirectly, AReceiverGetsItsBuffersBackFromAStoppedSender) {
+  take_buffers_back_from_sender(SIGSTOP);
+}
+
+TEST_F(CopyingDirectly, AReceiverGetsItsBuffersBackFromAKilledSender) {
+  take_buffers_back_from_sender(SIGKILL);
+}
+
+// Node checks the bytes of every receive that succeeds.
+TEST_F(CopyingDirectly, AStoppedReceiverNeverTakesWhatTheSenderHasOverwrittenForData) {
+  for (int round = 1; round <= kMoments; ++round) {
+    const Cue struck, overwritten, over;
+    const Process sender([&] {
+      Node node(std::string("shm"));
+      const std::span<const char> bytes = pattern(3, kTransferSize);
+      std::string source(bytes.begin(), bytes.end());
+      const fi_addr_t peer = prepare_sender(node, round);
+      for (int i = 0; i < kTransfersByEachWay; ++i) node.send_bytes(peer, 3, source);
+      node.serve_until(struck);
+      node.close_endpoint();
+      std::memset(source.data(), 0, source.size());
+      overwritten.give();
+      over.await();
+    });
+    const Process receiver([&] {
+      Node node(std::string("shm"));
+      const std::vector<Op> receives = post_receives(node, prepare_receiver(node, round));
+      signal_self_later(SIGSTOP, round);
+      node.serve_until(overwritten);
+      // A goodbye fails only those that had been matched.
+      for (int read = 0; read < 20; ++read) node.progress();
+      for (const Op& receive : receives) EXPECT_THAT(receive->error, testing::AnyOf(0, FI_ESHUTDOWN));
+      over.give();
+    });
+    await_stop_or_end(receiver);
+    struck.give();
+    overwritten.await();
+    receiver.resume();
+  }
+}
+
+class ForbiddenToCopyDirectly : public CopyingDirectly {
+ protected:
+  // Returns how often the sender logged a refusal.
+  size_t transfer(const std::function<void()>& confine_sender) const {
+    Process sender([&] {
+      set("FI_LOG_LEVEL", "info");
+      confine_sender();
+      Node node(std::string("shm"));
+      const fi_addr_t peer = prepare_sender(node, 1);
+      for (int i = 0; i < kTransfersByEachWay; ++i) node.complete(node.send(peer, 3, kTransferSize));
+    });
+    const Process receiver([&] {
+      Node node(std::string("shm"));
+      node.complete(post_receives(node, prepare_receiver(node, 1)));
+    });
+    sender.join();
+    return sender.log_lines_with("cross-memory attach");
+  }
+};
+
+TEST_F(ForbiddenToCopyDirectly, ASenderTriesOnceAndThenTakesTheRing) {
+  EXPECT_EQ(transfer([] { ban({SYS_process_vm_writev}); }), 1);
+}
+
+TEST_F(ForbiddenToCopyDirectly, ASettingKeepsItFromTrying) {
+  const auto confine = [] {
+    set("FI_SHM_DISABLE_CMA", "1");
+    ban({SYS_process_vm_writev});
+  };
+  EXPECT_EQ(transfer(confine), 0);
+}
+
+}  // namespace
+}  // namespace weft::faults
