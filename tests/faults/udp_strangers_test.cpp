@@ -87,8 +87,12 @@ TEST(UdpStrangers, ThatSayHelloAndFallSilentAreDroppedInTime) {
   constexpr size_t kStrangers = 20;
   Besieged server({kReliableUdp});
   std::deque<Sender> senders;
-  for (uint64_t connection = 1; connection <= kStrangers; ++connection)
+  for (uint64_t connection = 1; connection <= kStrangers; ++connection) {
     senders.emplace_back(server).send(hello(connection));
+    // Between its bind and its connect, the socket for one stranger can swallow the next one's hello. A real
+    // dialer repeats that.
+    senders.back().await_answer(udp::Kind::kWelcome);
+  }
   server.expect_lines(kStrangers, "3000 ms");
 }
 
