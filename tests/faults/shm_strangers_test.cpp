@@ -64,7 +64,7 @@ TEST(ShmStrangers, AreDroppedWithOneLineEach) {
   offer(checked(open("/dev/null", O_RDONLY)), "not a sealed file");
   offer(segment(kWhole, kSealed | F_SEAL_WRITE), "cannot map");
   offer(segment(kWhole, kSealed, shm::Mark{shm::stamp_of(0), 255, 0}), "a header of 2040 bytes");
-  offer(segment(kWhole, kSealed, shm::Mark{shm::stamp_of(0), 1, 0xffffff}), "a payload of 16777215");
+  offer(segment(kWhole, kSealed, shm::Mark{shm::stamp_of(0), 1, 0x7fffff}), "a payload of 8388607");
   offer(segment(kWhole, kSealed, shm::Mark{shm::stamp_of(0), 8, 0}), "no greeting");
 }
 

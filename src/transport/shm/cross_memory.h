@@ -72,7 +72,11 @@ class CrossMemory {
   [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != Desk::kTaken; }
   // So that the ring can be timed against direct access.
   void note_sent_by_ring(size_t bytes) {
-    if (untimed_bytes_ != 0 && (untimed_bytes_ -= std::min(bytes, untimed_bytes_)) == 0) end_turn();
+    if (untimed_bytes_ == 0) return;
+    // The last frame may be too short to be noted.
+    const size_t left = untimed_bytes_ - std::min(bytes, untimed_bytes_);
+    untimed_bytes_ = left < kShmTraits.max_payload ? 0 : left;
+    if (untimed_bytes_ == 0) end_turn();
   }
 
  private:

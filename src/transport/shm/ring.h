@@ -2,7 +2,7 @@
 //
 // The ring is made of cells, two to a cache line. A record starts a cell with its mark, followed by the
 // header and a small payload, so a small message costs the reader at most one line. A large payload goes
-// to the bulk area, at a position that both sides derive from the sizes alone. A record that starts near
+// to the bulk area: behind the one before, or to the start if its mark says so. A record that starts near
 // the end runs on into spare cells.
 //
 // Ordering. The writer fills a record and then stores its mark with release; the reader loads the mark
@@ -32,7 +32,13 @@ inline constexpr size_t kLine = 64;
 inline constexpr size_t kCell = kLine / 2;
 inline constexpr uint32_t kCells = 512;
 inline constexpr size_t kInlinePayload = 256;
-inline constexpr uint32_t kBulkSize = 512 * kKiB;
+inline constexpr uint32_t kBulkSize = 2048 * kKiB;
+// How much of that a writer uses unless it is told otherwise.
+inline constexpr uint32_t kShortLap = 512 * kKiB;
+// Each payload starts a page, so that the reader's prefetcher leaves the next one's lines with the writer.
+// That takes two fifths off the latency of 1 KiB.
+inline constexpr size_t kBulkAlignment = 4 * kKiB;
+inline constexpr uint32_t kMostUnpublishedBulk = 64 * kKiB;
 
 // How many cells ahead the writer claims lines, for a run of records.
 inline constexpr uint32_t kLookahead = 16;
@@ -50,6 +56,9 @@ inline void claim_line(const std::byte* line) {
 }
 
 struct Mark {
+  // Added to the size of a payload that lies at the start of the bulk area.
+  static constexpr uint32_t kStartsLap = 1U << 23;
+
   // Says which position of which lap this is, so a mark of an earlier lap is not taken for a new one.
   uint32_t stamp;
   uint32_t header_words : 8;
@@ -90,12 +99,8 @@ class RingEnd {
   }
   [[nodiscard]] std::atomic_ref<uint64_t> consumed() const { return std::atomic_ref(*consumed_); }
 
-  // A payload is never split: if it does not fit before the end, it starts the next lap.
-  [[nodiscard]] uint32_t bulk_start(size_t size) const {
-    const uint32_t left = kBulkSize - next_.bulk % kBulkSize;
-    return size <= left ? next_.bulk : next_.bulk + left;
-  }
-  static uint32_t bulk_end(uint32_t start, size_t size) { return start + round_up(size, kLine); }
+  [[nodiscard]] uint32_t next_lap() const { return round_up(next_.bulk, kBulkSize); }
+  static uint32_t bulk_end(uint32_t start, size_t size) { return start + round_up(size, kBulkAlignment); }
   [[nodiscard]] std::byte* bulk_at(uint32_t start) const { return bulk_ + start % kBulkSize; }
 
   Position next_;
@@ -130,8 +135,9 @@ class RingWriter : public RingEnd {
     in_bulk ? copier_.copy(bulk_at(start), payload) : copy_bytes(at + sizeof(Mark) + header.size(), payload);
     copy_header(at + sizeof(Mark), header);
     disarm_lookalike(end.cell);
+    const uint32_t starts_lap = start != next_.bulk ? Mark::kStartsLap : 0;
     const Mark mark{stamp_of(next_.cell), static_cast<uint8_t>(header.size() / 8),
-                    static_cast<uint32_t>(payload.size() & 0xffffff)};
+                    static_cast<uint32_t>((payload.size() | starts_lap) & 0xffffff)};
     mark_of(at).store(std::bit_cast<uint64_t>(mark), std::memory_order_release);
     next_.cell = end.cell;
     if (in_bulk) next_.bulk = end.bulk;
@@ -157,12 +163,19 @@ class RingWriter : public RingEnd {
       claim_line(start + offset);
   }
 
+  // kShortLap or kBulkSize.
+  void set_lap(uint32_t size) { lap_ = size; }
+
   // Whether the reader has made room since a write last looked.
   [[nodiscard]] bool has_news() const { return readers_position() != shared_; }
   [[nodiscard]] uint32_t bulk_written() const { return next_.bulk; }
   [[nodiscard]] bool bulk_is_drained() const { return readers_position().bulk == next_.bulk; }
 
  private:
+  // A payload is never split: if it does not fit before the end, it starts the next lap.
+  [[nodiscard]] uint32_t bulk_start(size_t size) const {
+    return next_.bulk % kBulkSize + size <= lap_ ? next_.bulk : next_lap();
+  }
   [[nodiscard]] Position readers_position() const {
     return std::bit_cast<Position>(consumed().load(std::memory_order_acquire));
   }
@@ -184,6 +197,7 @@ class RingWriter : public RingEnd {
 
   uint32_t suspect_cells_ = 0;
   uint32_t run_start_ = 0;
+  uint32_t lap_ = kShortLap;
   BulkCopier copier_;
 };
 
@@ -199,18 +213,20 @@ class RingReader : public RingEnd {
     const Mark mark = next_mark();
     if (mark.stamp != stamp_of(next_.cell)) return false;
     const size_t header_size = size_t{mark.header_words} * 8;
-    const size_t size = mark.payload_size;
+    size_t size = mark.payload_size;
     const std::byte* header = record(next_.cell) + sizeof(Mark);
     const std::byte* payload = header + header_size;
     if (header_size != 0 && sizeof(Mark) + header_size + size <= kCell) [[likely]] {
       ++next_.cell;
-    } else if (header_size == 0 || header_size > kMaxHeader || size > kShmTraits.max_payload) [[unlikely]] {
-      fail(FI_EPROTO, "shared memory holds a record with a header of {} bytes and a payload of {}",
-           header_size, size);
+    } else if (header_size == 0 || header_size > kMaxHeader) [[unlikely]] {
+      fail_record(header_size, size);
     } else if (size <= kInlinePayload) {
       next_.cell = record_end(next_.cell, header_size + size);
     } else {
-      const uint32_t start = bulk_start(size);
+      const uint32_t start = (size & Mark::kStartsLap) != 0 ? next_lap() : next_.bulk;
+      size &= ~size_t{Mark::kStartsLap};
+      if (size > kShmTraits.max_payload || start % kBulkSize + size > kBulkSize) [[unlikely]]
+        fail_record(header_size, size);
       payload = bulk_at(start);
       next_ = {record_end(next_.cell, header_size), bulk_end(start, size)};
       for (size_t offset = 0; offset < std::min(size, kPayloadLookahead); offset += kLine)
@@ -225,7 +241,7 @@ class RingReader : public RingEnd {
 
   // What may stay unpublished leaves a writer room for its largest record.
   [[nodiscard]] bool should_publish() const {
-    return next_.cell - shared_.cell >= kCells / 4 || next_.bulk - shared_.bulk >= kBulkSize / 8;
+    return next_.cell - shared_.cell >= kCells / 4 || next_.bulk - shared_.bulk >= kMostUnpublishedBulk;
   }
 
   // Gives the space of the records read back to the writer. Returns whether there was any.
@@ -237,11 +253,15 @@ class RingReader : public RingEnd {
   }
 
  private:
+  [[noreturn]] static void fail_record(size_t header_size, size_t size) {
+    fail(FI_EPROTO, "shared memory holds a record with a header of {} bytes and a payload of {}", header_size,
+         size);
+  }
   [[nodiscard]] Mark next_mark() const {
     return std::bit_cast<Mark>(mark_of(record(next_.cell)).load(std::memory_order_acquire));
   }
 };
 
-static_assert(2 * kShmTraits.max_payload + kBulkSize / 8 <= kBulkSize);
+static_assert(2 * kShmTraits.max_payload + kMostUnpublishedBulk <= kShortLap);
 
 }  // namespace weft::shm

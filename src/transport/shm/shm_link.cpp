@@ -110,15 +110,19 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
   }
   count_sent(header.size() + payload.size());
   tell_peer(kWantsRecords);
-  if (cross_memory_) cross_memory_->note_sent_by_ring(payload.size());
+  if (payload.size() > kInlinePayload) on_bulk_sent(payload.size());
+  return true;
+}
+
+inline void ShmLink::on_bulk_sent(size_t size) {
+  if (long_lap_.count(size)) out_.set_lap(kBulkSize);
   // This raises the rate of 1 KiB messages by a fifth.
-  if (payload.size() > kInlinePayload && payload.size() <= kPayloadLookahead)
-    out_.expect_bulk(payload.size());
-  if (payload.size() > kInlinePayload && !bulk_resident_) [[unlikely]] {
+  if (size <= kPayloadLookahead) out_.expect_bulk(size);
+  if (cross_memory_) cross_memory_->note_sent_by_ring(size);
+  if (!bulk_resident_) [[unlikely]] {
     bulk_resident_ = true;
     if (!timer_set()) set_timer(kBulkKeptFor);
   }
-  return true;
 }
 
 CrossMemory* ShmLink::cross_memory() noexcept {
@@ -215,12 +219,9 @@ bool ShmLink::take_input() {
 
 // A record that ends a wait is usually alone, so looking for a second would only cost a cache miss.
 [[gnu::noinline]] bool ShmLink::read_first() {
-  // It is usually answered, too, and in kind. Claiming the lines hides the time that the program takes.
-  in_.read([this](Bytes header, Bytes payload) {
-    if (payload.size() > kInlinePayload) out_.expect_bulk(payload.size());
-    deliver(header, payload);
-  });
-  // Any earlier, and a nearby reader would take the record's line back before the answer is written.
+  in_.read([this](Bytes header, Bytes payload) { deliver(header, payload); });
+  // It is usually answered, too, and claiming the lines hides the time that the program takes. Any earlier,
+  // and a nearby reader would take the record's line back before the answer is written.
   out_.expect_writes();
   idle_polls_ = 0;
   if (in_.should_publish()) publish_position();
@@ -315,6 +316,8 @@ void ShmLink::tend_bulk() {
   if (!unused || !out_.bulk_is_drained()) return set_timer(kBulkKeptFor);
   segment_.release_bulk(side_);
   bulk_resident_ = false;
+  long_lap_.give_back();
+  out_.set_lap(kShortLap);
 }
 
 }  // namespace weft::shm

@@ -3,6 +3,7 @@
 #include "transport/link.h"
 #include "transport/redial.h"
 #include "transport/shm/local_socket.h"
+#include "transport/shm/long_lap.h"
 #include "transport/shm/segment.h"
 
 namespace weft::shm {
@@ -54,6 +55,7 @@ class ShmLink final : public Link {
   void retry_later();
 
   bool send_any(Bytes header, Bytes payload);
+  void on_bulk_sent(size_t size);
   bool read_first();
   bool read_run();
 
@@ -92,6 +94,7 @@ class ShmLink final : public Link {
   bool finishing_ = false;
   bool bulk_resident_ = false;
   uint32_t bulk_written_at_last_look_ = 0;
+  LongLap long_lap_;
 
   Address peer_;
   Redial redial_;

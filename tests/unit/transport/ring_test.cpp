@@ -5,6 +5,8 @@
 
 #include <thread>
 
+#include "transport/shm/long_lap.h"
+
 namespace weft::shm::ring_test {
 namespace {
 
@@ -40,6 +42,7 @@ RC_GTEST_PROP(Ring, IsAQueueLapAfterLap, (const std::vector<std::pair<uint8_t, u
   uint64_t written = 0;
   uint64_t read = 0;
   for (const auto& [writes, reads] : bursts) {
+    ring.writer.set_lap(writes % 3 == 0 ? kShortLap : kBulkSize);
     for (int i = 0; i < writes; ++i, ++written) {
       const Frame next = record(written, largest);
       if (ring.writer.write(next.header, next.payload)) continue;
@@ -93,6 +96,50 @@ RC_GTEST_PROP(Ring, RefusesExactlyTheMarksThatAreOutOfBounds, ()) {
   } else {
     RC_ASSERT_THROWS_AS(read(), Failure);
   }
+}
+
+TEST(Ring, RefusesAPayloadThatRunsOffTheBulkArea) {
+  Ring ring;
+  auto forge_and_read = [&, cell = uint32_t{0}](uint32_t size) mutable {
+    copy_bytes(&ring.cells->bytes[cell * kCell], bytes_of(Mark{stamp_of(cell), 1, size & 0xffffff}));
+    ++cell;
+    return ring.reader.read([](Bytes /*header*/, Bytes /*payload*/) {});
+  };
+  for (size_t page = 1; page < kBulkSize / kBulkAlignment; ++page)
+    ASSERT_TRUE(forge_and_read(kBulkAlignment));
+  EXPECT_THROW(forge_and_read(kBulkAlignment + 1), Failure);
+}
+
+TEST(Ring, TouchesOnlyAShortLapUnlessToldOtherwise) {
+  Ring ring;
+  const auto reach = [&] {
+    ptrdiff_t furthest = 0;
+    for (uint64_t number = 0; number < 400; ++number) {
+      const Frame next = record(number, kShmTraits.max_payload);
+      EXPECT_TRUE(ring.writer.write(next.header, next.payload));
+      ring.reader.read([&](Bytes /*header*/, Bytes payload) {
+        if (payload.size() > kInlinePayload)
+          furthest = std::max(furthest, payload.data() + payload.size() - ring.bulk->data());
+      });
+      ring.reader.publish();
+    }
+    return furthest;
+  };
+  EXPECT_LE(reach(), kShortLap);
+  ring.writer.set_lap(kBulkSize);
+  EXPECT_GT(reach(), kBulkSize - kShortLap);
+}
+
+TEST(LongLap, IsEarnedByTrafficAndHeldByFew) {
+  std::array<LongLap, LongLap::kMostHolders> holders;
+  for (LongLap& lap : holders) {
+    EXPECT_FALSE(lap.count(LongLap::kPrice - 1));
+    EXPECT_TRUE(lap.count(1));
+  }
+  LongLap latecomer;
+  EXPECT_FALSE(latecomer.count(LongLap::kPrice));
+  holders[0].give_back();
+  EXPECT_TRUE(latecomer.count(LongLap::kPrice));
 }
 
 TEST(Ring, CarriesEveryRecordBetweenTwoThreads) {
