@@ -129,7 +129,7 @@ class Link : public Task {
 
   [[nodiscard]] const LinkTraits& traits() const { return traits_; }
   [[nodiscard]] bool ended() const { return ended_; }
-  void count_direct(size_t sent, size_t received) {
+  virtual void count_direct(size_t sent, size_t received) {
     bytes_sent_ += sent;
     bytes_received_ += received;
   }

@@ -11,7 +11,7 @@ inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kLargestPush = 256 * kKiB;
 
 // An announcement and its fetch cost 0.3 us here, so little is gained by pushing data unasked. What a closing
-// endpoint must still deliver takes the ring. A push holds up its poller, here for about 0.2 ms at most.
+// endpoint must still deliver takes the ring. A push holds up its poller, and the longest takes about 0.1 ms.
 inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_payload = 32 * kKiB,
                                        .eager_limit = 16 * kKiB,

@@ -12,6 +12,10 @@ class WrappingLink : public Link, protected LinkUser {
   // The inner link reports the same bytes.
   ~WrappingLink() override { forget_traffic(); }
 
+  void count_direct(size_t sent, size_t received) override {
+    Link::count_direct(sent, received);
+    inner_->count_direct(sent, received);
+  }
   void settle_pushes() noexcept override { inner_->settle_pushes(); }
 
   void leave_poller() noexcept override {

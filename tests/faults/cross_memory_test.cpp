@@ -2,9 +2,11 @@
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "fixture/node.h"
 
@@ -18,6 +20,12 @@ constexpr int kMoments = kSanitized ? 6 : 30;
 
 class CopyingDirectly : public testing::Test {
  protected:
+  void SetUp() override {
+    std::ifstream yama("/proc/sys/kernel/yama/ptrace_scope");
+    if (int scope = 0; (yama >> scope && scope != 0) || std::stoi(read_file("/proc/self/stat")) != getpid())
+      GTEST_SKIP() << "this needs cross-memory attach between siblings, and a /proc of its own";
+  }
+
   // Each returns the peer, once the next transfer will be a direct one.
   fi_addr_t prepare_sender(Node& node, int round) const {
     sender_box.put(node.card());
@@ -129,6 +137,43 @@ TEST_F(CopyingDirectly, AStoppedReceiverNeverTakesWhatTheSenderHasOverwrittenFor
     overwritten.await();
     receiver.resume();
   }
+}
+
+// Bytes that went directly must not count against what the receiver reads of a ring whose writer has gone.
+TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
+  constexpr size_t kWithATail = 2 * kTransferSize + 100 * kKiB;
+  constexpr int kFollowers = 40;
+  const Cue announced, sender_stopped;
+  Process sender([&] {
+    Node node(std::string("shm"));
+    const fi_addr_t peer = prepare_sender(node, 1);
+    const Op large = node.send(peer, 3, kWithATail);
+    node.send(peer, 4);
+    node.complete(large);
+    for (int i = 0; i < kFollowers; ++i) node.complete(node.send(peer, 5));
+  });
+  const Process receiver([&] {
+    Node node(std::string("shm"));
+    const fi_addr_t peer = prepare_receiver(node, 1);
+    node.exchange(peer, 2);
+    node.complete(node.receive(peer, 4));
+    announced.give();
+    sender_stopped.await();
+    const Op large = node.receive(peer, 3, kWithATail);
+    const size_t linked = open_descriptors();
+    std::raise(SIGSTOP);
+    // The keeper is to find the hang-up before a round finds the records.
+    await([&] { return open_descriptors() < linked; });
+    node.complete(large);
+    for (int i = 0; i < kFollowers; ++i) node.complete(node.receive(peer, 5));
+  });
+  announced.await();
+  sender.stop();
+  sender_stopped.give();
+  await_stop_or_end(receiver);
+  sender.resume();
+  sender.join();
+  receiver.resume();
 }
 
 class ForbiddenToCopyDirectly : public CopyingDirectly {

@@ -10,7 +10,6 @@ namespace weft::shm {
 namespace {
 
 constexpr size_t kPage = 4096;
-// A copy takes a millisecond at most.
 constexpr auto kSuspiciousWait = std::chrono::seconds(1);
 
 }  // namespace
@@ -52,7 +51,9 @@ void CrossMemory::bar_writer() noexcept {
   std::atomic_ref(theirs_.barred).store(1);
   const pid_t writer = std::atomic_ref(theirs_.writer).load();
   if (writer == 0) return;
-  std::atomic_ref(theirs_.target.iov_len).store(0);
+  // In this order, or the data could run on into the second.
+  std::atomic_ref(theirs_.targets[1].iov_len).store(0);
+  std::atomic_ref(theirs_.targets[0].iov_len).store(0);
   auto suspicious = Clock::now() + kSuspiciousWait;
   while (std::atomic_ref(theirs_.writer).load() == writer && peer_.may_be_running(writer)) {
     if (Clock::now() >= suspicious) {
@@ -106,11 +107,17 @@ bool CrossMemory::write_halves(Window window) {
 }
 
 bool CrossMemory::write(Window window, const Job& half) {
-  ours_.target.iov_base = std::bit_cast<void*>(window.address + half.offset);
-  std::atomic_ref(ours_.target.iov_len).store(half.size, std::memory_order_relaxed);
+  const auto aim = [](iovec& target, uint64_t address, size_t size) {
+    target.iov_base = std::bit_cast<void*>(address);
+    std::atomic_ref(target.iov_len).store(size, std::memory_order_relaxed);
+  };
+  const uint64_t their_shift =
+      theirs_.identity.address - reinterpret_cast<uintptr_t>(&theirs_.identity.token);
+  aim(ours_.targets[0], window.address + half.offset, half.size);
+  aim(ours_.targets[1], reinterpret_cast<uintptr_t>(&ours_.writer) + their_shift, sizeof ours_.writer);
   std::atomic_ref(ours_.writer).store(gettid());
   const bool written =
-      std::atomic_ref(ours_.barred).load() == 0 && peer_.write(ours_.target, Bytes(half.source, half.size));
+      std::atomic_ref(ours_.barred).load() == 0 && peer_.write(ours_.targets, Bytes(half.source, half.size));
   std::atomic_ref(ours_.writer).store(0, std::memory_order_release);
   return written;
 }
@@ -124,8 +131,9 @@ Link::Push CrossMemory::conclude() {
 
 // If the peer is still reading its half, it is done before it reads the same bytes from the ring.
 Link::Push CrossMemory::give_up() {
-  kCoreLog.info(FI_LOG_EP_DATA, "cross-memory attach to process {} was refused; shared memory serves instead",
-                peer_.pid());
+  kCoreLog.info(FI_LOG_EP_DATA, "cross-memory attach to process {} {}; shared memory serves from now on",
+                peer_.pid(),
+                std::atomic_ref(ours_.barred).load() != 0 ? "met a withdrawn buffer" : "was refused");
   pushes_ = false;
   job_.reset();
   return Link::Push::kImpossible;

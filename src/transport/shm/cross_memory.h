@@ -8,8 +8,9 @@
 // Barring. A receiver may take a buffer back at any time, even from a sender that is stopped on the brink of
 // writing to it. The sender stores `writer`, loads `barred`, and makes its call; the receiver stores `barred`
 // and loads `writer`. All four are sequentially consistent, so one of the two sees the other. If the receiver
-// sees a writer, it empties `target`, from which the kernel has yet to learn where to write, and waits only
-// for as long as that thread may be inside the call.
+// sees a writer, it empties `targets`, from which the kernel has yet to learn where to write, and waits only
+// for as long as that thread may be inside the call. A signal or a freezer usually halts a thread just as a
+// call returns, so the call itself clears `writer` with its last bytes.
 #pragma once
 
 #include <atomic>
@@ -39,7 +40,8 @@ struct Desk {
 
   pid_t writer;
   uint32_t barred;
-  iovec target;
+  // The data's place, and then `writer`, in the receiver's addresses.
+  std::array<iovec, 2> targets;
 
   Identity identity;
 };

@@ -48,9 +48,11 @@ bool Neighbour::read(MutableBytes to, uint64_t address) const {
   return process_vm_readv(pid_, &ours, 1, &theirs, 1, 0) == std::ssize(to);
 }
 
-bool Neighbour::write(const iovec& target, Bytes from) const {
-  const iovec ours = as_iovec(from);
-  return process_vm_writev(pid_, &ours, 1, &target, 1, 0) == std::ssize(from);
+bool Neighbour::write(const std::array<iovec, 2>& targets, Bytes from) const {
+  constexpr uint64_t kZero = 0;
+  const std::array ours{as_iovec(from), as_iovec(bytes_of(kZero))};
+  return process_vm_writev(pid_, ours.data(), ours.size(), targets.data(), targets.size(), 0) >=
+         std::ssize(from);
 }
 
 // /proc may be missing, or that of another pid namespace.

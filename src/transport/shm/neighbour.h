@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include <array>
 #include <cstdint>
 
 #include "base/bytes.h"
@@ -32,8 +33,9 @@ class Neighbour {
 
   // These return whether every byte was copied.
   [[nodiscard]] bool read(MutableBytes to, uint64_t address) const;
-  // The kernel reads `target` once, as the call begins.
-  [[nodiscard]] bool write(const iovec& target, Bytes from) const;
+  // The first of `targets` gets `from`, and then the second is set to zero. The kernel reads them once, as
+  // the call begins.
+  [[nodiscard]] bool write(const std::array<iovec, 2>& targets, Bytes from) const;
 
   // Whether may_be_running() can tell.
   [[nodiscard]] bool is_observable() const;

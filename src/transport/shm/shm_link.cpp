@@ -186,7 +186,7 @@ void ShmLink::publish_position() {
 }
 
 // The records are found first and delivered afterwards, so that their cache misses overlap.
-[[gnu::noinline]] bool ShmLink::read_run() {
+[[gnu::noinline]] size_t ShmLink::read_run() {
   alignas(Frame) std::array<std::byte, kRecordsPerPoll * sizeof(Frame)> storage;
   auto* const frames = reinterpret_cast<Frame*>(storage.data());
   size_t count = 0;
@@ -198,23 +198,22 @@ void ShmLink::publish_position() {
   };
   while (count < kRecordsPerPoll && bytes < kBytesPerPoll && reader.read(collect)) {
   }
-  if (count == 0) return false;
+  if (count == 0) return 0;
   in_.catch_up(reader);
   idle_polls_ = 0;
   deliver({frames, count}, bytes);
   if (in_.should_publish()) publish_position();
   user().on_batch_end();
-  return true;
+  return bytes;
 }
 
 bool ShmLink::take_input() {
   if (state_ == State::kAwaitingSegment) await_segment();
   if (state_ != State::kOpen) return false;
   // No more than the ring can hold, so that a flood cannot keep us here.
-  bool any = false;
-  const uint64_t enough = bytes_received() + sizeof(RingCells) + kBulkSize;
-  while (bytes_received() < enough && read_run()) any = true;
-  return any;
+  size_t taken = 0;
+  for (size_t run = 1; run != 0 && taken < sizeof(RingCells) + kBulkSize; taken += run) run = read_run();
+  return taken != 0;
 }
 
 // A record that ends a wait is usually alone, so looking for a second would only cost a cache miss.
@@ -230,7 +229,7 @@ bool ShmLink::take_input() {
 }
 
 bool ShmLink::poll() {
-  bool worked = in_.has_record() && (idle_polls_ == 0 ? read_run() : read_first());
+  bool worked = in_.has_record() && (idle_polls_ == 0 ? read_run() != 0 : read_first());
   if (cross_memory_ && cross_memory_->take_offer()) [[unlikely]] {
     tell_peer(kWantsRoom);
     idle_polls_ = 0;

@@ -57,7 +57,8 @@ class ShmLink final : public Link {
   bool send_any(Bytes header, Bytes payload);
   void on_bulk_sent(size_t size);
   bool read_first();
-  bool read_run();
+  // Returns the bytes of the records that it delivered.
+  size_t read_run();
 
   void publish_position();
   // Whether a blocked user should try again.

@@ -112,13 +112,21 @@ TEST_F(CrossMemoryAttach, AFilledBufferGoesWithoutBarringTheNext) {
   EXPECT_EQ(push(), Push::kTaken);
 }
 
+TEST_F(CrossMemoryAttach, TheCallItselfClearsTheWriter) {
+  ASSERT_EQ(push(), Push::kTaken);
+  desks[0].writer = gettid();
+  EXPECT_TRUE(
+      Neighbour(sockets[0].get()).write(desks[0].targets, Bytes(source).first(desks[0].targets[0].iov_len)));
+  EXPECT_EQ(desks[0].writer, 0);
+}
+
 // The thread is one that has passed the bar and not yet made its call.
 TEST_F(CrossMemoryAttach, WithdrawalDisarmsAWriterOnTheBrinkAndWaitsWhileItRuns) {
-  desks[0].target = {target.data(), kSize};
+  desks[0].targets = {iovec{target.data(), kSize}, iovec{&desks[0].writer, sizeof(pid_t)}};
   desks[0].writer = gettid();
   auto withdrawal = std::async(std::launch::async, [&] { exposure.reset(); });
-  while (std::atomic_ref(desks[0].target.iov_len).load() != 0) std::this_thread::yield();
-  EXPECT_FALSE(Neighbour(sockets[0].get()).write(desks[0].target, source));
+  while (std::atomic_ref(desks[0].targets[0].iov_len).load() != 0) std::this_thread::yield();
+  EXPECT_FALSE(Neighbour(sockets[0].get()).write(desks[0].targets, source));
   EXPECT_EQ(withdrawal.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
   std::atomic_ref(desks[0].writer).store(0);
   withdrawal.get();
