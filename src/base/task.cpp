@@ -26,8 +26,9 @@ void Task::join_poller(Poller& poller) noexcept {
   if (active_) poller.add_active(*this);
   if (owing_) poller.add_debt();
   try {
-    watch(std::exchange(events_, 0));
+    const uint32_t events = std::exchange(events_, 0);
     alert_keeper_on(std::exchange(alerts_, 0));
+    watch(events);
     if (timer_carried_) poller.schedule(*this);
   } catch (const std::exception&) {
     on_failure(Failure::current());
@@ -72,6 +73,12 @@ void Task::alert_keeper_on(uint32_t events) {
     poller_->add_alert(fd_.get(), events);
   }
   alerts_ = events;
+  // Linux tells a descriptor's watchers one by one, the newest first. That must be the poller: a keeper that
+  // was told earlier could find nothing there yet, and it comes only once.
+  if (alerts_ != 0 && events_ != 0) {
+    poller_->forget(*this);
+    watch(std::exchange(events_, 0));
+  }
 }
 
 void Task::set_timer(Clock::duration delay) {

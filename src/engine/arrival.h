@@ -49,7 +49,8 @@ class Landing {
   }
 
   void require(size_t size) const {
-    if (received_ < size) fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", size_t{received_}, size);
+    if (received_ < size)
+      fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", size_t{received_}, size);
   }
 
  private:
