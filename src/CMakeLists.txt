@@ -33,7 +33,7 @@ foreach(layer base transport engine runtime api)
 endforeach()
 
 # At -O2, GCC vectorises no loop whose length it does not know.
-set_source_files_properties(engine/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
+set_source_files_properties(engine/atomic/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
   SKIP_PRECOMPILE_HEADERS ON)
 
 # It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
@@ -41,12 +41,12 @@ set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_B
 # The plug-in has a copy of its own, and must not get this one with its neighbours.
 set_source_files_properties(api/plugins/entry_point.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Its `Kind` is a frame's, where its neighbours' is an operation's.
-set_source_files_properties(engine/channel_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(engine/session/session_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The system calls in which no thread may be cancelled, as options for the linker.
-file(STRINGS base/uncancellable.cpp shields REGEX "^WEFT_SHIELD")
+file(STRINGS base/os/uncancellable.cpp shields REGEX "^WEFT_SHIELD")
 list(TRANSFORM shields REPLACE "^[^,]+, ([a-z0-9_]+),.*$" "LINKER:--wrap=\\1")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS base/uncancellable.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS base/os/uncancellable.cpp)
 
 # Links `target` as a guest in a C program: it exports what `version_script` lists, brings its own C++
 # runtime, and stays mapped after dlclose because its background thread may still be running.

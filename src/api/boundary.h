@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "base/failure.h"
-#include "base/log.h"
+#include "base/log/log.h"
 
 namespace weft {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "api/abi.h"
-#include "base/address.h"
+#include "base/net/address.h"
 
 // Owning fi_info structures. Each part of one is a block of its own on the C heap, because programs replace
 // parts with their own malloc and strdup results. All of these throw std::bad_alloc when memory runs out.

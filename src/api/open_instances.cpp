@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/fork_delay.h"
+#include "base/os/fork_delay.h"
 #include "base/text.h"
 
 namespace weft {

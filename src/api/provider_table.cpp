@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
 #include "transport/verbs/discovery.h"
 
 namespace weft {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/address.h"
-#include "base/log.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/log/log.h"
+#include "base/net/address.h"
 #include "transport/carriers.h"
 
 namespace weft {

@@ -6,10 +6,10 @@
 
 #include <thread>
 
-#include "base/birth.h"
-#include "base/log.h"
-#include "base/settings.h"
-#include "runtime/keeper.h"
+#include "base/config/settings.h"
+#include "base/event/post_time.h"
+#include "base/log/log.h"
+#include "runtime/progress_thread.h"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/outline.h"
+#include "base/log/outline.h"
 #include "runtime/inspection_socket.h"
 #include "runtime/worker.h"
 #include "transport/traffic.h"

@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "base/abstract_name.h"
-#include "base/descriptor.h"
+#include "base/os/abstract_name.h"
+#include "base/os/descriptor.h"
 
 namespace weft {
 

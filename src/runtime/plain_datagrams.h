@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 #include "transport/udp/datagram_socket.h"
 
 namespace weft {

@@ -1,6 +1,6 @@
 #include "runtime/worker.h"
 
-#include "runtime/keeper.h"
+#include "runtime/progress_thread.h"
 
 namespace weft {
 

@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "base/biased_lock.h"
-#include "base/poller.h"
+#include "base/event/biased_lock.h"
+#include "base/event/poller.h"
 
 namespace weft {
 

@@ -17,8 +17,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/random.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/os/random.h"
 #include "transport/wrapping_link.h"
 
 namespace weft {

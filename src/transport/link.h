@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "base/task.h"
+#include "base/event/task.h"
 
 namespace weft {
 

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "base/fork_delay.h"
-#include "base/log.h"
+#include "base/log/log.h"
+#include "base/os/fork_delay.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/task.h"
+#include "base/event/task.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "transport/link.h"
 
 namespace weft {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "base/shaking.h"
+#include "base/config/shaking.h"
 #include "transport/link.h"
 
 namespace weft {

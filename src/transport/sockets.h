@@ -3,8 +3,8 @@
 
 #include <sys/socket.h>
 
-#include "base/address.h"
 #include "base/bytes.h"
+#include "base/net/address.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "engine/wire.h"
+#include "engine/wire/frames.h"
 #include "fixture/siege.h"
 #include "fixture/unloader.h"
 #include "transport/frame_parser.h"

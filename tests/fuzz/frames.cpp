@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 #include "input.h"
 #include "puppet.h"
 

@@ -1,5 +1,5 @@
-#include "engine/endpoint.h"
-#include "engine/reception.h"
+#include "engine/endpoint/endpoint.h"
+#include "engine/session/connection_listener.h"
 #include "input.h"
 #include "puppet.h"
 

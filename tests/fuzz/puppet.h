@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "require.h"
 #include "transport/guarded_link.h"
 #include "transport/port.h"

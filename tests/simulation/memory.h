@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "dice.h"
-#include "engine/buffer.h"
+#include "engine/memory/buffer.h"
 
 namespace weft::simulation {
 

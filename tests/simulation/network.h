@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "dice.h"
 #include "transport/port.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 #include "memory.h"
 #include "network.h"
 

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "engine/farewell.h"
+#include "engine/session/lingering_link.h"
 #include "program.h"
 #include "verdict.h"
 

@@ -12,7 +12,7 @@
 #include <fstream>
 #include <functional>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "transport/verbs/discovery.h"
 #include "transport/verbs/verbs_port.h"
 

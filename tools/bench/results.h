@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/outline.h"
+#include "base/log/outline.h"
 #include "bench/progress.h"
 
 namespace weft::tools {

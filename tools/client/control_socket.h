@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "client/inherited_fd.h"
 
 namespace weft::tools {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "client/discovery.h"
 
 namespace weft::tools {

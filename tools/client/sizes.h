@@ -5,8 +5,8 @@
 
 #include <string_view>
 
+#include "base/config/setting_syntax.h"
 #include "base/failure.h"
-#include "base/setting_syntax.h"
 #include "base/text.h"
 
 namespace weft::tools {

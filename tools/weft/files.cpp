@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "base/descriptor.h"
 #include "base/failure.h"
+#include "base/os/descriptor.h"
 
 namespace weft::tools {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
 #include "base/text.h"
 #include "bench/processors.h"
 #include "client/child.h"

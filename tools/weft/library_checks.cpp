@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
+#include "base/config/settings.h"
 #include "base/failure.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "client/child.h"
 #include "client/discovery.h"

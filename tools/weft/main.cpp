@@ -3,7 +3,7 @@
 #include <climits>
 #include <span>
 
-#include "base/setting_syntax.h"
+#include "base/config/setting_syntax.h"
 #include "base/text.h"
 #include "bench/bench.h"
 #include "bench/remote.h"

@@ -5,7 +5,7 @@
 
 #include "api/discovery/builtin.h"
 #include "api/discovery/unknown_names.h"
-#include "api/objects/open_fabric.h"
+#include "api/objects/domain/open_fabric.h"
 #include "api/plugins/plugin.h"
 #include "base/failure.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 #include "api/discovery/negotiation.h"
 
 #include "api/text/names.h"
-#include "engine/limits.h"
+#include "engine/wire/limits.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #include "api/discovery/offer.h"
 
-#include "engine/limits.h"
+#include "engine/wire/limits.h"
 
 namespace weft {
 namespace {

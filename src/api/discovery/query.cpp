@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
-#include "base/log.h"
+#include "base/log/log.h"
 #include "base/shortage.h"
 #include "base/text.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "api/info.h"
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
 
 namespace weft {
 

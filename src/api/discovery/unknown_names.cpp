@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "api/plugins/search_path.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "base/text.h"
 
 namespace weft {

@@ -9,8 +9,8 @@
 #include "api/boundary.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
-#include "base/fork_delay.h"
-#include "base/log_sink.h"
+#include "base/log/log_sink.h"
+#include "base/os/fork_delay.h"
 #include "base/text.h"
 
 namespace weft {

@@ -9,8 +9,8 @@
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
 #include "api/plugins/plugin.h"
-#include "base/fork_delay.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/os/fork_delay.h"
 #include "base/text.h"
 
 namespace weft {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "api/boundary.h"
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace weft {
 

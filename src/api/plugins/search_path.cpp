@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/config/settings.h"
 #include "base/failure.h"
-#include "base/log.h"
-#include "base/settings.h"
+#include "base/log/log.h"
 #include "base/text.h"
 
 namespace weft {

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "api/text/names.h"
-#include "base/address.h"
+#include "base/net/address.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/collective/schedule.h"
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 
 namespace weft::collective {
 

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "base/log.h"
+#include "base/log/log.h"
 
 namespace weft::shm {
 namespace {

@@ -8,10 +8,10 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/abstract_name.h"
 #include "base/failure.h"
-#include "base/fork_delay.h"
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
+#include "base/os/abstract_name.h"
+#include "base/os/fork_delay.h"
 #include "transport/preamble.h"
 
 namespace weft::shm {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "base/address.h"
-#include "base/descriptor.h"
+#include "base/net/address.h"
+#include "base/os/descriptor.h"
 
 namespace weft::shm {
 

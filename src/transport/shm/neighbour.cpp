@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <string_view>
 
-#include "base/random.h"
+#include "base/os/random.h"
 #include "transport/sockets.h"
 
 namespace weft::shm {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 #include "transport/shm/cross_memory.h"
 #include "transport/shm/ring.h"
 

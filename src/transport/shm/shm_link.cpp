@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "base/poller.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/event/poller.h"
 
 namespace weft::shm {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "transport/link.h"
 #include "transport/redial.h"
+#include "transport/shm/bulk_quota.h"
 #include "transport/shm/local_socket.h"
-#include "transport/shm/long_lap.h"
 #include "transport/shm/segment.h"
 
 namespace weft::shm {

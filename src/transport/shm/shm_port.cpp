@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/random.h"
+#include "base/log/log.h"
+#include "base/os/random.h"
 #include "transport/shm/shm_link.h"
 
 namespace weft::shm {

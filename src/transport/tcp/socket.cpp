@@ -11,10 +11,10 @@
 #include <cerrno>
 #include <chrono>
 
+#include "base/config/settings.h"
 #include "base/failure.h"
-#include "base/fork_delay.h"
-#include "base/random.h"
-#include "base/settings.h"
+#include "base/os/fork_delay.h"
+#include "base/os/random.h"
 
 namespace weft::tcp {
 namespace {

@@ -1,8 +1,8 @@
 // The system calls behind tcp links and ports.
 #pragma once
 
-#include "base/address.h"
-#include "base/descriptor.h"
+#include "base/net/address.h"
+#include "base/os/descriptor.h"
 #include "transport/sockets.h"
 
 namespace weft::tcp {

@@ -7,8 +7,8 @@
 
 #include <cerrno>
 
-#include "base/poller.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/event/poller.h"
 #include "transport/pacing.h"
 #include "transport/tcp/socket.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "transport/frame_parser.h"
 #include "transport/link.h"
 #include "transport/redial.h"

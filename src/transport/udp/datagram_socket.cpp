@@ -5,9 +5,9 @@
 
 #include <cerrno>
 
-#include "base/interfaces.h"
-#include "base/log.h"
-#include "base/poller.h"
+#include "base/event/poller.h"
+#include "base/log/log.h"
+#include "base/net/interfaces.h"
 #include "transport/pacing.h"
 #include "transport/sockets.h"
 #include "transport/udp/socket.h"

@@ -4,9 +4,9 @@
 #include <netinet/in.h>
 #include <sys/uio.h>
 
-#include "base/address.h"
 #include "base/bytes.h"
-#include "base/task.h"
+#include "base/event/task.h"
+#include "base/net/address.h"
 
 namespace weft::udp {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/task.h"
+#include "base/event/task.h"
 
 namespace weft::udp {
 

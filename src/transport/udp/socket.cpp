@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/fork_delay.h"
+#include "base/os/fork_delay.h"
 #include "transport/sockets.h"
 #include "transport/udp/wire.h"
 

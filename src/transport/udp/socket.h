@@ -1,9 +1,9 @@
 // The system calls behind udp sockets, reliable or not.
 #pragma once
 
-#include "base/address.h"
 #include "base/bytes.h"
-#include "base/descriptor.h"
+#include "base/net/address.h"
+#include "base/os/descriptor.h"
 
 namespace weft::udp {
 

@@ -2,10 +2,10 @@
 
 #include <cerrno>
 
-#include "base/log.h"
-#include "base/poller.h"
-#include "base/random.h"
-#include "base/settings.h"
+#include "base/config/settings.h"
+#include "base/event/poller.h"
+#include "base/log/log.h"
+#include "base/os/random.h"
 #include "transport/pacing.h"
 #include "transport/udp/socket.h"
 

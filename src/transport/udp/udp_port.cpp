@@ -2,7 +2,7 @@
 
 #include <sys/epoll.h>
 
-#include "base/log.h"
+#include "base/log/log.h"
 #include "transport/sockets.h"
 #include "transport/udp/udp_link.h"
 

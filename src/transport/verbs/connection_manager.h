@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "transport/verbs/library.h"
 #include "transport/verbs/wire.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/failure.h"
-#include "base/fork_delay.h"
+#include "base/os/fork_delay.h"
 
 namespace weft::verbs {
 namespace {

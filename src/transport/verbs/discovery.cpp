@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "base/shortage.h"
 #include "transport/verbs/connection_manager.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
 
 namespace weft::verbs {
 

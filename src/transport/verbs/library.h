@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "base/descriptor.h"
-#include "base/log.h"
+#include "base/log/log.h"
+#include "base/os/descriptor.h"
 
 namespace weft::verbs {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/event/task.h"
 #include "base/list.h"
-#include "base/task.h"
 #include "transport/verbs/device.h"
 #include "transport/verbs/wire.h"
 

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 namespace weft::verbs {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "transport/thresholds.h"
 #include "transport/verbs/verbs_link.h"
 

@@ -6,7 +6,7 @@
 #include "api/info.h"
 #include "api/open_instances.h"
 #include "api/provider_table.h"
-#include "engine/limits.h"
+#include "engine/wire/limits.h"
 #include "unit/captured_log.h"
 #include "unit/fresh_process.h"
 

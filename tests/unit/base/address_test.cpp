@@ -1,4 +1,4 @@
-#include "base/address.h"
+#include "base/net/address.h"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/failure.h"
-#include "base/interfaces.h"
+#include "base/net/interfaces.h"
 
 namespace weft {
 namespace {

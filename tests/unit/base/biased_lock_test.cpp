@@ -1,4 +1,4 @@
-#include "base/biased_lock.h"
+#include "base/event/biased_lock.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "base/fork_delay.h"
+#include "base/os/fork_delay.h"
 
 #include <gtest/gtest.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "base/log.h"
+#include "base/log/log.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "base/outline.h"
+#include "base/log/outline.h"
 
 #include <gtest/gtest.h>
 

@@ -1,9 +1,9 @@
-#include "base/task.h"
+#include "base/event/task.h"
 
 #include <gtest/gtest.h>
 #include <sys/eventfd.h>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 
 namespace weft::task_test {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/address_journal.h"
+#include "engine/av/address_journal.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/failure.h"
-#include "base/random.h"
-#include "engine/address_book.h"
+#include "base/os/random.h"
+#include "engine/av/address_table.h"
 
 namespace weft {
 namespace {

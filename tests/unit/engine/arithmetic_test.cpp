@@ -1,4 +1,4 @@
-#include "engine/arithmetic.h"
+#include "engine/atomic/arithmetic.h"
 
 #include <gtest/gtest.h>
 #include <rdma/fi_atomic.h>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "engine/small_float.h"
+#include "engine/atomic/small_float.h"
 
 namespace weft::arithmetic {
 namespace {

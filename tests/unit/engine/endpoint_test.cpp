@@ -1,5 +1,5 @@
 // Orders of events that real links produce too seldom to wait for.
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 
 #include <gtest/gtest.h>
 

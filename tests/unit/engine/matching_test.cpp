@@ -6,7 +6,7 @@
 #include <list>
 #include <map>
 
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 
 namespace weft::matching_test {
 namespace {

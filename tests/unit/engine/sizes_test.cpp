@@ -1,7 +1,7 @@
 // Every message touches these, so one that grows costs cache lines. Raise a bound only with a measurement.
 #include <gtest/gtest.h>
 
-#include "engine/endpoint.h"
+#include "engine/endpoint/endpoint.h"
 
 namespace weft {
 namespace {

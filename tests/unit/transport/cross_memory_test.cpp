@@ -6,7 +6,7 @@
 
 #include <future>
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace weft::shm::cross_memory_test {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <sys/resource.h>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "transport/sockets.h"
 
 namespace weft {

@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "transport/shm/long_lap.h"
+#include "transport/shm/bulk_quota.h"
 
 namespace weft::shm::ring_test {
 namespace {

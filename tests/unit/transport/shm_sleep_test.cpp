@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "transport/shm/shm_port.h"
 
 namespace weft::shm::sleep_test {

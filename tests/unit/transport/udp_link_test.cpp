@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "base/poller.h"
+#include "base/event/poller.h"
 #include "transport/sockets.h"
 #include "transport/thresholds.h"
 #include "transport/udp/udp_port.h"

@@ -1,0 +1,198 @@
+// fi_atomic.
+#include "api/objects/calls/transfer_calls.h"
+
+namespace weft {
+namespace {
+
+using arithmetic::Form;
+
+size_t bytes_in(size_t elements, size_t element_size) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(elements, element_size, &bytes) || bytes > limits::kMessageSize)
+    fail(FI_EMSGSIZE, "{} elements are too many for one operation", elements);
+  return bytes;
+}
+
+size_t checked_element_size(Form form, uint32_t op, uint32_t datatype) {
+  if (!arithmetic::supported(form, op, datatype))
+    fail(FI_EOPNOTSUPP, "this call does not have atomic operation {} on type {}", op, datatype);
+  return arithmetic::element_size(datatype);
+}
+
+// The arguments that all calls without a message end with.
+struct Target {
+  fi_addr_t peer;
+  uint64_t address;
+  uint64_t key;
+  fi_datatype datatype;
+  fi_op op;
+  void* context;
+};
+
+ssize_t update_vectors(fid_ep* handle, Form form, Elements operand, Elements compare, Elements result,
+                       const Target& target) {
+  return post_described(handle, Portal::from(handle).transmit_flags, [&](const Portal& portal) {
+    // The remote side is as long as the local one, which the engine cuts it to.
+    const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
+    const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
+                                target.datatype, target.op, target.context};
+    return update_of(form, message, compare, result, portal.transmit_flags);
+  });
+}
+
+ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const void* compare, void* result,
+                       size_t count, const Target& target, bool injects = false) {
+  const uint64_t flags = injects ? kInjectFlags : Portal::from(handle).transmit_flags;
+  return post_described(handle, flags, [&](const Portal&) {
+    const size_t size = bytes_in(count, checked_element_size(form, target.op, target.datatype));
+    const auto array = [&](const void* elements, bool used) {
+      if (used && elements == nullptr && count != 0)
+        fail(FI_EINVAL, "a buffer of {} elements is null", count);
+      return used ? Buffer(elements, size) : Buffer();
+    };
+    AtomicUpdate update{target.peer,
+                        {target.context, flags},
+                        form,
+                        target.op,
+                        target.datatype,
+                        0,
+                        array(operand, target.op != FI_ATOMIC_READ),
+                        array(compare, form == Form::kCompare),
+                        array(result, form != Form::kPlain),
+                        Segments()};
+    update.remote.push_back({target.address, size, target.key});
+    return update;
+  });
+}
+
+[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* handle, const void* operand, size_t count,
+                                                     const Target& target, bool injects) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    const size_t size = count * arithmetic::element_size(target.datatype);
+    const wire::Atomic request =
+        wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
+    return size <= limits::kAtomicSize &&
+           portal.try_update(target.peer, {target.context, injects ? kInjectFlags : portal.transmit_flags},
+                             request, {target.address, size, target.key}, bytes_at(operand, size));
+  };
+  if (operand != nullptr && count <= limits::kAtomicSize &&
+      arithmetic::supported(Form::kPlain, target.op, target.datatype) && try_quickly(handle, attempt))
+    return 0;
+  return update_buffers(handle, Form::kPlain, operand, nullptr, nullptr, count, target, injects);
+}
+
+ssize_t update_message(fid_ep* handle, Form form, const fi_msg_atomic* message, Elements compare,
+                       Elements result, uint64_t flags) {
+  return post_described(handle, flags, [&](const Portal&) {
+    return update_of(form, required(message, "the message"), compare, result, flags);
+  });
+}
+
+template <Form kForm>
+int validate(fid_ep* /*handle*/, fi_datatype datatype, fi_op op, size_t* count) {
+  if (!arithmetic::supported(kForm, op, datatype)) return -FI_EOPNOTSUPP;
+  if (count != nullptr) *count = most_atomic_elements(datatype);
+  return 0;
+}
+
+}  // namespace
+
+Buffer buffer_of(Elements vector, size_t element_size) {
+  if (vector.count != 0) required(vector.pieces, "the vector");
+  Buffer buffer;
+  for (const fi_ioc& piece : std::span(vector.pieces, vector.count)) {
+    if (piece.addr == nullptr && piece.count != 0)
+      fail(FI_EINVAL, "a buffer of {} elements is null", piece.count);
+    buffer.append(piece.addr, bytes_in(piece.count, element_size));
+  }
+  return buffer;
+}
+
+size_t most_atomic_elements(fi_datatype datatype) {
+  return limits::kAtomicSize / arithmetic::element_size(datatype);
+}
+
+AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare, Elements result,
+                       uint64_t flags) {
+  const uint32_t op = message.op;
+  const uint32_t datatype = message.datatype;
+  const size_t size = checked_element_size(form, op, datatype);
+  if ((flags & FI_TAGGED) != 0) fail(FI_EBADFLAGS, "atomics on tagged receive buffers are not offered");
+  if (message.rma_iov_count > limits::kPieces)
+    fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
+  if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
+
+  AtomicUpdate update{message.addr,
+                      transmit_terms(message.context, flags),
+                      form,
+                      op,
+                      datatype,
+                      message.data,
+                      op == FI_ATOMIC_READ ? Buffer() : buffer_of({message.msg_iov, message.iov_count}, size),
+                      form == Form::kCompare ? buffer_of(compare, size) : Buffer(),
+                      form == Form::kPlain ? Buffer() : buffer_of(result, size)};
+  for (const fi_rma_ioc& piece : std::span(message.rma_iov, message.rma_iov_count)) {
+    update.remote.push_back({piece.addr, bytes_in(piece.count, size), piece.key});
+  }
+  return update;
+}
+
+constinit fi_ops_atomic atomic_calls{
+    .size = sizeof atomic_calls,
+    .write =
+        [](fid_ep* ep, const void* operand, size_t count, void*, fi_addr_t peer, uint64_t address,
+           uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_plainly(ep, operand, count, {peer, address, key, type, op, context}, false);
+        },
+    .writev =
+        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, fi_addr_t peer, uint64_t address,
+           uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_vectors(ep, Form::kPlain, {operand, count}, {}, {},
+                                {peer, address, key, type, op, context});
+        },
+    .writemsg = [](fid_ep* ep, const fi_msg_atomic* message,
+                   uint64_t flags) { return update_message(ep, Form::kPlain, message, {}, {}, flags); },
+    .inject =
+        [](fid_ep* ep, const void* operand, size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
+           fi_datatype type, fi_op op) {
+          return update_plainly(ep, operand, count, {peer, address, key, type, op, nullptr}, true);
+        },
+    .readwrite =
+        [](fid_ep* ep, const void* operand, size_t count, void*, void* result, void*, fi_addr_t peer,
+           uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_buffers(ep, Form::kFetch, operand, nullptr, result, count,
+                                {peer, address, key, type, op, context});
+        },
+    .readwritev =
+        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, fi_ioc* result, void**, size_t results,
+           fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_vectors(ep, Form::kFetch, {operand, count}, {}, {result, results},
+                                {peer, address, key, type, op, context});
+        },
+    .readwritemsg =
+        [](fid_ep* ep, const fi_msg_atomic* message, fi_ioc* result, void**, size_t results, uint64_t flags) {
+          return update_message(ep, Form::kFetch, message, {}, {result, results}, flags);
+        },
+    .compwrite =
+        [](fid_ep* ep, const void* operand, size_t count, void*, const void* compare, void*, void* result,
+           void*, fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_buffers(ep, Form::kCompare, operand, compare, result, count,
+                                {peer, address, key, type, op, context});
+        },
+    .compwritev =
+        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, const fi_ioc* compare, void**,
+           size_t compares, fi_ioc* result, void**, size_t results, fi_addr_t peer, uint64_t address,
+           uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_vectors(ep, Form::kCompare, {operand, count}, {compare, compares}, {result, results},
+                                {peer, address, key, type, op, context});
+        },
+    .compwritemsg =
+        [](fid_ep* ep, const fi_msg_atomic* message, const fi_ioc* compare, void**, size_t compares,
+           fi_ioc* result, void**, size_t results, uint64_t flags) {
+          return update_message(ep, Form::kCompare, message, {compare, compares}, {result, results}, flags);
+        },
+    .writevalid = validate<Form::kPlain>,
+    .readwritevalid = validate<Form::kFetch>,
+    .compwritevalid = validate<Form::kCompare>};
+
+}  // namespace weft

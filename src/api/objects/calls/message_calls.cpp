@@ -1,0 +1,250 @@
+// fi_msg and fi_tagged. A plain message is a tagged one in a space of its own, with tag 0.
+#include "api/objects/calls/transfer_calls.h"
+
+namespace weft {
+namespace {
+
+constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
+constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
+
+// Which flags a call has besides its own.
+enum class Defaults { kOfEndpoint, kOfInject };
+
+Send send_of(Space space, const fi_msg_tagged& message, const Terms& terms) {
+  return {message.addr, terms, space, message.tag, message.data};
+}
+
+[[gnu::noinline]] ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message,
+                                       Terms terms) {
+  if ((terms.flags & FI_TRIGGER) != 0) {
+    return post_triggered(handle,
+                          [&](Portal& portal) { return postpone_send(portal, space, message, terms.flags); });
+  }
+  return post_to(handle, [&](Portal& portal) {
+    Transmitter& transmitter = portal.transmitter();
+    const Buffer source = local_buffer_of(message.msg_iov, message.iov_count);
+    const Send send = send_of(space, message, terms);
+    if (!source.contiguous()) return portal.endpoint->post(transmitter, send, source);
+
+    return portal.endpoint->send(transmitter, send, source.first_piece());
+  });
+}
+
+ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  return send_message(handle, space, message, transmit_terms(message.context, flags));
+}
+
+template <Defaults kDefaults, uint64_t kFlags>
+[[gnu::always_inline]] inline uint64_t flags_of_send(const Portal& portal) {
+  return kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
+}
+
+template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
+[[gnu::noinline]] ssize_t send_any_buffer(fid_ep* handle, const void* data, size_t size,
+                                          fi_addr_t destination, uint64_t tag, uint64_t remote_data,
+                                          void* context) {
+  const uint64_t flags = flags_of_send<kDefaults, kFlags>(Portal::from(handle));
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  const iovec piece{const_cast<void*>(data), size};
+  return send_message(handle, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
+                      Terms{context, flags});
+}
+
+// A tiny message goes from here into shared memory without a call.
+template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
+[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
+                                                  fi_addr_t destination, uint64_t tag, uint64_t remote_data,
+                                                  void* context) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    const Terms terms{context, flags_of_send<kDefaults, kFlags>(portal)};
+    return portal.try_send<Way::kStraightToRing>({destination, terms, kSpace, tag, remote_data},
+                                                 bytes_at(data, size));
+  };
+  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return send_any_buffer<kSpace, kDefaults, kFlags>(handle, data, size, destination, tag, remote_data,
+                                                    context);
+}
+
+// A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.
+void probe(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  const Terms terms{message.context, flags & (FI_COMPLETION | kProbeFlags)};
+  if ((flags & (FI_PEEK | FI_CLAIM)) == 0) fail(FI_EBADFLAGS, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
+  if ((flags & FI_CLAIM) != 0 && message.context == nullptr) fail(FI_EINVAL, "FI_CLAIM needs a context");
+  if ((flags & FI_PEEK) != 0)
+    return portal.receive_queue().peek(
+        space, portal.selector(space, message.addr, message.tag, message.ignore), terms);
+  portal.receive_queue().claim(
+      (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), terms);
+}
+
+ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  if ((flags & FI_TRIGGER) != 0)
+    return post_triggered(handle,
+                          [&](Portal& portal) { return postpone_receive(portal, space, message, flags); });
+  return post_to(handle, [&](Portal& portal) {
+    if ((flags & kProbeFlags) != 0) {
+      probe(portal, space, message, flags);
+      return true;
+    }
+    const Buffer buffer = local_buffer_of(message.msg_iov, message.iov_count);
+
+    portal.receive_queue().post(space, portal.selector(space, message.addr, message.tag, message.ignore),
+                                buffer, {message.context, flags & kReceiveFlags});
+    return true;
+  });
+}
+
+// Programs post a null buffer with a length to take empty messages. It has no room, so any other message
+// ends it with FI_ETRUNC.
+template <Space kSpace>
+[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* handle, void* data, size_t size, fi_addr_t source,
+                                                uint64_t tag, uint64_t ignore, void* context) {
+  const iovec piece{data, data == nullptr ? 0 : size};
+  return receive_message(handle, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
+                         Portal::from(handle).receive_flags);
+}
+
+template <Space kSpace>
+[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
+                                                     fi_addr_t source, uint64_t tag, uint64_t ignore,
+                                                     void* context) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return (portal.receive_flags & FI_TRIGGER) == 0 &&
+           portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
+                              {context, portal.receive_flags & kReceiveFlags});
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return receive_buffer_slowly<kSpace>(handle, data, size, source, tag, ignore, context);
+}
+
+ssize_t refuse_null_message(fid_ep* handle) {
+  return Portal::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
+}
+
+constexpr Space kPlain = Space::kPlain;
+constexpr Space kTagged = Space::kTagged;
+constexpr Defaults kOfEndpoint = Defaults::kOfEndpoint;
+constexpr Defaults kOfInject = Defaults::kOfInject;
+
+}  // namespace
+
+Postponed postpone_send(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  Send send = send_of(space, message, transmit_terms(message.context, flags));
+  return {portal, send.terms, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
+          [&portal, send,
+           source = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) mutable {
+            send.terms = terms;
+            portal.endpoint->post(portal.transmitter(), send, source);
+          }};
+}
+
+Postponed postpone_receive(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
+  return {portal,
+          {message.context, flags & kReceiveFlags},
+          Envelope::flags_of(space),
+          [&portal, space, message,
+           buffer = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) {
+            portal.receive_queue().post(
+                space, portal.selector(space, message.addr, message.tag, message.ignore), buffer, terms);
+          }};
+}
+
+constinit fi_ops_msg message_calls{
+    .size = sizeof message_calls,
+    .recv = [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t source,
+               void* context) { return receive_buffer<kPlain>(ep, data, size, source, 0, 0, context); },
+    .recvv =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, void* context) {
+          return receive_message(ep, kPlain, {pieces, nullptr, count, source, 0, 0, context},
+                                 Portal::from(ep).receive_flags);
+        },
+    .recvmsg =
+        [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
+          return message == nullptr ? refuse_null_message(ep)
+                                    : receive_message(ep, kPlain, as_tagged(*message), flags);
+        },
+    .send =
+        [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t destination, void* context) {
+          return send_buffer<kPlain, kOfEndpoint>(ep, data, size, destination, 0, 0, context);
+        },
+    .sendv =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, void* context) {
+          return send_message(ep, kPlain, {pieces, nullptr, count, destination, 0, 0, context},
+                              Portal::from(ep).transmit_flags);
+        },
+    .sendmsg =
+        [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
+          return message == nullptr ? refuse_null_message(ep)
+                                    : send_message(ep, kPlain, as_tagged(*message), flags);
+        },
+    .inject =
+        [](fid_ep* ep, const void* data, size_t size, fi_addr_t destination) {
+          return send_buffer<kPlain, kOfInject>(ep, data, size, destination, 0, 0, nullptr);
+        },
+    .senddata =
+        [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t destination,
+           void* context) {
+          return send_buffer<kPlain, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, destination, 0,
+                                                                     remote_data, context);
+        },
+    .injectdata =
+        [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t destination) {
+          return send_buffer<kPlain, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, destination, 0,
+                                                                   remote_data, nullptr);
+        }};
+
+constinit fi_ops_tagged tagged_calls{
+    .size = sizeof tagged_calls,
+    .recv =
+        [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t source, uint64_t tag, uint64_t ignore,
+           void* context) { return receive_buffer<kTagged>(ep, data, size, source, tag, ignore, context); },
+    .recvv =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, uint64_t tag,
+           uint64_t ignore, void* context) {
+          return receive_message(ep, kTagged, {pieces, nullptr, count, source, tag, ignore, context},
+                                 Portal::from(ep).receive_flags);
+        },
+    .recvmsg =
+        [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {
+          return message == nullptr ? refuse_null_message(ep) : receive_message(ep, kTagged, *message, flags);
+        },
+    .send =
+        [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t destination, uint64_t tag,
+           void* context) {
+          return send_buffer<kTagged, kOfEndpoint>(ep, data, size, destination, tag, 0, context);
+        },
+    .sendv =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, uint64_t tag,
+           void* context) {
+          return send_message(ep, kTagged, {pieces, nullptr, count, destination, tag, 0, context},
+                              Portal::from(ep).transmit_flags);
+        },
+    .sendmsg =
+        [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {
+          return message == nullptr ? refuse_null_message(ep) : send_message(ep, kTagged, *message, flags);
+        },
+    .inject =
+        [](fid_ep* ep, const void* data, size_t size, fi_addr_t destination, uint64_t tag) {
+          return send_buffer<kTagged, kOfInject>(ep, data, size, destination, tag, 0, nullptr);
+        },
+    .senddata =
+        [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t destination,
+           uint64_t tag, void* context) {
+          return send_buffer<kTagged, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, destination, tag,
+                                                                      remote_data, context);
+        },
+    .injectdata =
+        [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t destination,
+           uint64_t tag) {
+          return send_buffer<kTagged, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, destination, tag,
+                                                                    remote_data, nullptr);
+        }};
+
+}  // namespace weft

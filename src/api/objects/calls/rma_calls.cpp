@@ -1,0 +1,116 @@
+// fi_rma.
+#include "api/objects/calls/transfer_calls.h"
+
+namespace weft {
+namespace {
+
+using Direction = RemoteAccess::Direction;
+
+// `local` is a pointer and a size, or a vector and its count.
+template <Direction kDirection, class Local>
+[[gnu::noinline]] ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
+                                 uint64_t address, uint64_t key, Terms terms, uint64_t remote_data = 0) {
+  return post_described(handle, terms.flags, [&](const Portal&) {
+    RemoteAccess access{peer, terms, kDirection, remote_data, Buffer(), Segments()};
+    if constexpr (std::is_same_v<Local, const iovec>) {
+      access.local = local_buffer_of(local, length);
+    } else {
+      if (local == nullptr && length != 0) fail(FI_EINVAL, "a buffer of {} bytes is null", length);
+      access.local = Buffer(local, length);
+    }
+    access.remote.push_back({address, access.local.size(), key});
+    return access;
+  });
+}
+
+[[gnu::always_inline]] inline ssize_t write_buffer(fid_ep* handle, const void* data, size_t size,
+                                                   fi_addr_t peer, uint64_t address, uint64_t key,
+                                                   Terms terms, uint64_t remote_data = 0) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return portal.try_update(peer, terms, wire::Write{.data = remote_data}, {address, size, key},
+                             bytes_at(data, size));
+  };
+  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return access<Direction::kWrite>(handle, data, size, peer, address, key, terms, remote_data);
+}
+
+template <uint64_t kFlags>
+[[gnu::noinline]] ssize_t inject_any(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+                                     uint64_t address, uint64_t key, uint64_t remote_data) {
+  return write_buffer(handle, data, size, peer, address, key, {nullptr, kFlags}, remote_data);
+}
+
+template <uint64_t kFlags>
+[[gnu::always_inline]] inline ssize_t inject(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+                                             uint64_t address, uint64_t key, uint64_t remote_data) {
+  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+    return portal.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
+                                                   {address, size, key}, bytes_at(data, size));
+  };
+  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+    return 0;
+  return inject_any<kFlags>(handle, data, size, peer, address, key, remote_data);
+}
+
+template <Direction kDirection>
+ssize_t access_message(fid_ep* handle, const fi_msg_rma* message, uint64_t flags) {
+  return post_described(handle, flags, [&](const Portal&) {
+    return access_of(kDirection, required(message, "the message"), flags);
+  });
+}
+
+Terms usual(fid_ep* handle, void* context, uint64_t flags = 0) {
+  return {context, Portal::from(handle).transmit_flags | flags};
+}
+
+}  // namespace
+
+RemoteAccess access_of(Direction direction, const fi_msg_rma& message, uint64_t flags) {
+  if (message.rma_iov_count > limits::kPieces)
+    fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
+  if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
+  RemoteAccess access{message.addr, transmit_terms(message.context, flags), direction, message.data,
+                      local_buffer_of(message.msg_iov, message.iov_count)};
+  for (const fi_rma_iov& piece : std::span(message.rma_iov, message.rma_iov_count))
+    access.remote.push_back({piece.addr, piece.len, piece.key});
+  return access;
+}
+
+constinit fi_ops_rma rma_calls{
+    .size = sizeof rma_calls,
+    .read =
+        [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t peer, uint64_t address, uint64_t key,
+           void* context) {
+          return access<Direction::kRead>(ep, data, size, peer, address, key, usual(ep, context));
+        },
+    .readv =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t peer, uint64_t address,
+           uint64_t key, void* context) {
+          return access<Direction::kRead>(ep, pieces, count, peer, address, key, usual(ep, context));
+        },
+    .readmsg = access_message<Direction::kRead>,
+    .write =
+        [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t peer, uint64_t address, uint64_t key,
+           void* context) { return write_buffer(ep, data, size, peer, address, key, usual(ep, context)); },
+    .writev =
+        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t peer, uint64_t address,
+           uint64_t key, void* context) {
+          return access<Direction::kWrite>(ep, pieces, count, peer, address, key, usual(ep, context));
+        },
+    .writemsg = access_message<Direction::kWrite>,
+    .inject = [](fid_ep* ep, const void* data, size_t size, fi_addr_t peer, uint64_t address,
+                 uint64_t key) { return inject<kInjectFlags>(ep, data, size, peer, address, key, 0); },
+    .writedata =
+        [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t peer,
+           uint64_t address, uint64_t key, void* context) {
+          return write_buffer(ep, data, size, peer, address, key, usual(ep, context, FI_REMOTE_CQ_DATA),
+                              remote_data);
+        },
+    .injectdata =
+        [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t peer, uint64_t address,
+           uint64_t key) {
+          return inject<kInjectFlags | FI_REMOTE_CQ_DATA>(ep, data, size, peer, address, key, remote_data);
+        }};
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+#include "api/objects/completion/waitable.h"
+
+#include "api/objects/completion/completion_queue_object.h"
+#include "api/objects/completion/counter_object.h"
+#include "api/objects/completion/event_queue.h"
+#include "api/objects/completion/wait_sets.h"
+
+namespace weft {
+
+Waitable::Waitable(std::atomic<size_t>& use_count, fi_wait_obj kind, fid_wait* set)
+    : use_count_(use_count), kind_(kind) {
+  if (kind == FI_WAIT_MUTEX_COND) fail(FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered; use FI_WAIT_FD");
+  if (static_cast<unsigned>(kind) > FI_WAIT_POLLFD)
+    fail(FI_EINVAL, "there is no wait object {}", static_cast<int>(kind));
+  if (kind != FI_WAIT_SET) return;
+  set_ = Use(required(WaitSet::try_from(set == nullptr ? nullptr : &set->fid), "the wait set"));
+}
+
+Waitable::~Waitable() = default;
+
+void Waitable::enter_set() {
+  if (set_) set_->add(*this);
+}
+
+void Waitable::leave_set() noexcept {
+  if (set_) set_->remove(*this);
+}
+
+void Waitable::require_wait_object() const {
+  if (kind_ == FI_WAIT_NONE) fail(FI_EINVAL, "an object opened with FI_WAIT_NONE cannot be waited on");
+}
+
+int Waitable::control_waiting(int command, void* argument) {
+  if (command != FI_GETWAIT && command != FI_GETWAITOBJ)
+    fail(FI_ENOSYS, "this object does not have control command {}", command);
+  if (argument == nullptr) fail(FI_EINVAL, "the control argument is null");
+  if (command == FI_GETWAITOBJ) {
+    *static_cast<fi_wait_obj*>(argument) = kind_ == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind_;
+  } else if (kind_ == FI_WAIT_NONE || kind_ == FI_WAIT_YIELD) {
+    fail(FI_ENODATA, "this object has no wait descriptor");
+  } else if (kind_ == FI_WAIT_POLLFD) {
+    // One descriptor, which never changes.
+    auto& list = *static_cast<fi_wait_pollfd*>(argument);
+    list.change_index = 1;
+    if (std::exchange(list.nfds, 1) == 0) return -FI_ETOOSMALL;
+    required(list.fd, "the array of descriptors") = {.fd = descriptor(), .events = POLLIN};
+  } else {
+    *static_cast<int*>(argument) = descriptor();
+  }
+  return 0;
+}
+
+Waitable& waitable_of(struct fid* object) {
+  if (auto* queue = CompletionQueueObject::try_from(object)) return *queue;
+  if (auto* counter = CounterObject::try_from(object)) return *counter;
+  if (auto* queue = EventQueue::try_from(object)) return *queue;
+  if (auto* set = WaitSet::try_from(object)) return *set;
+  fail(FI_EINVAL, "only this library's queues, counters and wait sets can be waited on");
+}
+
+}  // namespace weft

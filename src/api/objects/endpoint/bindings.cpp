@@ -1,0 +1,72 @@
+#include "api/objects/endpoint/bindings.h"
+
+namespace weft {
+namespace {
+
+template <class Sink>
+void join_sink(Portal& portal, Sink& sink) {
+  if (&sink.domain() != &portal.domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
+  portal.join(sink);
+}
+
+}  // namespace
+
+bool Bindings::bind(Portal& portal, struct fid* other, uint64_t flags, Reporter* transmit,
+                    Reporter* receive) {
+  if (auto* queue = CompletionQueueObject::try_from(other)) {
+    join_sink(portal, *queue);
+    const Hold hold(portal);
+    bind_queue(*queue, flags, transmit, receive);
+    return true;
+  }
+  if (auto* counter = CounterObject::try_from(other)) {
+    join_sink(portal, *counter);
+    const Hold hold(portal);
+    bind_counter(*counter, flags, transmit, receive);
+    return true;
+  }
+  return false;
+}
+
+void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, Reporter* transmit,
+                          Reporter* receive) {
+  if ((flags & (FI_TRANSMIT | FI_RECV)) == 0 ||
+      (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0) {
+    fail(FI_EBADFLAGS, "a completion queue is bound for FI_TRANSMIT, FI_RECV or both, not for {:#x}", flags);
+  }
+  const std::array sides{(flags & FI_TRANSMIT) != 0 ? transmit : nullptr,
+                         (flags & FI_RECV) != 0 ? receive : nullptr};
+  for (const Reporter* side : sides) {
+    if (side != nullptr && side->queue != nullptr)
+      fail(FI_EINVAL, "that side already has a completion queue");
+  }
+  queues_.emplace_back(queue);
+  for (Reporter* side : sides) {
+    if (side == nullptr) continue;
+    side->queue = &queue.queue();
+    side->selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
+  }
+}
+
+void Bindings::bind_counter(CounterObject& counter, uint64_t flags, Reporter* transmit, Reporter* receive) {
+  const auto slot = [&](uint64_t flag, Reporter* side, Counted counted) {
+    return (flags & flag) != 0 && side != nullptr ? &side->counters[counted] : nullptr;
+  };
+  if (flags == 0 ||
+      (flags & ~(FI_SEND | FI_READ | FI_WRITE | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
+    fail(FI_EBADFLAGS, "a counter cannot be bound for {:#x}", flags);
+  }
+  const std::array slots{slot(FI_SEND, transmit, kMessages),    slot(FI_READ, transmit, kReads),
+                         slot(FI_WRITE, transmit, kWrites),     slot(FI_RECV, receive, kMessages),
+                         slot(FI_REMOTE_READ, receive, kReads), slot(FI_REMOTE_WRITE, receive, kWrites)};
+  for (Counter* const* place : slots) {
+    if (place != nullptr && *place != nullptr)
+      fail(FI_EINVAL, "that kind of operation already has a counter");
+  }
+  counters_.emplace_back(counter);
+  for (Counter** place : slots) {
+    if (place != nullptr) *place = counter.counter().get();
+  }
+}
+
+}  // namespace weft

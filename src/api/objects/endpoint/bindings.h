@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "api/objects/completion/completion_queue_object.h"
+#include "api/objects/completion/counter_object.h"
+#include "api/objects/endpoint/endpoint_handle.h"
+
+namespace weft {
+
+// The completion queues and counters that are bound to a portal.
+class Bindings {
+ public:
+  // False if `other` is neither. A portal that lacks a side passes null for its reporter. Counters may be
+  // bound at any time, as OpenSHMEM does after enabling.
+  bool bind(Portal& portal, struct fid* other, uint64_t flags, Reporter* transmit, Reporter* receive);
+
+ private:
+  void bind_queue(CompletionQueueObject& queue, uint64_t flags, Reporter* transmit, Reporter* receive);
+  void bind_counter(CounterObject& counter, uint64_t flags, Reporter* transmit, Reporter* receive);
+
+  std::vector<Use<CompletionQueueObject>> queues_;
+  std::vector<Use<CounterObject>> counters_;
+};
+
+}  // namespace weft

@@ -1,0 +1,88 @@
+#include "api/objects/endpoint/contexts.h"
+
+#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/endpoint/endpoint_object.h"
+
+namespace weft {
+
+ScalableContext::ScalableContext(EndpointObject& owner, Transmitter* transmitter, Inbox* inbox,
+                                 uint64_t default_flags, bool& taken, void* context)
+    : Portal(owner.domain(), inbox != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
+      scalable_(owner),
+      transmit_side_(transmitter),
+      inbox_(inbox),
+      taken_(taken) {
+  const Hold hold(*this);
+  if (taken) fail(FI_EBUSY, "that context of the scalable endpoint is already open");
+  taken = true;
+  owner_ = &owner;
+  endpoint = &owner.engine();
+  caps_ = owner.caps();
+  (inbox != nullptr ? receive_flags : transmit_flags) = default_flags & kOperationFlags;
+}
+
+ScalableContext::~ScalableContext() {
+  domain().deferred_work().forget(static_cast<Portal*>(this));
+  const Hold hold(*this);
+  endpoint->close_context(inbox_ != nullptr ? inbox_->reporter : transmit_side_->reporter);
+  if (inbox_ != nullptr && !inbox_->queue->shared) {
+    const Failure closed(FI_ECANCELED, "its context was closed");
+    for (const Space space : {Space::kPlain, Space::kTagged})
+      inbox_->queue->fail_receives(space, kAnyPeer, closed);
+  }
+  taken_ = false;
+}
+
+int ScalableContext::bind(struct fid* other, uint64_t flags) {
+  // A context has one side, so a completion queue needs no flag to say which.
+  if (CompletionQueueObject::try_from(other) != nullptr) flags |= inbox_ != nullptr ? FI_RECV : FI_TRANSMIT;
+  if (bindings_.bind(*this, other, flags, transmit_side_ != nullptr ? &transmit_side_->reporter : nullptr,
+                     inbox_ != nullptr ? &inbox_->reporter : nullptr)) {
+    return 0;
+  }
+  // Some programs repeat the binding of the address vector on each context.
+  if (other != nullptr && owner_->address_vector() != nullptr && other == &owner_->address_vector()->fid)
+    return 0;
+  return owner_->bind(other, flags);
+}
+
+void ScalableContext::enable(Worker& worker) {
+  owner_->open(worker);
+  publish(transmit_side_, own_receive_queue());
+}
+
+SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& attr, void* context)
+    : Portal(domain, FI_CLASS_SRX_CTX, context, domain.common_member()), queue_(domain.log()) {
+  caps_ = attr.caps | domain.info().caps;
+  receive_flags = attr.op_flags & kOperationFlags;
+  queue_->shared = true;
+  publish(nullptr, &*queue_);
+}
+
+SharedReceiveContext::~SharedReceiveContext() {
+  domain().deferred_work().forget(static_cast<Portal*>(this));
+  const Hold hold(*this);
+  queue_.reset();
+}
+
+int SharedReceiveContext::bind(struct fid* other, uint64_t flags) {
+  if (bindings_.bind(*this, other, flags, nullptr, &queue_->reporter)) return 0;
+  // The endpoints bring the address vector.
+  if (AddressVector::try_from(other) != nullptr) return 0;
+  fail(FI_EINVAL, "that kind of object cannot be bound to a shared receive context");
+}
+
+SharedTransmitContext::SharedTransmitContext(Domain& domain, void* context)
+    : Object(FI_CLASS_STX_CTX, context, domain.log()), domain_(domain) {
+  static constinit fi_ops_ep table{.size = sizeof table,
+                                   .cancel = kUnsupported,
+                                   .getopt = kUnsupported,
+                                   .setopt = kUnsupported,
+                                   .tx_ctx = kUnsupported,
+                                   .rx_ctx = kUnsupported,
+                                   .rx_size_left = kUnsupported,
+                                   .tx_size_left = kUnsupported};
+  ops = &table;
+}
+
+}  // namespace weft

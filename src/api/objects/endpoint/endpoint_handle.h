@@ -1,0 +1,122 @@
+#pragma once
+
+#include <rdma/fi_endpoint.h>
+
+#include "api/objects/domain/domain.h"
+#include "engine/endpoint/endpoint.h"
+
+namespace weft {
+
+class EndpointObject;
+
+// Whatever a program holds as a `fid_ep`: an endpoint, one context of a scalable endpoint, a shared
+// receive context or an alias. They differ in how they are set up; data moves through all alike.
+class Portal : public Object<Portal, fid_ep>, public Member {
+ public:
+  static constexpr fi_log_subsys kSubsystem = FI_LOG_EP_CTRL;
+
+  virtual ~Portal() = default;
+
+  [[nodiscard]] Domain& domain() const { return *domain_; }
+  // The endpoint that it is, or is part of. Null for a shared receive context.
+  [[nodiscard]] EndpointObject* owner() const { return owner_; }
+
+  // These need the lock, and throw if the portal has no such side or is not enabled.
+  [[gnu::always_inline]] Transmitter& transmitter() const {
+    if (transmitter_ == nullptr) [[unlikely]]
+      fail_unusable("transmit");
+    return *transmitter_;
+  }
+  [[gnu::always_inline]] ReceiveQueue& receive_queue() const {
+    if (receive_queue_ == nullptr) [[unlikely]]
+      fail_unusable("receive");
+    return *receive_queue_;
+  }
+  [[nodiscard]] Selector selector(Space space, fi_addr_t source, uint64_t tag, uint64_t ignore) const {
+    if (!is_directed(space, source)) return {kAnyPeer, tag, ignore};
+    return {(endpoint != nullptr ? *endpoint : sharing_endpoint()).source_id(source), tag, ignore};
+  }
+
+  // The quick ways, which need the lock too. If one returns false it has done nothing.
+  template <Way kWay = Way::kAnyLink>
+  [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
+    return transmitter_ != nullptr && endpoint->try_send<kWay>(*transmitter_, send, payload);
+  }
+  template <Way kWay = Way::kAnyLink, class Request>
+  [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const Terms& terms,
+                                                    const Request& request, const wire::Segment& segment,
+                                                    Bytes payload) const {
+    return transmitter_ != nullptr &&
+           endpoint->try_update<kWay>(*transmitter_, peer, terms, request, segment, payload);
+  }
+  [[nodiscard, gnu::always_inline]] bool try_receive(Space space, fi_addr_t source, uint64_t tag,
+                                                     uint64_t ignore, const Buffer& buffer,
+                                                     const Terms& terms) const noexcept {
+    PeerId sender = kAnyPeer;
+    if (is_directed(space, source) &&
+        (endpoint == nullptr || (sender = endpoint->known_source_id(source)) == kAnyPeer))
+      return false;
+    return receive_queue_ != nullptr && receive_queue_->try_post(space, {sender, tag, ignore}, buffer, terms);
+  }
+
+  virtual int bind(struct fid* other, uint64_t flags) = 0;
+  int control(int command, void* argument);
+
+  // Null for a shared receive context.
+  Endpoint* endpoint = nullptr;
+  // For calls that take no flags.
+  uint64_t transmit_flags = 0;
+  uint64_t receive_flags = 0;
+
+ protected:
+  // With `companion`'s worker, or with a new one.
+  Portal(Domain& domain, size_t fid_class, void* context, Member* companion);
+
+  // Called with the lock held.
+  virtual void enable(Worker& worker) = 0;
+  // Opens the data path, for the aliases too. Either side may be null.
+  void publish(Transmitter* transmitter, ReceiveQueue* receive_queue);
+  // The queue that options apply to, enabled or not. Null if there is none.
+  virtual ReceiveQueue* own_receive_queue() = 0;
+
+  EndpointObject* owner_ = nullptr;
+  uint64_t caps_ = 0;
+
+ private:
+  class Alias;
+
+  [[nodiscard]] bool is_directed(Space space, fi_addr_t source) const {
+    const uint64_t directing =
+        space == Space::kTagged ? FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV : FI_DIRECTED_RECV;
+    return source != FI_ADDR_UNSPEC && (caps_ & directing) != 0;
+  }
+  [[noreturn]] static void fail_unusable(const char* side);
+  [[nodiscard]] Endpoint& sharing_endpoint() const;
+  uint64_t& flags_for(uint64_t sides);
+  EndpointObject& require_owner() const;
+  [[nodiscard]] size_t largest_message() const;
+
+  ssize_t cancel(void* context);
+  int get_option(int level, int name, void* value, size_t* size);
+  int set_option(int level, int name, const void* value, size_t size);
+  ssize_t receives_left();
+  ssize_t transmits_left();
+  // Forwards a call to the owner.
+  template <auto kMethod>
+  struct ToOwner;
+
+  Transmitter* transmitter_ = nullptr;
+  ReceiveQueue* receive_queue_ = nullptr;
+  Use<Domain> domain_;
+  std::vector<Portal*> aliases_;
+};
+
+// Throws if the vector is too long.
+inline Buffer buffer_of(const iovec* pieces, size_t count) {
+  if (count != 0) required(pieces, "the vector");
+  Buffer buffer;
+  for (const iovec& piece : std::span(pieces, count)) buffer.append(piece.iov_base, piece.iov_len);
+  return buffer;
+}
+
+}  // namespace weft

@@ -1,0 +1,138 @@
+#include "api/objects/endpoint/naming.h"
+
+#include <netinet/in.h>
+
+#include "api/info.h"
+#include "api/objects/object.h"
+#include "base/net/interfaces.h"
+#include "engine/wire/limits.h"
+
+namespace weft {
+namespace {
+
+std::string key_of(const fi_info& info, const fi_info& domain_info) {
+  for (const auto& [key, size] :
+       {std::pair{info.ep_attr->auth_key, info.ep_attr->auth_key_size},
+        {info.domain_attr->auth_key, info.domain_attr->auth_key_size},
+        {domain_info.domain_attr->auth_key, domain_info.domain_attr->auth_key_size}}) {
+    if (key == nullptr || size == 0) continue;
+    if (size > limits::kAuthKeySize)
+      fail(FI_EINVAL, "an authorisation key has at most {} bytes", limits::kAuthKeySize);
+    return {reinterpret_cast<const char*>(key), size};
+  }
+  return settings().auth_key;
+}
+
+}  // namespace
+
+int family_of(uint32_t address_format) {
+  return address_format == FI_SOCKADDR_IN    ? AF_INET
+         : address_format == FI_SOCKADDR_IN6 ? AF_INET6
+                                             : AF_UNSPEC;
+}
+
+size_t encoded_size_at(uint32_t address_format, const void* address) {
+  if (address_format == FI_ADDR_STR) return std::strlen(static_cast<const char*>(address)) + 1;
+  int family = family_of(address_format);
+  if (family == AF_UNSPEC) family = load<sa_family_t>(static_cast<const std::byte*>(address));
+  return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+}
+
+Address decode_peer(uint32_t address_format, const void* address) {
+  if (address == nullptr) fail(FI_EINVAL, "the address is null");
+  const auto decoded = Address::decode(address_format, address, encoded_size_at(address_format, address));
+  if (!decoded) fail(FI_EINVAL, "the address is not in this domain's format");
+  if (decoded->is_ip() && decoded->is_wildcard())
+    fail(FI_EADDRNOTAVAIL, "{} names no host", decoded->to_string());
+  return *decoded;
+}
+
+Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info)
+    : provider_(provider),
+      format_(info.addr_format),
+      domain_name_(info.domain_attr->name != nullptr ? info.domain_attr->name : ""),
+      options_{carriers_of(provider, info.ep_attr->type), source_of(info), info.ep_attr->type == FI_EP_MSG,
+               key_of(info, domain_info)},
+      plain_(is_plain(provider, info.ep_attr->type)) {}
+
+// The domain's own interface if it has an address of that family, and otherwise the best one.
+Address Naming::default_host(int family) const {
+  if (is_local_only(options_.carriers)) return Address::loopback(family == AF_INET6 ? AF_INET6 : AF_INET);
+  Address best;
+  for (const DomainOffer& domain : provider_.domains(provider_, list_interfaces())) {
+    if (family != AF_UNSPEC && domain.address.family() != family) continue;
+    if (domain.name == domain_name_) return domain.address;
+    if (best.empty()) best = domain.address;
+  }
+  if (best.empty()) fail(FI_EADDRNOTAVAIL, "no network interface has an address in the endpoint's format");
+  return best;
+}
+
+Address Naming::address_to_bind() const {
+  const bool takes_name = format_ == FI_ADDR_STR && is_local_only(options_.carriers);
+  return options_.address.empty() && !takes_name ? default_host(family_of(format_)) : options_.address;
+}
+
+Address Naming::name_for(const Address& bound) const {
+  return bound.is_ip() && bound.is_wildcard() ? default_host(bound.family()).with_port(bound.port()) : bound;
+}
+
+udp::DatagramSocket& Naming::socket(Poller& poller) {
+  if (socket_) return *socket_;
+  auto socket = std::make_unique<udp::DatagramSocket>(poller, address_to_bind());
+  name_ = name_for(socket->address());
+  return *(socket_ = std::move(socket));
+}
+
+Gateway& Naming::gateway(Poller& poller) {
+  if (gateway_) return *gateway_;
+  Gateway::Options options = options_;
+  options.address = address_to_bind();
+  auto gateway = std::make_unique<Gateway>(poller, std::move(options));
+  const Address name = name_for(gateway->address());
+  if (!options_.connected) gateway->listen();
+  name_ = name;
+  return *(gateway_ = std::move(gateway));
+}
+
+const Address& Naming::name(Poller& poller) {
+  if (name_.empty() && plain_) socket(poller);
+  if (name_.empty()) gateway(poller);
+  return name_;
+}
+
+Address Naming::release() noexcept {
+  const Address address = gateway_ ? gateway_->address() : socket_ ? socket_->address() : options_.address;
+  gateway_.reset();
+  socket_.reset();
+  name_ = {};
+  return address;
+}
+
+void Naming::set(Poller& poller, const void* address, size_t size) {
+  const auto decoded = address == nullptr ? std::nullopt : Address::decode(format_, address, size);
+  if (!decoded) fail(FI_EINVAL, "the {} bytes given are no address in the endpoint's format", size);
+  const Address before = release();
+  options_.address = *decoded;
+  try {
+    name(poller);
+  } catch (const std::exception&) {
+    options_.address = before;
+    throw;
+  }
+}
+
+int Naming::write(const Address& value, void* address, size_t* size) const {
+  const size_t room = address == nullptr ? 0 : required(size, "the address length");
+  required(size, "the address length") = value.encode(format_, address, room);
+  return *size <= room ? 0 : -FI_ETOOSMALL;
+}
+
+void Naming::forbid_shared_memory() {
+  if (is_local_only(options_.carriers))
+    fail(FI_EOPNOTSUPP, "the {} provider has nothing but shared memory", provider_.name);
+  options_.carriers.shm = false;
+  if (gateway_) gateway_->give_up_shared_memory();
+}
+
+}  // namespace weft

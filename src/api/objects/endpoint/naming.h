@@ -1,0 +1,70 @@
+// How active and passive endpoints get their addresses, and how programs write those of their peers.
+#pragma once
+
+#include <memory>
+
+#include "api/provider_table.h"
+#include "runtime/transport_selector.h"
+#include "transport/udp/datagram_socket.h"
+
+namespace weft {
+
+// For addresses that come without a length.
+inline constexpr size_t kLongestAddress = 512;
+
+inline bool is_local_only(const Carriers& carriers) {
+  return !carriers.tcp && !carriers.udp && !carriers.verbs;
+}
+// AF_UNSPEC for a format that has both.
+int family_of(uint32_t address_format);
+// The distance to the next address in an array.
+size_t encoded_size_at(uint32_t address_format, const void* address);
+// Throws unless it is an address that can be dialed.
+Address decode_peer(uint32_t address_format, const void* address);
+
+// An endpoint's address. It is bound as late as possible, so that fi_setname can still change it.
+// Everything here needs the endpoint's lock.
+class Naming {
+ public:
+  // `domain_info` supplies the authorisation key if `info` has none.
+  Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info);
+
+  // An endpoint has a socket if it is for plain datagrams, and otherwise a gateway. Both bind on first use.
+  [[nodiscard]] bool plain() const { return plain_; }
+  udp::DatagramSocket& socket(Poller& poller);
+  Gateway& gateway(Poller& poller);
+  // What peers are to call it: as bound, but never the wildcard.
+  const Address& name(Poller& poller);
+  // Empty before the first name().
+  [[nodiscard]] const Address& known_name() const { return name_; }
+  // The name of an accepted connection, which binds nothing.
+  void borrow(const Address& name) { name_ = name; }
+  // Lets go of the address, so that another endpoint can take it, and returns it.
+  Address release() noexcept;
+
+  void set(Poller& poller, const void* address, size_t size);
+  int get(Poller& poller, void* address, size_t* size) { return write(name(poller), address, size); }
+  // As fi_getname and fi_getpeer do.
+  int write(const Address& value, void* address, size_t* size) const;
+
+  void ask_for(const Address& address) { options_.address = address; }
+  void forbid_shared_memory();
+  [[nodiscard]] bool uses_shared_memory() const { return options_.carriers.shm; }
+  [[nodiscard]] uint32_t format() const { return format_; }
+
+ private:
+  [[nodiscard]] Address default_host(int family) const;
+  [[nodiscard]] Address address_to_bind() const;
+  [[nodiscard]] Address name_for(const Address& bound) const;
+
+  const Provider& provider_;
+  uint32_t format_;
+  std::string domain_name_;
+  Gateway::Options options_;
+  bool plain_;
+  std::unique_ptr<Gateway> gateway_;
+  std::unique_ptr<udp::DatagramSocket> socket_;
+  Address name_;
+};
+
+}  // namespace weft

@@ -1,0 +1,157 @@
+#include "api/objects/memory/region_object.h"
+
+#include "api/objects/completion/event_queue.h"
+#include "api/objects/endpoint/endpoint_object.h"
+#include "base/os/random.h"
+
+namespace weft {
+namespace {
+
+constexpr uint64_t kAccessBits =
+    FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_COLLECTIVE;
+
+int register_attr(struct fid* handle, const fi_mr_attr* attr, uint64_t flags, fid_mr** result) {
+  Domain* domain = Domain::try_from(handle);
+  return guarded(domain != nullptr ? domain->log() : kCoreLog, FI_LOG_MR, [&] {
+    fid_mr*& slot = required(result, "the pointer for the new region");
+    auto region =
+        std::make_unique<RegionObject>(required(domain, "the domain"), required(attr, "attr"), flags);
+    if (domain->registers_asynchronously())
+      domain->event_queue()->post(FI_MR_COMPLETE, {&region->fid, attr->context});
+    slot = region.release();
+    return 0;
+  });
+}
+
+int register_vector(struct fid* handle, const iovec* pieces, size_t count, uint64_t access, uint64_t offset,
+                    uint64_t key, uint64_t flags, fid_mr** result, void* context) {
+  fi_mr_attr attr{};
+  attr.mr_iov = pieces;
+  attr.iov_count = count;
+  attr.access = access;
+  attr.offset = offset;
+  attr.requested_key = key;
+  attr.context = context;
+  return register_attr(handle, &attr, flags, result);
+}
+
+int register_buffer(struct fid* handle, const void* data, size_t size, uint64_t access, uint64_t offset,
+                    uint64_t key, uint64_t flags, fid_mr** result, void* context) {
+  const iovec piece{const_cast<void*>(data), size};
+  return register_vector(handle, &piece, 1, access, offset, key, flags, result, context);
+}
+
+}  // namespace
+
+fi_ops_mr* RegionObject::registration_calls() {
+  static constinit fi_ops_mr table{sizeof table, register_buffer, register_vector, register_attr};
+  return &table;
+}
+
+// `attr` may be as short as it was in API 1.0. Its later fields concern device memory, and count only
+// for a domain with FI_HMEM, which none has.
+RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flags)
+    : Object(FI_CLASS_MR, attr.context, domain.log()), domain_(domain), region_(std::make_shared<Region>()) {
+  if (domain.api_version() >= FI_VERSION(1, 20) && (flags & FI_MR_DMABUF) != 0)
+    fail(FI_EBADFLAGS, "only host memory can be registered");
+  // Programs also name the kind of transfer here, which does no harm.
+  if ((attr.access & ~(kAccessBits | FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)) != 0) {
+    fail(FI_EINVAL, "{:#x} is not a set of access rights", attr.access);
+  }
+  const int mode = domain.region_mode();
+  region_->memory = buffer_of(attr.mr_iov, attr.iov_count);
+  region_->base =
+      (mode & FI_MR_VIRT_ADDR) != 0 ? reinterpret_cast<uintptr_t>(region_->memory.data()) : attr.offset;
+  region_->access = attr.access;
+  region_->open =
+      (mode & FI_MR_ENDPOINT) == 0 && ((mode & FI_MR_RMA_EVENT) == 0 || (flags & FI_RMA_EVENT) == 0);
+  enter_table(attr.requested_key);
+  key = region_->key;
+  mem_desc = this;
+}
+
+void RegionObject::enter_table(uint64_t requested_key) {
+  const bool ours_to_choose = (domain_->region_mode() & FI_MR_PROV_KEY) != 0;
+  if (!remote()) {
+    region_->key = ours_to_choose ? 0 : requested_key;
+    return;
+  }
+  if (!ours_to_choose && requested_key == FI_KEY_NOTAVAIL)
+    fail(FI_EKEYREJECTED, "FI_KEY_NOTAVAIL cannot be a key");
+  for (;;) {
+    region_->key = ours_to_choose ? random_word() : requested_key;
+    if (region_->key != FI_KEY_NOTAVAIL && domain_->regions().add(region_)) return;
+    if (!ours_to_choose) fail(FI_ENOKEY, "another region already has the key {:#x}", requested_key);
+  }
+}
+
+RegionObject::~RegionObject() {
+  if (domain_->registers_asynchronously()) domain_->event_queue()->forget(&fid);
+  if (!remote() || !domain_->regions().remove(*region_)) return;
+  domain_->for_each_endpoint([](EndpointObject& endpoint) { endpoint.engine().withdraw_closed_regions(); });
+}
+
+int RegionObject::bind(struct fid* other, uint64_t flags) {
+  if (auto* counter = CounterObject::try_from(other)) {
+    bind_counter(*counter, flags);
+    return 0;
+  }
+  Portal* portal = Portal::try_from(other);
+  if (portal == nullptr || portal->endpoint == nullptr || &portal->domain() != domain_.get()) {
+    fail(FI_EINVAL, "only a counter or an endpoint of its domain can be bound to a region");
+  }
+  if ((domain_->region_mode() & FI_MR_ENDPOINT) == 0) return 0;
+  if (endpoint_) fail(FI_EINVAL, "the region is already bound to an endpoint");
+  endpoint_ = Use(*portal);
+  region_->endpoint = portal->endpoint;
+  return 0;
+}
+
+void RegionObject::bind_counter(CounterObject& counter, uint64_t flags) {
+  if (&counter.domain() != domain_.get()) fail(FI_EINVAL, "the counter belongs to another domain");
+  if (flags == 0 || (flags & ~(FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
+    fail(FI_EBADFLAGS, "a region's counter counts FI_REMOTE_WRITE, FI_REMOTE_READ or both");
+  }
+  domain_->unify(counter);
+  const Hold hold(counter);
+  for (const auto& [flag, counted] : {std::pair{FI_REMOTE_READ, kReads}, {FI_REMOTE_WRITE, kWrites}}) {
+    if ((flags & flag) == 0) continue;
+    counters_[counted] = Use(counter);
+    region_->counters[counted] = counter.counter().get();
+  }
+}
+
+int RegionObject::enable() {
+  if ((domain_->region_mode() & FI_MR_ENDPOINT) != 0 && !endpoint_) {
+    fail(FI_EOPBADSTATE, "under FI_MR_ENDPOINT a region is bound to an endpoint before it is enabled");
+  }
+  region_->open = true;
+  return 0;
+}
+
+int RegionObject::get_raw_key(const struct fi_mr_raw_attr& raw) {
+  if (std::exchange(required(raw.key_size, "key_size"), sizeof key) < sizeof key) return -FI_ETOOSMALL;
+  std::memcpy(&required(raw.raw_key, "raw_key"), &key, sizeof key);
+  if (raw.base_addr != nullptr) *raw.base_addr = region_->base;
+  return 0;
+}
+
+int RegionObject::control(int command, void* argument) {
+  switch (command) {
+    case FI_ENABLE: return enable();
+    case FI_GET_RAW_MR:
+      return get_raw_key(required(static_cast<struct fi_mr_raw_attr*>(argument), "the control argument"));
+    // Memory is reached by its address each time, so there is nothing to bring up to date.
+    case FI_REFRESH: return 0;
+    default: return Object::control(command, argument);
+  }
+}
+
+int map_raw_key(const struct fi_mr_map_raw& map) {
+  if (map.key_size != limits::kRegionKeySize)
+    fail(FI_EINVAL, "a raw key has {} bytes, not {}", limits::kRegionKeySize, map.key_size);
+  std::memcpy(&required(map.key, "key"), &required(map.raw_key, "raw_key"), map.key_size);
+  return 0;
+}
+
+}  // namespace weft

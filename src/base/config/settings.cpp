@@ -1,0 +1,193 @@
+#include "base/config/settings.h"
+
+#include <fmt/core.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <type_traits>
+
+#include "base/config/log_names.h"
+#include "base/text.h"
+
+namespace weft {
+namespace {
+
+template <typename T>
+constexpr fi_param_type parameter_type() {
+  if (std::is_same_v<T, bool>) return FI_PARAM_BOOL;
+  if (std::is_same_v<T, int>) return FI_PARAM_INT;
+  if (std::is_same_v<T, size_t>) return FI_PARAM_SIZE_T;
+  return FI_PARAM_STRING;
+}
+
+// People write 0 for "no limit", and would get a limit that nothing can meet.
+struct PositiveTime : Syntax<std::chrono::milliseconds> {
+  static constexpr std::string_view kExpected = "a time above zero, such as 250ms, 30s or 5min";
+  static std::optional<std::chrono::milliseconds> parse(std::string_view text) {
+    const auto time = Syntax::parse(text);
+    return time > std::chrono::milliseconds(0) ? time : std::nullopt;
+  }
+};
+
+struct NaturalNumber : Syntax<int> {
+  static constexpr std::string_view kExpected = "a number from 0 to 2147483647";
+  static std::optional<int> parse(std::string_view text) {
+    return text.starts_with('-') ? std::nullopt : Syntax::parse(text);
+  }
+};
+
+template <auto Field>
+using UsualSyntax = Syntax<std::remove_reference_t<decltype(std::declval<Settings&>().*Field)>>;
+
+template <auto Field, class FieldSyntax = UsualSyntax<Field>>
+constexpr Setting row(const char* name, const char* help) {
+  using Value = typename decltype(FieldSyntax::parse(""))::value_type;
+  const auto assign = [](Settings& values, std::string_view text) {
+    auto value = FieldSyntax::parse(text);
+    if (value) values.*Field = std::move(*value);
+    return value.has_value();
+  };
+  const auto show = [](const Settings& values) { return FieldSyntax::show(values.*Field); };
+  return {name, help, parameter_type<Value>(), FieldSyntax::kExpected, assign, show};
+}
+
+constexpr Setting kTable[] = {
+    row<&Settings::providers>("FI_PROVIDER", "Providers to offer, or after ^ to hide."),
+    row<&Settings::provider_path>("FI_PROVIDER_PATH", "Colon-separated directories of provider plug-ins."),
+    row<&Settings::log_level>("FI_LOG_LEVEL", "How much to log: warn, trace, info or debug. Unset, nothing."),
+    row<&Settings::log_providers>("FI_LOG_PROV", "Providers to log, or after ^ not to log."),
+    row<&Settings::log_subsystems>("FI_LOG_SUBSYS", "Subsystems to log, or after ^ not to log."),
+    row<&Settings::log_location>("FI_LOG_LOCATION",
+                                 "stderr, stdout, a file to append to, or a directory for ofi_PID.log."),
+    row<&Settings::log_location_mode>("FI_LOG_LOCATION_MODE", "Permissions of a new log file."),
+    row<&Settings::log_interval_ms, NaturalNumber>(
+        "FI_LOG_INTERVAL", "Milliseconds between repeats of a plug-in's rate-limited message."),
+    row<&Settings::tcp_iface>("FI_TCP_IFACE", "Network interfaces to offer, or after ^ to hide."),
+    row<&Settings::net_iface>("FI_NET_IFACE", "Replaces FI_TCP_IFACE for the net provider."),
+    row<&Settings::sockets_iface>("FI_SOCKETS_IFACE", "Replaces FI_TCP_IFACE for the sockets provider."),
+    row<&Settings::tcp_port_low>("FI_TCP_PORT_LOW_RANGE",
+                                 "Lowest port to listen on when the program names none."),
+    row<&Settings::tcp_port_high>("FI_TCP_PORT_HIGH_RANGE",
+                                  "Highest port to listen on when the program names none."),
+    row<&Settings::rxm_use_srx>("FI_OFI_RXM_USE_SRX",
+                                "Whether an endpoint's verbs peers share one receive queue. Unset, they do."),
+    row<&Settings::verbs_iface>("FI_VERBS_IFACE", "Interfaces that verbs offers, by name or its start."),
+    row<&Settings::verbs_device>("FI_VERBS_DEVICE_NAME", "Devices that verbs offers, by name or its start."),
+    row<&Settings::verbs_shm>("FI_WEFT_VERBS_SHM", "Whether verbs reaches peers on this host through shm."),
+    row<&Settings::shm_disable_cma>("FI_SHM_DISABLE_CMA", "Whether shm does without cross-memory attach."),
+    row<&Settings::unexpected_budget>(
+        "FI_WEFT_UNEXPECTED_BUDGET", "Bytes of unmatched messages to buffer before senders hold their data."),
+    row<&Settings::connect_grace>("FI_WEFT_CONNECT_GRACE", "How long to retry a refused first contact."),
+    row<&Settings::greeting_limit, PositiveTime>("FI_WEFT_GREETING_LIMIT",
+                                                 "How long a new connection may take to identify itself."),
+    row<&Settings::silence_limit, PositiveTime>(
+        "FI_WEFT_SILENCE_LIMIT", "How long a peer's host may stay silent before it counts as dead."),
+    row<&Settings::exit_linger>("FI_WEFT_EXIT_LINGER", "How long exit waits for peers to take unsent data."),
+    row<&Settings::auth_key>("FI_WEFT_AUTH_KEY",
+                             "A secret that peers must share, for programs that set no key themselves."),
+    row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
+    row<&Settings::shake, NaturalNumber>(
+        "FI_WEFT_SHAKE", "A seed for random delays and reordering, to bring out races. 0 is off."),
+    row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
+                                 "A file to which each process appends its bytes by transport at exit."),
+};
+
+std::string letters_of(std::string_view name) {
+  std::string letters = upper_case(name);
+  std::erase(letters, '_');
+  return letters;
+}
+
+// Other FI_ names may belong to a plug-in, so they count as ours only if they are one but for case,
+// underscores or a plural.
+bool meant_for_us(std::string_view name) {
+  if (upper_case(name).starts_with("FI_WEFT_")) return true;
+  const std::string typed = letters_of(name);
+  return std::any_of(std::begin(kTable), std::end(kTable), [&](const Setting& setting) {
+    const std::string ours = letters_of(setting.name);
+    return typed == ours || typed == ours + "S" || (typed.starts_with("WEFT") && "FI" + typed == ours);
+  });
+}
+
+void apply(std::string_view name, std::string_view text, SettingsReading& reading) {
+  for (const Setting& setting : kTable) {
+    if (name != setting.name) continue;
+    if (text.empty() || setting.assign(reading.values, text)) return;
+    const std::string fallback = setting.show(reading.values);
+    reading.complaints.push_back(fmt::format("{}={} is not {}; {}", name, text, setting.expected,
+                                             fallback.empty() ? "leaving it unset" : "using " + fallback));
+    return;
+  }
+  if (!meant_for_us(name)) return;
+  std::vector<std::string_view> names;
+  for (const Setting& setting : kTable) names.emplace_back(setting.name);
+  reading.complaints.push_back(
+      fmt::format("{} is not a setting; did you mean {}?", name, nearest(name, names)));
+}
+
+void settle_port_range(SettingsReading& reading) {
+  constexpr int kFirstUnprivileged = 1024;
+  constexpr int kLast = 65535;
+  int& low = reading.values.tcp_port_low;
+  int& high = reading.values.tcp_port_high;
+  if (low == 0 && high == 0) return;
+  if (high == 0) high = kLast;
+  if (low == 0) low = high >= kFirstUnprivileged ? kFirstUnprivileged : 1;
+  if (0 < low && low <= high && high <= kLast) return;
+  reading.complaints.push_back(
+      fmt::format("FI_TCP_PORT_LOW_RANGE and FI_TCP_PORT_HIGH_RANGE give {} to {}, which is not a range of "
+                  "ports; using any port",
+                  low, high));
+  low = high = 0;
+}
+
+void check_subsystem_names(SettingsReading& reading) {
+  for (const std::string& name : reading.values.log_subsystems.names()) {
+    const std::string_view known = nearest(name, kLogSubsystemNames);
+    if (same_ignoring_case(name, known)) continue;
+    reading.complaints.push_back(
+        fmt::format("FI_LOG_SUBSYS: {} is not a subsystem; did you mean {}?", name, known));
+  }
+}
+
+}  // namespace
+
+std::span<const Setting> setting_table() { return kTable; }
+
+SettingsReading read_settings(const char* const* environment) {
+  SettingsReading reading;
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const size_t equals = entry.find('=');
+    const bool related = same_ignoring_case(entry.substr(0, 3), "FI_") || entry.starts_with("WEFT_");
+    if (equals == std::string_view::npos || !related) continue;
+    apply(entry.substr(0, equals), trim(entry.substr(equals + 1)), reading);
+  }
+  settle_port_range(reading);
+  check_subsystem_names(reading);
+  return reading;
+}
+
+const Settings& settings() {
+  // Never destroyed: the keeper thread and exit handlers read it after static destructors have run.
+  static const Settings* const values = [] {
+    SettingsReading reading = read_settings(environ);
+    for (const std::string& complaint : reading.complaints) complain(complaint);
+    if (getauxval(AT_SECURE) != 0) {
+      // The environment must not make a privileged program load code or create files.
+      reading.values.provider_path.clear();
+      reading.values.log_location.clear();
+      reading.values.traffic_file.clear();
+    }
+    return new Settings(std::move(reading.values));
+  }();
+  return *values;
+}
+
+void complain(std::string_view sentence) {
+  static_cast<void>(std::fprintf(stderr, "weft: %.*s\n", static_cast<int>(sentence.size()), sentence.data()));
+}
+
+}  // namespace weft

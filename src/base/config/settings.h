@@ -1,0 +1,76 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/config/setting_syntax.h"
+
+namespace weft {
+
+// What the environment can change, with the defaults. A new setting is a field here, a row of the table in
+// settings.cpp and a row in docs/settings.md.
+struct Settings {
+  NameFilter providers;
+  std::string provider_path;
+
+  std::optional<fi_log_level> log_level;
+  NameFilter log_providers;
+  NameFilter log_subsystems;
+  std::string log_location = "stderr";
+  FileMode log_location_mode{0600};
+  int log_interval_ms = 2000;
+
+  std::string tcp_iface;
+  std::string net_iface;
+  std::string sockets_iface;
+  int tcp_port_low = 0;  // Both ends are 0 (the kernel picks), or 0 < low <= high.
+  int tcp_port_high = 0;
+  std::optional<bool> rxm_use_srx;
+  std::string verbs_iface;
+  NameFilter verbs_device;
+  bool verbs_shm = false;
+  bool shm_disable_cma = false;
+
+  size_t unexpected_budget = size_t{256} << 20;
+  std::chrono::milliseconds connect_grace = std::chrono::seconds(1);
+  std::chrono::milliseconds greeting_limit = std::chrono::seconds(10);
+  std::chrono::milliseconds silence_limit = std::chrono::seconds(30);
+  std::chrono::milliseconds exit_linger = std::chrono::seconds(30);
+  std::string auth_key;
+
+  bool inspect = true;
+  int shake = 0;
+  std::string traffic_file;
+};
+
+// Read from the environment on first use, when mistakes in it are named on stderr. Valid until the process
+// ends, exit handlers included.
+const Settings& settings();
+
+struct Setting {
+  const char* name;
+  const char* help;
+  fi_param_type type;
+  std::string_view expected;
+  bool (*assign)(Settings&, std::string_view text);
+  std::string (*show)(const Settings&);
+};
+
+std::span<const Setting> setting_table();
+
+struct SettingsReading {
+  Settings values;
+  std::vector<std::string> complaints;
+};
+
+// `environment` is a null-terminated array of NAME=value, like environ.
+SettingsReading read_settings(const char* const* environment);
+
+// Tells the user of a mistake in the environment, whatever the log level.
+void complain(std::string_view sentence);
+
+}  // namespace weft

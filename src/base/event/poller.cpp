@@ -1,0 +1,145 @@
+#include "base/event/poller.h"
+
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/event/post_time.h"
+
+namespace weft {
+
+void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::current()); }
+
+long Poller::coarse_time() noexcept { return Birth::read_clock().tv_nsec; }
+
+// Effort says nothing about the time between the program's calls. One that spins reads the clock only now
+// and then; one that calls rarely sweeps every time.
+bool Poller::time_has_passed() noexcept {
+  const bool passed = coarse_time() != swept_at_;
+  until_clock_ = passed ? 0 : 16;
+  return passed;
+}
+
+bool Poller::sweep() noexcept {
+  bool worked = false;
+  if (epoll_) {
+    std::array<epoll_event, 64> events;
+    for (pending_ = epoll_->wait(events, 0); !pending_.empty();) {
+      const epoll_event event = pending_.front();
+      pending_ = pending_.subspan(1);
+      if (event.data.ptr == this) {
+        worked |= run_timers();
+      } else if (auto* task = static_cast<Task*>(event.data.ptr)) {
+        worked |= run(*task, [&] { return task->on_ready(event.events); });
+      }
+    }
+  }
+  swept_at_ = coarse_time();
+  idle_effort_ = worked ? 0 : idle_effort_ + kSystemCall + (pause_ - until_sweep_);
+  should_yield_ = idle_effort_ > kPatience;
+  // A poller that yields does so often: the peer that it waits for may need this very processor.
+  pause_ = worked || should_yield_ ? kShortestPause : std::min(2 * pause_, kLongestPause);
+  until_sweep_ = pause_;
+  return worked;
+}
+
+bool Poller::rest(Waiter& waiter) noexcept {
+  for (Task* task = first_active_; task != nullptr; task = next_to_poll_) {
+    next_to_poll_ = task->next_active_;
+    run(*task, [task] {
+      task->rest();
+      return false;
+    });
+  }
+  if (active_count_ != 0) return false;
+  sleepers_.add(waiter);
+  return true;
+}
+
+void Poller::absorb(Poller& other) noexcept {
+  while (!other.tasks_.empty()) {
+    Task& task = other.tasks_.front();
+    task.Task::leave_poller();
+    task.Task::join_poller(*this);
+  }
+  other.sleepers_.wake_all();
+}
+
+void Poller::close_descriptors() noexcept {
+  sleepers_.wake_all();
+  epoll_.reset();
+  alarm_ = {};
+  alarm_time_ = Clock::time_point::max();
+}
+
+// At the front, so that a task that reactivates itself cannot keep one round going for ever.
+void Poller::add_active(Task& task) noexcept {
+  task.previous_active_ = nullptr;
+  task.next_active_ = first_active_;
+  if (first_active_ != nullptr) first_active_->previous_active_ = &task;
+  first_active_ = &task;
+  ++active_count_;
+  sleepers_.wake_all();
+}
+
+void Poller::remove_active(Task& task) noexcept {
+  if (next_to_poll_ == &task) next_to_poll_ = task.next_active_;
+  if (task.next_active_ != nullptr) task.next_active_->previous_active_ = task.previous_active_;
+  (task.previous_active_ != nullptr ? task.previous_active_->next_active_ : first_active_) =
+      task.next_active_;
+  --active_count_;
+}
+
+void Poller::add_debt() noexcept {
+  if (debts_++ == 0) on_debt();
+}
+
+const Epoll& Poller::epoll() {
+  if (!epoll_) epoll_.emplace();
+  return *epoll_;
+}
+
+void Poller::forget(Task& task) noexcept {
+  epoll_->forget(task.descriptor());
+  for (epoll_event& event : pending_) {
+    if (event.data.ptr == &task) event.data.ptr = nullptr;
+  }
+}
+
+void Poller::schedule(Task& task) {
+  if (!alarm_) {
+    Descriptor alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "cannot create a timer");
+    epoll().watch(alarm.get(), EPOLLIN, this);
+    alarm_ = std::move(alarm);
+  }
+  timers_.insert(task);
+  if (task.deadline_ < alarm_time_) set_alarm(task.deadline_);
+}
+
+// Also clears the descriptor's readiness.
+void Poller::set_alarm(Clock::time_point when) noexcept {
+  alarm_time_ = when;
+  itimerspec setting{};
+  if (when != Clock::time_point::max()) {
+    const auto nanoseconds = std::chrono::nanoseconds(when.time_since_epoch()).count();
+    setting.it_value = {.tv_sec = nanoseconds / std::nano::den, .tv_nsec = nanoseconds % std::nano::den};
+  }
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+bool Poller::run_timers() noexcept {
+  bool worked = false;
+  for (const auto now = Clock::now(); !timers_.empty() && timers_.begin()->deadline_ <= now;) {
+    Task& task = *timers_.begin();
+    task.cancel_timer();
+    worked = run(task, [&] {
+      task.on_timer();
+      return true;
+    });
+  }
+  set_alarm(timers_.empty() ? Clock::time_point::max() : timers_.begin()->deadline_);
+  return worked;
+}
+
+}  // namespace weft

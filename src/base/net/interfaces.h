@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/net/address.h"
+
+namespace weft {
+
+// One IP address of a network interface that is up.
+struct Interface {
+  std::string name;
+  Address address;      // With port 0.
+  std::string network;  // "192.0.2.0/24"
+  uint32_t mtu = 0;
+  uint64_t speed = 0;  // Bits per second; 0 when the driver does not say.
+};
+
+// Best first. Throws Failure if the kernel will not list them.
+std::vector<Interface> list_interfaces();
+
+// Puts first what a peer on another host is likeliest to reach, and among those IPv4 and then the fastest.
+void sort_best_first(std::vector<Interface>& interfaces);
+
+// The local address that the kernel would send from to reach `destination`, if it has a route. Sends nothing.
+std::optional<Address> source_toward(const Address& destination);
+
+}  // namespace weft

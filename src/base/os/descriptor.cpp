@@ -1,0 +1,79 @@
+#include "base/os/descriptor.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "base/failure.h"
+#include "base/os/fork_delay.h"
+
+namespace weft {
+namespace {
+
+class Registry {
+ public:
+  // Never destroyed: descriptors are still closed while the process exits.
+  static Registry& instance() {
+    static Registry& registry = *new Registry;
+    return registry;
+  }
+
+  void add(size_t fd) {
+    const std::lock_guard hold(mutex_);
+    if (fd >= owned_.size()) owned_.resize(2 * fd + 64);
+    owned_[fd] = true;
+  }
+
+  void close(int fd) {
+    const ForkDelay until_closed;
+    {
+      const std::lock_guard hold(mutex_);
+      owned_[fd] = false;
+    }
+    ::close(fd);
+  }
+
+  [[nodiscard]] unsigned generation() const { return generation_; }
+
+ private:
+  Registry() {
+    pthread_atfork(nullptr, nullptr, [] { instance().disown_all(); });
+  }
+
+  // The numbers stay taken, so that an inherited object cannot reach a file that the child opens later.
+  void disown_all() {
+    ++generation_;
+    const int placeholder = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    for (int fd = 0; fd < static_cast<int>(owned_.size()); ++fd) {
+      if (owned_[fd] && dup3(placeholder, fd, O_CLOEXEC) < 0) ::close(fd);
+    }
+    ::close(placeholder);
+  }
+
+  ProcessMutex mutex_;
+  std::vector<bool> owned_;
+  unsigned generation_ = 0;
+};
+
+}  // namespace
+
+Descriptor::Descriptor(int fd, std::string_view attempt) : fd_(fd) {
+  if (fd < 0) fail_errno(attempt);
+  try {
+    Registry::instance().add(fd);
+  } catch (const std::exception&) {
+    close(fd);
+    throw;
+  }
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) Registry::instance().close(fd_);
+}
+
+unsigned fork_generation() { return Registry::instance().generation(); }
+
+}  // namespace weft

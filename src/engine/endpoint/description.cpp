@@ -1,0 +1,180 @@
+#include "engine/endpoint/description.h"
+
+#include <fmt/core.h>
+
+#include "engine/endpoint/endpoint.h"
+
+namespace weft {
+namespace {
+
+// The endpoint's lock is held while its entries are written out.
+constexpr size_t kLongestList = 1000;
+
+std::string hex(uint64_t number) { return fmt::format("{:#x}", number); }
+
+std::string_view name_of(Space space) {
+  switch (space) {
+    case Space::kPlain: return "msg";
+    case Space::kTagged: return "tagged";
+    case Space::kCollective: return "collective";
+  }
+  return {};
+}
+
+// What the operation is waiting for.
+std::string_view state_of(const Transmit& operation) {
+  switch (operation.phase) {
+    case Transmit::Phase::kQueued: return "queued";
+    case Transmit::Phase::kAnnounced:
+      return operation.kind == Transmit::Kind::kSend ? "awaits-receive" : "awaits-target";
+    case Transmit::Phase::kStreaming: return "streaming";
+    case Transmit::Phase::kSent: return "awaits-answer";
+  }
+  return {};
+}
+
+std::string_view state_of(const Channel& channel) {
+  if (channel.heard_goodbye()) return "closing";
+  if (channel.link().ended()) return "broken";
+  return channel.greeted() ? "connected" : "connecting";
+}
+
+std::string address_of(const Channel& channel) {
+  return channel.has_peer() ? channel.peer().address.to_string() : "unknown";
+}
+
+class Description {
+ public:
+  Description(Endpoint& endpoint, Outline& outline) : endpoint_(endpoint), outline_(outline) {}
+
+  void write() {
+    outline_.fields({{"unexpected_budget_spent", endpoint_.budget().spent()}});
+    list("peers", [&] {
+      for (const Channel& channel : endpoint_.channels()) write_peer(channel);
+    });
+    list("pending_sends", [&] {
+      for (const Channel& channel : endpoint_.channels()) {
+        channel.requests().visit([&](const Transmit& operation) {
+          for (size_t i = 0; i <= operation.repeats; ++i) write_send(channel, operation);
+        });
+      }
+    });
+    list("posted_receives", [&] {
+      for_each_queue([&](size_t context, ReceiveQueue& queue) {
+        queue.inspect([&](Space space, const Receive& receive) { write_receive(context, space, receive); },
+                      [](const Unexpected& /*message*/) {});
+      });
+    });
+    list("unexpected_messages", [&] {
+      for_each_queue([&](size_t context, ReceiveQueue& queue) {
+        queue.inspect([](Space /*space*/, const Receive& /*receive*/) {},
+                      [&](const Unexpected& message) { write_message(context, message); });
+      });
+    });
+  }
+
+ private:
+  template <class Rows>
+  void list(std::string_view name, Rows rows) {
+    entries_ = 0;
+    outline_.begin_list(name);
+    rows();
+    outline_.end();
+    if (entries_ > kLongestList)
+      outline_.fields({{fmt::format("{}_left_out", name), entries_ - kLongestList}});
+  }
+
+  bool admit() { return ++entries_ <= kLongestList; }
+
+  template <class Visitor>
+  void for_each_queue(Visitor visitor) {
+    for (size_t context = 0; Inbox* inbox = endpoint_.inbox(context); ++context) {
+      if (inbox->queue != nullptr) visitor(context, *inbox->queue);
+    }
+  }
+
+  void write_peer(const Channel& channel) {
+    if (!admit()) return;
+    const Link& link = channel.link();
+    outline_.row({{"address", address_of(channel)},
+                  {"transport", link.traits().name},
+                  {"state", state_of(channel)},
+                  {"bytes_sent", link.bytes_sent()},
+                  {"bytes_received", link.bytes_received()},
+                  {"incoming_transfers", channel.arrival_count()}});
+  }
+
+  void write_send(const Channel& channel, const Transmit& operation) {
+    if (!admit()) return;
+    std::string_view kind = operation.has_result() ? "read" : "write";
+    if (operation.kind == Transmit::Kind::kAtomic || operation.kind == Transmit::Kind::kFetchingAtomic)
+      kind = "atomic";
+    uint64_t tag = 0;
+    if (operation.kind == Transmit::Kind::kSend) {
+      const auto header = load<wire::Message>(operation.header.data());
+      kind = name_of(static_cast<Space>(header.lead.detail));
+      tag = header.tag;
+    }
+    outline_.row({{"kind", kind},
+                  {"to", address_of(channel)},
+                  {"tag", hex(tag)},
+                  {"bytes", operation.size()},
+                  {"state", state_of(operation)},
+                  {"age_s", operation.birth.age_in_seconds()}});
+  }
+
+  void write_receive(size_t context, Space space, const Receive& receive) {
+    if (!admit()) return;
+    outline_.row({{"kind", name_of(space)},
+                  {"from", source_of(receive.selector)},
+                  {"tag", hex(receive.selector.tag)},
+                  {"ignore", hex(receive.selector.ignore)},
+                  {"bytes", receive.buffer.size()},
+                  {"rx_context", context},
+                  {"age_s", receive.birth.age_in_seconds()}});
+  }
+
+  void write_message(size_t context, const Unexpected& message) {
+    if (!admit()) return;
+    outline_.row({{"kind", name_of(message.envelope.space)},
+                  {"from", message.peer->address.to_string()},
+                  {"tag", hex(message.tag())},
+                  {"bytes", message.envelope.size},
+                  {"rx_context", context},
+                  {"age_s", message.birth.age_in_seconds()}});
+  }
+
+  [[nodiscard]] std::string source_of(const Selector& selector) const {
+    if (selector.source == kAnyPeer) return "any";
+    const auto found = endpoint_.peers().find(selector.source);
+    return found != endpoint_.peers().end() ? found->second->address.to_string() : "unknown";
+  }
+
+  Endpoint& endpoint_;
+  Outline& outline_;
+  size_t entries_ = 0;
+};
+
+}  // namespace
+
+void describe(Endpoint& endpoint, Outline& outline) { Description(endpoint, outline).write(); }
+
+void describe(const Reporter& sinks, std::string_view side, size_t index, Outline& outline) {
+  constexpr std::array<std::string_view, 3> kCounted{"messages", "reads", "writes"};
+  outline.begin_item({{"side", side},
+                      {"index", index},
+                      {"unread_completions", sinks.queue != nullptr ? sinks.queue->readable() : 0},
+                      {"unread_error", sinks.queue != nullptr && sinks.queue->has_failure()}});
+  if (sinks.counters != decltype(sinks.counters){}) {
+    outline.begin_list("counters");
+    for (size_t counted = 0; counted < kCounted.size(); ++counted) {
+      if (const Counter* counter = sinks.counters[counted]) {
+        outline.row({{"of", kCounted[counted]}, {"value", counter->value()}, {"errors", counter->errors()}});
+      }
+    }
+    outline.end();
+  }
+  outline.end();
+}
+
+}  // namespace weft

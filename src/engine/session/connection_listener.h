@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/log/log.h"
+#include "engine/wire/frames.h"
+#include "transport/port.h"
+
+namespace weft {
+
+// A peer that asks for a connection. Its link belongs to no poller until somebody answers.
+struct Caller {
+  std::unique_ptr<Link> link;
+  wire::Hello hello;
+  std::vector<std::byte> user_data;
+};
+
+// Sends the rejection and lets the link go.
+void reject(Caller caller, Poller& poller, Bytes user_data);
+
+// A passive endpoint's part of the engine: it hears each new link's greeting and passes the caller on.
+class Reception final : public Acceptor {
+ public:
+  using Handler = std::function<void(Caller)>;
+
+  Reception(const Log& log, Handler handler) : log_(log), handler_(std::move(handler)) {}
+
+  void on_link(std::unique_ptr<Link> link) override;
+
+ private:
+  class Visitor final : public Task, public Listed<>, private LinkUser {
+   public:
+    Visitor(Reception& reception, std::unique_ptr<Link> link);
+
+   private:
+    void on_frame(Bytes header, Bytes payload) override;
+    void on_room() override {}
+    void on_end(const Failure& cause) noexcept override;
+    bool poll() override;
+    void on_failure(const Failure& failure) noexcept override { on_end(failure); }
+
+    Reception& reception_;
+    Caller caller_;
+    bool greeted_ = false;
+    std::optional<Failure> end_;
+  };
+
+  const Log& log_;
+  Handler handler_;
+  OwningList<Visitor> visitors_;
+};
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "engine/wire/owned_frame.h"
+
+namespace weft {
+
+// A link that has outlived its channel. It takes whatever the channel still had to say, copying what the
+// real link has no room for, and destroys itself when the peer has everything or has gone. It owes work
+// all that time, so the keeper sees it through.
+class Farewell final : public Link, private LinkUser {
+ public:
+  explicit Farewell(std::unique_ptr<Link> link);
+
+  ~Farewell() override {
+    link_.reset();  // first, so that exit finds its traffic counted
+    --outstanding_;
+  }
+
+  // How many the process has. It should not end before they do.
+  static size_t outstanding() { return outstanding_; }
+
+  // Never refuses.
+  bool send(Bytes header, Bytes payload, bool more) override;
+  // The farewell belongs to its poller from here on.
+  static void leave_behind(std::unique_ptr<Farewell> farewell) noexcept;
+
+ private:
+  void finish() override;
+  bool take_input() override { return false; }
+  bool poll() override;
+  void on_failure(const Failure& failure) noexcept override { on_end(failure); }
+
+  void on_frame(Bytes /*header*/, Bytes /*payload*/) override {}
+  void on_room() override { finish(); }
+  void on_end(const Failure& cause) noexcept override;
+
+  static inline std::atomic<size_t> outstanding_ = 0;
+
+  std::unique_ptr<Link> link_;
+  std::deque<OwnedFrame> backlog_;
+  bool finished_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,79 @@
+#include "runtime/transport_selector.h"
+
+#include <rdma/fi_errno.h>
+
+#include "base/config/settings.h"
+#include "transport/guarded_link.h"
+#include "transport/shaken_link.h"
+#include "transport/tcp/tcp_port.h"
+#include "transport/udp/udp_port.h"
+#include "transport/verbs/verbs_port.h"
+
+namespace weft {
+namespace {
+
+constexpr int kPortAttempts = 16;
+
+// A connected endpoint takes its link away from the listener, so such links can share nothing.
+verbs::Hub::Sharing verbs_sharing(const Gateway::Options& options) {
+  using Sharing = verbs::Hub::Sharing;
+  if (options.connected) return Sharing::kOneLink;
+  return settings().rxm_use_srx.value_or(true) ? Sharing::kCompletionsAndReceives : Sharing::kCompletions;
+}
+
+std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& options) {
+  if (options.carriers.udp) return std::make_unique<udp::UdpPort>(poller, options.address);
+  if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
+  if (options.carriers.verbs) {
+    return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Gateway::Gateway(Poller& poller, Options options) : key_(std::move(options.key)) {
+  // The network picks the port number, and an endpoint that has only shm may hold the same.
+  for (int attempt = 1; !local_; ++attempt) {
+    network_ = open_network_port(poller, options);
+    if (!options.carriers.shm) return;
+    try {
+      local_ = std::make_unique<shm::ShmPort>(poller, network_ ? network_->address() : options.address);
+    } catch (const Failure& failure) {
+      if (failure.code() != FI_EADDRINUSE || !network_ || options.address.port() != 0 ||
+          attempt == kPortAttempts)
+        throw;
+    }
+  }
+}
+
+// Shared memory comes first, so that no local peer finds only the network.
+void Gateway::listen() {
+  if (local_) local_->listen();
+  if (network_) network_->listen();
+}
+
+void Gateway::accept_with(Acceptor& acceptor) {
+  acceptor_ = &acceptor;
+  if (local_) local_->accept_with(*this);
+  if (network_) network_->accept_with(*this);
+}
+
+void Gateway::accept_waiting() noexcept {
+  if (local_) local_->accept_waiting();
+  if (network_) network_->accept_waiting();
+}
+
+std::unique_ptr<Link> Gateway::dial(const Address& peer, Clock::duration grace) {
+  if (!network_) return wrapped(local_->dial(peer, grace), true);
+  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(peer) : nullptr;
+  return wrapped(link ? std::move(link) : network_->dial(peer, grace), true);
+}
+
+std::unique_ptr<Link> Gateway::wrapped(std::unique_ptr<Link> link, bool dialed) const {
+  if (!key_.empty()) link = guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
+  if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
+  return link;
+}
+
+}  // namespace weft
