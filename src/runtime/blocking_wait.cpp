@@ -36,14 +36,14 @@ bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline) 
 }
 
 // One thread's use of a sleeper, from its first sleep until its wait ends.
-class Awaited::Lease {
+class BlockingWait::Lease {
  public:
-  explicit Lease(Awaited& owner) : owner_(owner) {}
+  explicit Lease(BlockingWait& owner) : owner_(owner) {}
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
     if (held_.empty()) return;
-    const Hold hold(owner_);
+    const WorkerLock lock(owner_);
     withdraw();
     owner_.idle_sleepers_.splice(owner_.idle_sleepers_.end(), held_);
   }
@@ -59,11 +59,11 @@ class Awaited::Lease {
   }
 
  private:
-  Awaited& owner_;
+  BlockingWait& owner_;
   std::list<Sleeper> held_;
 };
 
-bool Awaited::arm(Worker& worker, Sleeper& sleeper) {
+bool BlockingWait::arm(Worker& worker, Sleeper& sleeper) {
   sleeper.withdraw();
   if (std::exchange(sleeper.rung, false)) sleeper.bell.clear();
   // First, because coming to rest can itself complete something.
@@ -71,7 +71,7 @@ bool Awaited::arm(Worker& worker, Sleeper& sleeper) {
   return worker.rest(sleeper) && !sleeper.rung;
 }
 
-Awaited::Outcome Awaited::wait(int timeout, const std::function<bool()>& ready) {
+BlockingWait::Outcome BlockingWait::wait(int timeout, const std::function<bool()>& ready) {
   const Deadline deadline(timeout);
   Lease lease(*this);
   auto spin_until = Clock::now() + kSpin;
@@ -79,8 +79,8 @@ Awaited::Outcome Awaited::wait(int timeout, const std::function<bool()>& ready) 
     int worker_descriptor = -1;
     int bell = -1;
     {
-      const Hold hold(*this);
-      Worker& worker = hold.worker();
+      const WorkerLock lock(*this);
+      Worker& worker = lock.worker();
       lease.withdraw();
       const bool swept = (std::exchange(slept, false) || timeout == 0) && worker.sweep();
       const bool worked = worker.progress() || swept;
@@ -97,21 +97,21 @@ Awaited::Outcome Awaited::wait(int timeout, const std::function<bool()>& ready) 
   }
 }
 
-bool Awaited::prepare_sleep(const std::function<bool()>& ready) {
-  const Hold hold(*this);
-  Worker& worker = hold.worker();
+bool BlockingWait::prepare_sleep(const std::function<bool()>& ready) {
+  const WorkerLock lock(*this);
+  Worker& worker = lock.worker();
   Sleeper& sleeper = exported(worker).sleeper;
   worker.sweep();
   worker.progress();
   return !ready() && arm(worker, sleeper);
 }
 
-int Awaited::descriptor() {
-  const Hold hold(*this);
-  return exported(hold.worker()).epoll.descriptor();
+int BlockingWait::descriptor() {
+  const WorkerLock lock(*this);
+  return exported(lock.worker()).epoll.descriptor();
 }
 
-Awaited::Exported& Awaited::exported(Worker& worker) {
+BlockingWait::Exported& BlockingWait::exported(Worker& worker) {
   if (!exported_) exported_.emplace(Exported{});  // clang takes it for not default-constructible
   if (exported_->worker_descriptor < 0) {
     exported_->epoll.watch(exported_->sleeper.bell.descriptor(), EPOLLIN);
@@ -121,7 +121,7 @@ Awaited::Exported& Awaited::exported(Worker& worker) {
   return *exported_;
 }
 
-void Awaited::on_new_worker(Worker& worker) noexcept {
+void BlockingWait::on_new_worker(Worker& worker) noexcept {
   if (!exported_) return;
   exported_->epoll.forget(std::exchange(exported_->worker_descriptor, -1));
   try {
@@ -132,9 +132,9 @@ void Awaited::on_new_worker(Worker& worker) noexcept {
   }
 }
 
-void Awaited::stop() noexcept {
+void BlockingWait::stop() noexcept {
   {
-    const Hold hold(*this);
+    const WorkerLock lock(*this);
     exported_.reset();
   }
   leave();

@@ -32,7 +32,7 @@ void yield_processor();
 bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline);
 
 // A member that threads poll and sleep on: a completion queue or a counter.
-class Awaited : public Member {
+class BlockingWait : public WorkerMember {
  public:
   enum class Outcome { kReady, kTimedOut, kInterrupted };
 
@@ -44,9 +44,9 @@ class Awaited : public Member {
   int descriptor();
 
  protected:
-  explicit Awaited(Member* companion) : Member(companion) {}
+  explicit BlockingWait(WorkerMember* companion) : WorkerMember(companion) {}
   // A derived class calls stop() before it destroys its waiters.
-  ~Awaited() = default;
+  ~BlockingWait() = default;
   void stop() noexcept;
 
   // Those who are woken when `ready()` may have changed.

@@ -14,7 +14,7 @@
 namespace weft {
 namespace {
 
-// For all locks of one snapshot together. Meanwhile the keeper does none of its other work.
+// For all locks of one snapshot together. Meanwhile the progress thread does none of its other work.
 constexpr auto kLockPatience = std::chrono::milliseconds(500);
 constexpr auto kBetweenTries = std::chrono::microseconds(20);
 
@@ -30,9 +30,9 @@ void warn_of_current_failure() noexcept { kCoreLog.warn(FI_LOG_CORE, "{}", Failu
 
 }  // namespace
 
-Inspection::Exhibit::Exhibit(Member& member, std::function<void(Outline&)> describe)
-    : inspection_(Keeper::instance().inspection()), member_(member), describe_(std::move(describe)) {
-  Birth::read_clock();  // for what is posted before the first progress call
+Inspection::Exhibit::Exhibit(WorkerMember& member, std::function<void(Outline&)> describe)
+    : inspection_(ProgressThread::instance().inspection()), member_(member), describe_(std::move(describe)) {
+  PostTime::read_clock();  // for what is posted before the first progress call
   const std::lock_guard hold(inspection_.mutex_);
   inspection_.exhibits_.push_back(*this);
 }
@@ -85,7 +85,7 @@ bool Inspection::describe_unless_locked(Exhibit& exhibit, Outline& outline) {
 }
 
 std::string Inspection::snapshot(Outline::Format format) {
-  Birth::read_clock();
+  PostTime::read_clock();
   Outline outline(format);
   outline.fields({{"pid", getpid()}, {"program", program_invocation_short_name}, {"weft", WEFT_VERSION}});
 

@@ -13,14 +13,14 @@
 
 namespace weft {
 
-// Belongs to the keeper, whose thread answers.
+// Belongs to the progress thread, whose thread answers.
 class Inspection {
  public:
   // Shows an endpoint in snapshots. Make it once the endpoint is whole and destroy it first, both without
   // the endpoint's lock. `describe` is called with that lock, and adds one item to a list.
   class Exhibit : public Listed<> {
    public:
-    Exhibit(Member& member, std::function<void(Outline&)> describe);
+    Exhibit(WorkerMember& member, std::function<void(Outline&)> describe);
     Exhibit(const Exhibit&) = delete;
     Exhibit& operator=(const Exhibit&) = delete;
     ~Exhibit();
@@ -29,7 +29,7 @@ class Inspection {
     friend Inspection;
 
     Inspection& inspection_;
-    Member& member_;
+    WorkerMember& member_;
     std::function<void(Outline&)> describe_;
   };
 

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-PlainDatagrams::PlainDatagrams(Endpoint& endpoint, const AddressBook& book, udp::DatagramSocket& socket)
+PlainDatagrams::PlainDatagrams(Endpoint& endpoint, const AddressTable& book, udp::DatagramSocket& socket)
     : endpoint_(endpoint), book_(book), socket_(socket) {
   socket.read_with(*this);
   endpoint.open(*this);
@@ -26,11 +26,11 @@ Address PlainDatagrams::destination_of(const Send& send) const {
   return group->second.address;
 }
 
-bool PlainDatagrams::post(Transmitter& transmitter, const Send& send, const Buffer& source) {
+bool PlainDatagrams::post(TxContext& tx, const Send& send, const Buffer& source) {
   if (send.space != Space::kPlain) fail(FI_EOPNOTSUPP, "a plain datagram has no room for a tag");
-  if ((send.terms.flags & FI_REMOTE_CQ_DATA) != 0)
+  if ((send.op_context.flags & FI_REMOTE_CQ_DATA) != 0)
     fail(FI_EOPNOTSUPP, "a plain datagram has no room for CQ data");
-  if ((send.terms.flags & (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE)) != 0) {
+  if ((send.op_context.flags & (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE)) != 0) {
     fail(FI_EOPNOTSUPP, "nothing confirms the arrival of a plain datagram");
   }
   if (source.size() > limits::kDatagramSize) {
@@ -39,14 +39,14 @@ bool PlainDatagrams::post(Transmitter& transmitter, const Send& send, const Buff
   boost::container::static_vector<iovec, limits::kPieces> pieces;
   source.visit(0, source.size(), [&](MutableBytes run) { pieces.push_back(as_iovec(run)); });
 
-  transmitter.reporter.reserve(1);
+  tx.sinks.reserve(1);
   // Where nobody could try again, a full socket is one more place to lose a datagram.
   if (!socket_.send(destination_of(send), {pieces.data(), pieces.size()}) &&
-      (send.terms.flags & kUnbounded) == 0) {
+      (send.op_context.flags & kUnbounded) == 0) {
     return false;
   }
-  transmitter.reporter.succeed(send.terms, kMessages, {{send.terms.context, FI_SEND | FI_MSG, source.size()}},
-                               source.size());
+  tx.sinks.succeed(send.op_context, kMessages, {{send.op_context.context, FI_SEND | FI_MSG, source.size()}},
+                   source.size());
   return true;
 }
 
@@ -58,7 +58,7 @@ void PlainDatagrams::on_datagram(const Address& sender, Bytes payload) {
                                 endpoint_.budget().spent());
   }
   if (!last_sender_ || last_sender_->address != sender) last_sender_ = endpoint_.peer_at(sender);
-  Inbox& inbox = *endpoint_.inbox(0);
+  RxContext& inbox = *endpoint_.inbox(0);
   inbox.queue->deliver(inbox, *last_sender_,
                        {0, 0, payload.size(), Envelope::flags_of(Space::kPlain), Space::kPlain}, payload);
 }

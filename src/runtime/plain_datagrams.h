@@ -15,7 +15,7 @@ class PlainDatagrams final : private Outlet, private udp::DatagramReader {
   static constexpr size_t kBudget = size_t{4} << 20;
 
   // The three must outlive it.
-  PlainDatagrams(Endpoint& endpoint, const AddressBook& book, udp::DatagramSocket& socket);
+  PlainDatagrams(Endpoint& endpoint, const AddressTable& book, udp::DatagramSocket& socket);
 
   // Returns the address to send to, which is in no address book.
   fi_addr_t join(const Address& group, bool sends, bool receives);
@@ -30,12 +30,12 @@ class PlainDatagrams final : private Outlet, private udp::DatagramReader {
     std::unique_ptr<udp::DatagramSocket::Membership> membership;
   };
 
-  bool post(Transmitter& transmitter, const Send& send, const Buffer& source) override;
+  bool post(TxContext& tx, const Send& send, const Buffer& source) override;
   void on_datagram(const Address& sender, Bytes payload) override;
   [[nodiscard]] Address destination_of(const Send& send) const;
 
   Endpoint& endpoint_;
-  const AddressBook& book_;
+  const AddressTable& book_;
   udp::DatagramSocket& socket_;
   std::map<fi_addr_t, Group> groups_;
   fi_addr_t next_group_ = kFirstGroup;

@@ -20,12 +20,12 @@ namespace {
 constexpr auto kTick = std::chrono::microseconds(1000);
 constexpr int kTicksBeforeParking = 20;
 constexpr int kRoundsPerVisit = 256;
-// Requests come in runs, and a few empty rounds cost less than being woken for the next.
+// TxQueue come in runs, and a few empty rounds cost less than being woken for the next.
 constexpr int kEmptyRoundsBeforeRest = 32;
 // exit() may have been called by a signal handler that interrupted the holder of a lock.
 constexpr auto kLockPatienceAtExit = std::chrono::milliseconds(200);
 
-std::atomic<Keeper*> current = nullptr;
+std::atomic<ProgressThread*> current = nullptr;
 
 template <class Body>
 void start_deaf_thread(Body body) {
@@ -54,32 +54,35 @@ bool wait_for(Clock::duration limit, Condition condition) {
 }
 
 // After the program's own exit handlers, which may still send.
-[[gnu::destructor]] void at_exit() { Keeper::finish_before_exit(); }
+[[gnu::destructor]] void at_exit() { ProgressThread::finish_before_exit(); }
 
 }  // namespace
 
-Keeper& Keeper::instance() {
+ProgressThread& ProgressThread::instance() {
   static ProcessMutex starting;
   const unsigned generation = fork_generation();
-  if (Keeper* keeper = current; keeper != nullptr && keeper->generation_ == generation) return *keeper;
+  if (ProgressThread* thread = current; thread != nullptr && thread->generation_ == generation)
+    return *thread;
   const std::lock_guard hold(starting);
-  if (current == nullptr || current.load()->generation_ != generation) current = new Keeper(generation);
+  if (current == nullptr || current.load()->generation_ != generation)
+    current = new ProgressThread(generation);
   return *current;
 }
 
-Keeper::Keeper(unsigned generation) : generation_(generation), inherited_farewells_(Farewell::outstanding()) {
+ProgressThread::ProgressThread(unsigned generation)
+    : generation_(generation), inherited_farewells_(LingeringLink::outstanding()) {
   epoll_.watch(bell_.descriptor(), EPOLLIN);
   // With other threads about, the kernel takes many milliseconds over this, so it is done on the side.
   const bool alone = __libc_single_threaded != 0;
   if (alone) BiasedLock::enable_bias();
   start_deaf_thread([this, alone] {
-    pthread_setname_np(pthread_self(), "weft-keeper");
+    pthread_setname_np(pthread_self(), "weft-progress");
     if (!alone) BiasedLock::enable_bias();
     run();
   });
 }
 
-Worker& Keeper::hire() {
+Worker& ProgressThread::hire() {
   const std::lock_guard hold(mutex_);
   if (unused_.empty()) {
     if (workers_.size() == workers_.capacity()) workers_.reserve(2 * workers_.size() + 8);
@@ -91,17 +94,17 @@ Worker& Keeper::hire() {
   return worker;
 }
 
-void Keeper::recycle(Worker& worker) noexcept {
+void ProgressThread::recycle(Worker& worker) noexcept {
   const std::lock_guard hold(mutex_);
   unused_.push_back(&worker);
 }
 
-std::vector<Worker*> Keeper::workers() {
+std::vector<Worker*> ProgressThread::workers() {
   const std::lock_guard hold(mutex_);
   return workers_;
 }
 
-void Keeper::attend(Worker& worker) noexcept {
+void ProgressThread::attend(Worker& worker) noexcept {
   {
     const std::lock_guard hold(mutex_);
     if (worker.Listed<Calling>::is_linked()) return;
@@ -110,11 +113,11 @@ void Keeper::attend(Worker& worker) noexcept {
   bell_.ring();
 }
 
-void Keeper::add_alert(Worker& worker, int fd, uint32_t events) {
+void ProgressThread::add_alert(Worker& worker, int fd, uint32_t events) {
   epoll_.watch(fd, events | EPOLLET, &worker);
 }
 
-void Keeper::run() noexcept {
+void ProgressThread::run() noexcept {
   bool at_once = false;
   for (auto next_tick = Clock::now();;) {
     take_calls(at_once ? Clock::time_point() : visited_.empty() ? Clock::time_point::max() : next_tick);
@@ -137,12 +140,12 @@ void Keeper::run() noexcept {
   }
 }
 
-void Keeper::take_calls(Clock::time_point deadline) noexcept {
+void ProgressThread::take_calls(Clock::time_point deadline) noexcept {
   const auto add = [&](Worker& worker) {
     if (worker.Listed<Visited>::is_linked()) return;
     visited_.push_back(worker);
     worker.due_ = true;
-    worker.ticks_without_debt_ = 0;
+    worker.ticks_without_need_ = 0;
   };
   const bool for_ever = deadline == Clock::time_point::max();
   if (const auto left = deadline - Clock::now(); !for_ever && left.count() > 0) {
@@ -167,32 +170,32 @@ void Keeper::take_calls(Clock::time_point deadline) noexcept {
   }
 }
 
-Keeper::Next Keeper::visit(Worker& worker) noexcept {
+ProgressThread::Next ProgressThread::visit(Worker& worker) noexcept {
   const uint32_t rounds = worker.rounds();
   const bool program_active = std::exchange(worker.rounds_seen_, rounds) != rounds;
-  const bool recent_debt = worker.recent_debt_.exchange(false, std::memory_order_relaxed);
-  worker.ticks_without_debt_ = recent_debt ? 0 : worker.ticks_without_debt_ + 1;
+  const bool recently_needed = worker.recently_needed_.exchange(false, std::memory_order_relaxed);
+  worker.ticks_without_need_ = recently_needed ? 0 : worker.ticks_without_need_ + 1;
   // Taking the lock interrupts the program, so while that is driving it is done only in order to park.
-  if (program_active && worker.ticks_without_debt_ < kTicksBeforeParking) return Next::kAtNextTick;
+  if (program_active && worker.ticks_without_need_ < kTicksBeforeParking) return Next::kAtNextTick;
   if (!worker.lock_.try_lock()) return Next::kAtNextTick;
   const Next next = serve(worker, program_active);
   worker.rounds_seen_ = worker.rounds();
-  worker.ticks_without_debt_ = 0;
+  worker.ticks_without_need_ = 0;
   worker.lock_.unlock(nullptr);
   return next;
 }
 
-Keeper::Next Keeper::serve(Worker& worker, bool program_active) noexcept {
+ProgressThread::Next ProgressThread::serve(Worker& worker, bool program_active) noexcept {
   worker.withdraw();
   worker.attended_ = true;
   bool busy = worker.sweep();
   busy |= worker.progress();
-  for (int round = 0, empty = 0; round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && worker.owes();
-       ++round) {
+  for (int round = 0, empty = 0;
+       round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && worker.needs_progress(); ++round) {
     busy = worker.progress();
     empty = busy ? 0 : empty + 1;
   }
-  if (!worker.owes()) {
+  if (!worker.needs_progress()) {
     worker.attended_ = false;
     worker.recycle_if_unused();
     return Next::kWhenCalled;
@@ -207,24 +210,25 @@ Keeper::Next Keeper::serve(Worker& worker, bool program_active) noexcept {
   }
 }
 
-void Keeper::finish_before_exit() noexcept {
-  Keeper* keeper = current;
-  if (keeper == nullptr || keeper->generation_ != fork_generation()) return;
+void ProgressThread::finish_before_exit() noexcept {
+  ProgressThread* thread = current;
+  if (thread == nullptr || thread->generation_ != fork_generation()) return;
   for (size_t index = 0;; ++index) {
-    std::unique_lock listing(keeper->mutex_);
-    if (index == keeper->workers_.size()) break;
-    Worker& worker = *keeper->workers_[index];
+    std::unique_lock listing(thread->mutex_);
+    if (index == thread->workers_.size()) break;
+    Worker& worker = *thread->workers_[index];
     listing.unlock();
     if (!wait_for(kLockPatienceAtExit, [&] { return worker.lock_.try_lock(); })) continue;
-    for (Member& member : worker.members_) member.on_process_exit();
+    for (WorkerMember& member : worker.members_) member.on_process_exit();
     worker.lock_.unlock(nullptr);
   }
   if (!wait_for(settings().exit_linger,
-                [&] { return Farewell::outstanding() <= keeper->inherited_farewells_; })) {
+                [&] { return LingeringLink::outstanding() <= thread->inherited_farewells_; })) {
     kCoreLog.warn(FI_LOG_CORE, "exiting although {} peers have not taken all their data within {} ms",
-                  Farewell::outstanding() - keeper->inherited_farewells_, settings().exit_linger.count());
+                  LingeringLink::outstanding() - thread->inherited_farewells_,
+                  settings().exit_linger.count());
   }
-  keeper->inspection_.record_traffic();
+  thread->inspection_.record_traffic();
 }
 
 }  // namespace weft

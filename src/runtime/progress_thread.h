@@ -12,10 +12,10 @@ namespace weft {
 // The process's one background thread. It runs a worker that owes work while the program is not running
 // it, and otherwise stays out of the way: it blocks every signal, only try-locks, ticks while there are
 // recent debts, and then parks. It also keeps the workers.
-class Keeper {
+class ProgressThread {
  public:
   // Starts it on first use, and anew in a forked child.
-  static Keeper& instance();
+  static ProgressThread& instance();
   // Sends what was accepted, waiting for slow peers no longer than the setting allows.
   static void finish_before_exit() noexcept;
 
@@ -34,7 +34,7 @@ class Keeper {
   // When a worker needs its next visit.
   enum class Next { kAtOnce, kAtNextTick, kWhenCalled };
 
-  explicit Keeper(unsigned generation);
+  explicit ProgressThread(unsigned generation);
 
   [[noreturn]] void run() noexcept;
   // Waits until a worker calls, an alert comes or `deadline` passes.
@@ -56,7 +56,7 @@ class Keeper {
   std::vector<Worker*> unused_;
   List<Worker, Calling> calling_;
 
-  // Only the keeper's thread touches this.
+  // Only the progress thread's thread touches this.
   List<Worker, Visited> visited_;
 };
 

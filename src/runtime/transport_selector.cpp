@@ -15,13 +15,13 @@ namespace {
 constexpr int kPortAttempts = 16;
 
 // A connected endpoint takes its link away from the listener, so such links can share nothing.
-verbs::Hub::Sharing verbs_sharing(const Gateway::Options& options) {
+verbs::Hub::Sharing verbs_sharing(const TransportSelector::Options& options) {
   using Sharing = verbs::Hub::Sharing;
   if (options.connected) return Sharing::kOneLink;
   return settings().rxm_use_srx.value_or(true) ? Sharing::kCompletionsAndReceives : Sharing::kCompletions;
 }
 
-std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& options) {
+std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector::Options& options) {
   if (options.carriers.udp) return std::make_unique<udp::UdpPort>(poller, options.address);
   if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
   if (options.carriers.verbs) {
@@ -32,7 +32,7 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const Gateway::Options& 
 
 }  // namespace
 
-Gateway::Gateway(Poller& poller, Options options) : key_(std::move(options.key)) {
+TransportSelector::TransportSelector(Poller& poller, Options options) : key_(std::move(options.key)) {
   // The network picks the port number, and an endpoint that has only shm may hold the same.
   for (int attempt = 1; !local_; ++attempt) {
     network_ = open_network_port(poller, options);
@@ -48,29 +48,29 @@ Gateway::Gateway(Poller& poller, Options options) : key_(std::move(options.key))
 }
 
 // Shared memory comes first, so that no local peer finds only the network.
-void Gateway::listen() {
+void TransportSelector::listen() {
   if (local_) local_->listen();
   if (network_) network_->listen();
 }
 
-void Gateway::accept_with(Acceptor& acceptor) {
+void TransportSelector::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
   if (local_) local_->accept_with(*this);
   if (network_) network_->accept_with(*this);
 }
 
-void Gateway::accept_waiting() noexcept {
+void TransportSelector::accept_waiting() noexcept {
   if (local_) local_->accept_waiting();
   if (network_) network_->accept_waiting();
 }
 
-std::unique_ptr<Link> Gateway::dial(const Address& peer, Clock::duration grace) {
+std::unique_ptr<Link> TransportSelector::dial(const Address& peer, Clock::duration grace) {
   if (!network_) return wrapped(local_->dial(peer, grace), true);
   std::unique_ptr<Link> link = local_ ? local_->dial_if_local(peer) : nullptr;
   return wrapped(link ? std::move(link) : network_->dial(peer, grace), true);
 }
 
-std::unique_ptr<Link> Gateway::wrapped(std::unique_ptr<Link> link, bool dialed) const {
+std::unique_ptr<Link> TransportSelector::wrapped(std::unique_ptr<Link> link, bool dialed) const {
   if (!key_.empty()) link = guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
   if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
   return link;

@@ -10,7 +10,7 @@ namespace weft {
 
 // One address on all of a provider's transports. A peer on this host is reached through shared memory
 // where the provider has it, and any other through the network.
-class Gateway final : public Port, private Acceptor {
+class TransportSelector final : public Port, private Acceptor {
  public:
   struct Options {
     Carriers carriers;
@@ -22,7 +22,7 @@ class Gateway final : public Port, private Acceptor {
     std::string key;
   };
 
-  Gateway(Poller& poller, Options options);
+  TransportSelector(Poller& poller, Options options);
 
   [[nodiscard]] Address address() const override {
     return network_ ? network_->address() : local_->address();

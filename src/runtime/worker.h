@@ -8,8 +8,8 @@
 
 namespace weft {
 
-class Keeper;
-class Member;
+class ProgressThread;
+class WorkerMember;
 struct Calling;
 struct Visited;
 
@@ -18,53 +18,53 @@ struct Visited;
 // Workers are recycled and never freed, so a pointer to one may be read without its lock.
 class Worker final : public Poller, public Listed<Calling>, public Listed<Visited>, private Waiter {
  public:
-  explicit Worker(Keeper& keeper) : keeper_(keeper) {}
+  explicit Worker(ProgressThread& thread) : progress_thread_(thread) {}
 
   BiasedLock& lock() { return lock_; }
-  List<Member>& members() { return members_; }
+  List<WorkerMember>& members() { return members_; }
 
  private:
-  friend class Keeper;
-  friend class Member;
+  friend class ProgressThread;
+  friend class WorkerMember;
   struct Calling;
   struct Visited;
 
-  // The keeper sleeps on this worker as any other thread would.
+  // The progress thread sleeps on this worker as any other thread would.
   void wake() noexcept override;
-  void on_debt() noexcept override;
+  void on_progress_needed() noexcept override;
   void add_alert(int fd, uint32_t events) override;
   void forget_alert(int fd) noexcept override;
   // With the lock held.
   void recycle_if_unused() noexcept;
 
   BiasedLock lock_;
-  Keeper& keeper_;
-  List<Member> members_;
+  ProgressThread& progress_thread_;
+  List<WorkerMember> members_;
   size_t member_count_ = 0;
   bool recycled_ = false;
-  // Whether the keeper has been told to look after this worker, and has not stopped yet.
+  // Whether the progress thread has been told to look after this worker, and has not stopped yet.
   bool attended_ = false;
-  std::atomic<bool> recent_debt_ = false;
-  // The keeper's notes, which only its thread touches.
+  std::atomic<bool> recently_needed_ = false;
+  // The progress thread's notes, which only its thread touches.
   uint32_t rounds_seen_ = 0;
-  int ticks_without_debt_ = 0;
+  int ticks_without_need_ = 0;
   bool due_ = false;
 };
 
 // An object's tie to its worker, which changes when the object is bound to another.
-class Member : public Listed<> {
+class WorkerMember : public Listed<> {
  public:
   // With `companion`'s worker, or with a new one.
-  explicit Member(Member* companion);
-  Member(const Member&) = delete;
-  Member& operator=(const Member&) = delete;
+  explicit WorkerMember(WorkerMember* companion);
+  WorkerMember(const WorkerMember&) = delete;
+  WorkerMember& operator=(const WorkerMember&) = delete;
 
   // Merges the two workers, for good. Neither lock may be held.
-  void join(Member& other);
+  void join(WorkerMember& other);
 
  protected:
   // A derived class that overrides a callback must leave() before it destroys what that uses.
-  ~Member() { leave(); }
+  ~WorkerMember() { leave(); }
   void leave() noexcept;
 
   // Both are called with the lock held.
@@ -72,10 +72,10 @@ class Member : public Listed<> {
   virtual void on_process_exit() noexcept {}
 
  private:
-  friend class Hold;
+  friend class WorkerLock;
   friend class Inspection;
-  friend class QuickHold;
-  friend class Keeper;
+  friend class QuickWorkerLock;
+  friend class ProgressThread;
 
   std::atomic<Worker*> worker_;
   bool left_ = false;
@@ -84,13 +84,13 @@ class Member : public Listed<> {
 // Holds the lock of a member's worker if that costs nothing, which is when this thread is its favourite.
 // The member cannot have moved meanwhile: another thread that moves it revokes the favour first, and only
 // this thread can earn it back.
-class QuickHold {
+class QuickWorkerLock {
  public:
-  [[gnu::always_inline]] explicit QuickHold(const Member& member)
+  [[gnu::always_inline]] explicit QuickWorkerLock(const WorkerMember& member)
       : worker_(member.worker_.load(std::memory_order_acquire)), seat_(worker_->lock().try_as_favourite()) {}
-  QuickHold(const QuickHold&) = delete;
-  QuickHold& operator=(const QuickHold&) = delete;
-  [[gnu::always_inline]] ~QuickHold() {
+  QuickWorkerLock(const QuickWorkerLock&) = delete;
+  QuickWorkerLock& operator=(const QuickWorkerLock&) = delete;
+  [[gnu::always_inline]] ~QuickWorkerLock() {
     if (seat_ != nullptr) BiasedLock::leave(seat_);
   }
 
@@ -103,21 +103,21 @@ class QuickHold {
 };
 
 // Holds the lock of a member's worker.
-class Hold {
+class WorkerLock {
  public:
-  [[gnu::always_inline]] explicit Hold(const Member& member)
+  [[gnu::always_inline]] explicit WorkerLock(const WorkerMember& member)
       : worker_(member.worker_.load(std::memory_order_acquire)), ticket_(worker_->lock().try_as_favourite()) {
     if (ticket_ == nullptr) [[unlikely]]
       worker_ = lock_slowly(member);
   }
-  Hold(const Hold&) = delete;
-  Hold& operator=(const Hold&) = delete;
-  [[gnu::always_inline]] ~Hold() { worker_->lock().unlock(ticket_); }
+  WorkerLock(const WorkerLock&) = delete;
+  WorkerLock& operator=(const WorkerLock&) = delete;
+  [[gnu::always_inline]] ~WorkerLock() { worker_->lock().unlock(ticket_); }
 
   [[nodiscard]] Worker& worker() const { return *worker_; }
 
  private:
-  static Worker* lock_slowly(const Member& member);
+  static Worker* lock_slowly(const WorkerMember& member);
 
   Worker* worker_;
   BiasedLock::Ticket ticket_;

@@ -69,7 +69,7 @@ class GuardedLink final : public WrappingLink {
     say(Step::Kind::kChallenge, our_challenge_);
     // A dialer has no deadline: a slow peer is not a dead one.
     if (!dialed_) set_timer(patience_);
-    set_owing(true);
+    set_needs_progress(true);
     activate();
   }
 
@@ -189,7 +189,7 @@ class GuardedLink final : public WrappingLink {
     if (state_ != State::kConvinced) return;
     state_ = State::kOpen;
     cancel_timer();
-    set_owing(false);
+    set_needs_progress(false);
     user().on_room();
   }
 

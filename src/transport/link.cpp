@@ -18,7 +18,7 @@ void Link::end(const Failure& cause) noexcept {
   if (std::exchange(ended_, true)) return;
   deactivate();
   cancel_timer();
-  set_owing(false);
+  set_needs_progress(false);
   set_descriptor({});
   if (user_ != nullptr) user_->on_end(cause);
 }

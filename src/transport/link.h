@@ -93,8 +93,8 @@ class LinkUser {
 };
 
 // An ordered, reliable flow of frames to and from one peer. It calls its user only from the poller and
-// from receive(). It owes work (Task::set_owing) while it connects or holds bytes that have not left.
-// Destroying it cuts the flow at once, which the peer takes for a death.
+// from receive(). It owes work (Task::set_needs_progress) while it connects or holds bytes that have not
+// left. Destroying it cuts the flow at once, which the peer takes for a death.
 class Link : public Task {
  public:
   enum class Push { kTaken, kNoRoom, kImpossible };

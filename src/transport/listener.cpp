@@ -31,7 +31,7 @@ void Listener::accept_with(Handler handler) {
   set_timer(kRetryPause);
   cancel_timer();
   watch(EPOLLIN);
-  alert_keeper_on(EPOLLIN);
+  alert_progress_thread_on(EPOLLIN);
 }
 
 void Listener::accept_waiting() noexcept {
@@ -57,13 +57,13 @@ bool Listener::accept_one() {
 bool Listener::on_ready(uint32_t /*events*/) {
   for (int count = 0; count < kAcceptsPerRound; ++count) {
     if (!accept_one()) {
-      set_owing(false);
+      set_needs_progress(false);
       return true;
     }
   }
-  // The keeper hears of arrivals only, not of those left waiting.
+  // The progress thread hears of arrivals only, not of those left waiting.
   set_timer({});
-  set_owing(true);
+  set_needs_progress(true);
   return true;
 }
 
@@ -81,7 +81,7 @@ bool Listener::poll() {
 void Listener::on_failure(const Failure& failure) noexcept {
   if (!std::exchange(complained_, true))
     kCoreLog.warn(FI_LOG_EP_CTRL, "{}; new connections wait", failure.what());
-  set_owing(true);
+  set_needs_progress(true);
   try {
     set_timer(kRetryPause);
     watch(0);

@@ -81,7 +81,7 @@ class ShakenLink final : public WrappingLink {
   bool pause_now(Clock::time_point calm_until) {
     if (Clock::now() < calm_until || !dice_.one_in(2)) return false;
     if (!timer_set()) set_timer(up_to(kLongestShakePause));
-    set_owing(true);
+    set_needs_progress(true);
     return true;
   }
 
@@ -90,7 +90,7 @@ class ShakenLink final : public WrappingLink {
   }
 
   void on_timer() override {
-    set_owing(false);
+    set_needs_progress(false);
     const bool stalled = std::exchange(stalled_, false);
     if (stalled) {
       had_stall_ = true;

@@ -3,7 +3,7 @@
 set(providers weft shm tcp net sockets "tcp+ofi_rxm" "udp+ofi_rxd")  # + stands for ;, which would split the list
 
 # A provider takes over a minute under a sanitizer, so each transport runs once there: `weft` is shm between
-# local peers, and `sockets` is tcp with the keeper serving beside the program.
+# local peers, and `sockets` is tcp with the progress thread serving beside the program.
 if(WEFT_SANITIZE)
   set(providers weft sockets "udp+ofi_rxd")
 endif()

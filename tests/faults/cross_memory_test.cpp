@@ -162,7 +162,7 @@ TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
     const Op large = node.receive(peer, 3, kWithATail);
     const size_t linked = open_descriptors();
     std::raise(SIGSTOP);
-    // The keeper is to find the hang-up before a round finds the records.
+    // The progress thread is to find the hang-up before a round finds the records.
     await([&] { return open_descriptors() < linked; });
     node.complete(large);
     for (int i = 0; i < kFollowers; ++i) node.complete(node.receive(peer, 5));

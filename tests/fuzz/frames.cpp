@@ -13,7 +13,7 @@ constexpr size_t kLongestBuffer = 40'000;
 // Counts what is posted and what ends.
 class Tally final : public Observer {
  public:
-  Terms begin(uint64_t flags) { return {&ended_.emplace_back(false), flags, this}; }
+  OpContext begin(uint64_t flags) { return {&ended_.emplace_back(false), flags, this}; }
   void retract() { ended_.pop_back(); }
   [[nodiscard]] bool all_ended() const { return std::count(ended_.begin(), ended_.end(), false) == 0; }
 
@@ -38,8 +38,8 @@ class Victim {
     endpoint_.emplace(Endpoint::Options{.incarnation = 1, .budget = input.flag() ? 500 : SIZE_MAX}, regions_,
                       kCoreLog);
     endpoint_->use_address_book(book_);
-    Inbox& inbox = *endpoint_->inbox(0);
-    inbox.reporter.queue = transmitter_.reporter.queue = &completions_;
+    RxContext& inbox = *endpoint_->inbox(0);
+    inbox.sinks.queue = tx_.sinks.queue = &completions_;
     inbox.remote_data_takes_receive = input.flag();
     queue_.attach(inbox);
     endpoint_->open(&port_, port_.address());
@@ -71,7 +71,7 @@ class Victim {
       if (auto* link = dynamic_cast<PuppetLink*>(&task)) link->hang_up();
     }
     run_dry(poller_);
-    require(poller_.tasks().empty() && transmitter_.operations.taken() == 0, "nothing outlasts the links");
+    require(poller_.tasks().empty() && tx_.operations.taken() == 0, "nothing outlasts the links");
     require(std::count(readable_->begin(), readable_->end(), std::byte{}) == 64,
             "read-only memory is not written");
     if (closes_first) return;
@@ -97,7 +97,7 @@ class Victim {
     if (const auto region = regions_.find(key)) regions_.remove(*region);
     endpoint_->withdraw_closed_regions();
     if (key < 0x80) return;
-    Reporter& context = key % 2 == 0 ? transmitter_.reporter : endpoint_->inbox(0)->reporter;
+    CompletionSinks& context = key % 2 == 0 ? tx_.sinks : endpoint_->inbox(0)->sinks;
     endpoint_->close_context(context);
     context.queue = &completions_;
   }
@@ -107,12 +107,12 @@ class Victim {
     links_[0]->say(bytes_of(wire::Hello{{wire::Kind::kHello}, incarnation, peer_}), {});
   }
 
-  // A lead, and words that are mostly small.
+  // A base, and words that are mostly small.
   std::vector<std::byte> forge_header() {
-    const wire::Lead lead{static_cast<wire::Kind>(input_.byte() % 16), input_.byte(), input_.byte() == 0xff,
-                          input_.byte(), static_cast<uint32_t>(input_.number())};
+    const wire::BaseHeader base{static_cast<wire::Kind>(input_.byte() % 16), input_.byte(),
+                                input_.byte() == 0xff, input_.byte(), static_cast<uint32_t>(input_.number())};
     std::vector<std::byte> header(8 + input_.byte() % (kMaxHeader / 8) * 8);
-    copy_bytes(header.data(), bytes_of(lead));
+    copy_bytes(header.data(), bytes_of(base));
     for (size_t at = 8; at < header.size(); at += 8) copy_bytes(&header[at], bytes_of(input_.number()));
     return header;
   }
@@ -124,7 +124,7 @@ class Victim {
 
   void post_transmit() {
     const uint8_t choice = input_.byte();
-    const Terms terms =
+    const OpContext op_context =
         tally_.begin(((choice & 4) != 0 ? FI_DELIVERY_COMPLETE : 0) | ((choice & 8) != 0 ? FI_FENCE : 0) |
                      ((choice & 16) != 0 ? FI_MATCH_COMPLETE : 0));
     const Buffer buffer = some_buffer(choice % 4 == 3 ? 64 : kLongestBuffer);
@@ -132,14 +132,14 @@ class Victim {
     using Direction = RemoteAccess::Direction;
     bool accepted = false;
     if (choice % 4 == 0) {
-      accepted = endpoint_->post(transmitter_, Send{0, terms, Space::kTagged}, buffer);
+      accepted = endpoint_->post(tx_, Send{0, op_context, Space::kTagged}, buffer);
     } else if (choice % 4 == 3) {
       accepted = endpoint_->post(
-          transmitter_,
-          AtomicUpdate{0, terms, arithmetic::Form::kFetch, FI_SUM, FI_UINT8, 0, buffer, {}, buffer, remote});
+          tx_, AtomicUpdate{
+                   0, op_context, arithmetic::Form::kFetch, FI_SUM, FI_UINT8, 0, buffer, {}, buffer, remote});
     } else {
       const Direction direction = choice % 4 == 1 ? Direction::kRead : Direction::kWrite;
-      accepted = endpoint_->post(transmitter_, RemoteAccess{0, terms, direction, 0, buffer, remote});
+      accepted = endpoint_->post(tx_, RemoteAccess{0, op_context, direction, 0, buffer, remote});
     }
     if (!accepted) tally_.retract();
   }
@@ -151,9 +151,9 @@ class Victim {
                             input_.number()};
     if ((choice & 4) != 0) return queue_.peek(space, selector, {nullptr, FI_PEEK | FI_DISCARD});
     // A receive without an observer can take the quick way.
-    const Terms terms =
-        (choice & 8) != 0 ? Terms{nullptr, (choice & 16) != 0 ? FI_MULTI_RECV : 0} : tally_.begin(0);
-    queue_.post(space, selector, some_buffer(kLongestBuffer), terms);
+    const OpContext op_context =
+        (choice & 8) != 0 ? OpContext{nullptr, (choice & 16) != 0 ? FI_MULTI_RECV : 0} : tally_.begin(0);
+    queue_.post(space, selector, some_buffer(kLongestBuffer), op_context);
   }
 
   Input& input_;
@@ -165,11 +165,11 @@ class Victim {
   Tally tally_;
   Poller poller_;
   PuppetPort port_{poller_, kDirectTraits, false, links_[1]};
-  AddressBook book_{0, false};
+  AddressTable book_{0, false};
   RegionTable regions_;
   CompletionQueue completions_;
-  Transmitter transmitter_{kCoreLog, 8};
-  ReceiveQueue queue_{kCoreLog};
+  TxContext tx_{kCoreLog, 8};
+  MatchQueue queue_{kCoreLog};
   std::optional<Endpoint> endpoint_;
 };
 

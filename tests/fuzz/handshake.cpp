@@ -35,16 +35,16 @@ void run(Input input) {
   PuppetLink* link = nullptr;
   PuppetPort port(poller, kTcpTraits, keyed, link);
   Outcomes outcomes;
-  AddressBook book(0, false);
+  AddressTable book(0, false);
   RegionTable regions;
-  Transmitter transmitter(kCoreLog, 1);
-  ReceiveQueue queue(kCoreLog);
+  TxContext tx(kCoreLog, 1);
+  MatchQueue queue(kCoreLog);
   Endpoint endpoint({.incarnation = 1, .connection = role == Role::kConnects ? &outcomes : nullptr}, regions,
                     kCoreLog);
   endpoint.use_address_book(book);
   queue.attach(*endpoint.inbox(0));
   endpoint.open(&port, port.address());
-  Reception reception(kCoreLog, [&](Caller caller) {
+  ConnectionListener listener(kCoreLog, [&](Caller caller) {
     require(caller.hello.name.well_formed(), "a caller has a name");
     outcomes.note(caller.user_data);
     reject(std::move(caller), poller, {});
@@ -53,8 +53,8 @@ void run(Input input) {
   const Address peer = Address::named("peer");
   switch (role) {
     case Role::kAccepts: endpoint.on_link(port.open(false)); break;
-    case Role::kDials: endpoint.post(transmitter, Send{book.insert(peer)}, {}); break;
-    case Role::kListens: reception.on_link(port.open(false)); break;
+    case Role::kDials: endpoint.post(tx, Send{book.insert(peer)}, {}); break;
+    case Role::kListens: listener.on_link(port.open(false)); break;
     case Role::kConnects: endpoint.connect(peer, {}); break;
   }
   while (link != nullptr && !input.empty()) {
@@ -65,14 +65,14 @@ void run(Input input) {
         const std::vector<std::byte> header = raw_header(input);
         link->say(header, std::vector<std::byte>(input.number() % 1000));
     }
-    for (const Channel& channel : endpoint.channels())
-      require(!keyed || !channel.greeted(), "nothing is acted on without the key");
+    for (const Session& session : endpoint.sessions())
+      require(!keyed || !session.greeted(), "nothing is acted on without the key");
   }
   if (link != nullptr) link->hang_up();
   run_dry(poller);
   require(!keyed || role != Role::kListens || outcomes.count == 0, "nobody calls without the key");
   require(role != Role::kConnects || outcomes.count == 1, "a connection has an outcome");
-  require(poller.tasks().empty() && transmitter.operations.taken() == 0, "nothing outlasts the link");
+  require(poller.tasks().empty() && tx.operations.taken() == 0, "nothing outlasts the link");
 }
 
 }  // namespace weft::fuzz

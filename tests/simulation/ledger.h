@@ -9,7 +9,7 @@ struct Operation {
   enum class Kind { kSend, kWrite, kRead, kAtomic, kReceive, kPeek };
 
   [[nodiscard]] bool transmits() const { return kind < Kind::kReceive; }
-  [[nodiscard]] Terms terms() const { return {reinterpret_cast<void*>(id), flags}; }
+  [[nodiscard]] OpContext op_context() const { return {reinterpret_cast<void*>(id), flags}; }
   // A message is known by its tag, of which receives look only at the label.
   [[nodiscard]] uint64_t tag() const { return id << kLabelBits | label; }
   [[nodiscard]] uint64_t data() const { return id % 2 == 0 ? id : id << 32 | id; }

@@ -7,7 +7,7 @@ namespace weft::simulation {
 Process::Process(Network& network, size_t seat, uint64_t incarnation)
     : seat(seat),
       incarnation(incarnation),
-      transmitter(kCoreLog, network.dice.pick({2, 16, 4096})),
+      tx(kCoreLog, network.dice.pick({2, 16, 4096})),
       steady_(kSeats * kLaneSize) {
   Dice& dice = network.dice;
   for (size_t other = 0; other < kSeats; ++other) book_.insert(address_of(other));
@@ -18,11 +18,11 @@ Process::Process(Network& network, size_t seat, uint64_t incarnation)
   endpoint.emplace(Endpoint::Options{.incarnation = incarnation, .inboxes = kContexts, .budget = budget},
                    regions_, kCoreLog);
   endpoint->use_address_book(book_);
-  transmitter.reporter.queue = &completions;
+  tx.sinks.queue = &completions;
   const bool with_sources = dice.one_in(3);
   for (size_t context = 0; context < kContexts; ++context) {
-    Inbox& inbox = *endpoint->inbox(context);
-    inbox.reporter.queue = &completions;
+    RxContext& inbox = *endpoint->inbox(context);
+    inbox.sinks.queue = &completions;
     inbox.sources = with_sources ? &book_ : nullptr;
     queues[context].attach(inbox);
   }
@@ -54,7 +54,7 @@ void Process::close() {
   endpoint.reset();
   port_.reset();
   fate = Fate::kClosed;
-  require(transmitter.operations.taken() == 0, "operations outlived the endpoint of seat {}", seat);
+  require(tx.operations.taken() == 0, "operations outlived the endpoint of seat {}", seat);
 }
 
 void Process::kill() {
@@ -64,22 +64,22 @@ void Process::kill() {
 }
 
 bool Process::has_greeted(size_t other) const {
-  const auto& channels = endpoint->channels();
-  return std::any_of(channels.begin(), channels.end(), [&](const Channel& channel) {
-    return channel.greeted() && channel.peer().address == address_of(other);
+  const auto& sessions = endpoint->sessions();
+  return std::any_of(sessions.begin(), sessions.end(), [&](const Session& session) {
+    return session.greeted() && session.peer().address == address_of(other);
   });
 }
 
 void Process::require_empty() {
-  require(transmitter.operations.taken() == 0, "seat {} has transmit entries in use", seat);
+  require(tx.operations.taken() == 0, "seat {} has transmit entries in use", seat);
   require(endpoint->budget().spent() == 0, "seat {} has {} bytes of its budget spent", seat,
           endpoint->budget().spent());
-  require(!poller.owes(), "seat {} owes work, so its keeper would never park", seat);
-  for (const ReceiveQueue& queue : queues)
+  require(!poller.needs_progress(), "seat {} needs progress, so its progress thread would never park", seat);
+  for (const MatchQueue& queue : queues)
     require(queue.receives_in_use() == 0, "seat {} has receive entries in use", seat);
-  for (const Channel& channel : endpoint->channels()) {
-    require(channel.arrival_count() == 0, "seat {} still expects a transfer", seat);
-    require(channel.requests().clear(), "seat {} is still held back", seat);
+  for (const Session& session : endpoint->sessions()) {
+    require(session.arrival_count() == 0, "seat {} still expects a transfer", seat);
+    require(session.requests().clear(), "seat {} is still held back", seat);
   }
   static const std::vector<std::byte> zeros(kLaneSize);
   for (; passing_memory_.size() > 1; passing_memory_.pop_front())

@@ -41,14 +41,14 @@ class Process {
   enum class Fate { kAlive, kClosed, kKilled } fate = Fate::kAlive;
   Poller poller;
   CompletionQueue completions;
-  Transmitter transmitter;
-  std::array<ReceiveQueue, kContexts> queues{ReceiveQueue(kCoreLog), ReceiveQueue(kCoreLog)};
+  TxContext tx;
+  std::array<MatchQueue, kContexts> queues{MatchQueue(kCoreLog), MatchQueue(kCoreLog)};
   std::optional<Endpoint> endpoint;
 
  private:
   std::shared_ptr<Region> add_region(uint64_t key, MutableBytes memory, size_t cut);
 
-  AddressBook book_{kContextBits, false};
+  AddressTable book_{kContextBits, false};
   RegionTable regions_;
   std::vector<std::byte> steady_;
   std::shared_ptr<Region> passing_;

@@ -21,8 +21,8 @@ Selector selector_of(const Operation& receive) {
 template <class Request>
 bool try_quickly(const Operation& operation, Request request, const Segments& remote, const Buffer& source) {
   return remote.size() == 1 && source.contiguous() &&
-         operation.owner->endpoint->try_update(operation.owner->transmitter, destination_of(operation),
-                                               operation.terms(), request, remote[0],
+         operation.owner->endpoint->try_update(operation.owner->tx, destination_of(operation),
+                                               operation.op_context(), request, remote[0],
                                                bytes_at(source.data(), source.size()));
 }
 
@@ -74,7 +74,7 @@ Operation& Program::begin(Kind kind, Process& process) {
 
 void Program::finish(Operation& operation, bool accepted) {
   if (!accepted) {
-    require(operation.owner->transmitter.room() == 0, "#{} was refused by a queue with room", operation.id);
+    require(operation.owner->tx.room() == 0, "#{} was refused by a queue with room", operation.id);
     return ledger_.retract();
   }
   announce(operation);
@@ -104,12 +104,12 @@ void Program::send(Operation& operation) {
   const Buffer& source = give_memory(
       operation, some_size((operation.flags & FI_INJECT) != 0 ? limits::kInjectSize : kLargestMessage));
   source.write(0, content(operation.id, operation.size));
-  const Send send{destination_of(operation), operation.terms(), operation.space, operation.tag(),
+  const Send send{destination_of(operation), operation.op_context(), operation.space, operation.tag(),
                   operation.data()};
   Process& process = *operation.owner;
-  finish(operation, source.contiguous() ? process.endpoint->send(process.transmitter, send,
-                                                                 bytes_at(source.data(), source.size()))
-                                        : process.endpoint->post(process.transmitter, send, source));
+  finish(operation, source.contiguous()
+                        ? process.endpoint->send(process.tx, send, bytes_at(source.data(), source.size()))
+                        : process.endpoint->post(process.tx, send, source));
 }
 
 // Usually at `offset` in the initiator's own lane.
@@ -148,8 +148,8 @@ void Program::access(Operation& operation) {
   const bool accepted =
       (!reads && try_quickly(operation, wire::Write{.data = operation.data()}, remote, local)) ||
       operation.owner->endpoint->post(
-          operation.owner->transmitter,
-          RemoteAccess{destination_of(operation), operation.terms(),
+          operation.owner->tx,
+          RemoteAccess{destination_of(operation), operation.op_context(),
                        reads ? RemoteAccess::Direction::kRead : RemoteAccess::Direction::kWrite,
                        operation.data(), local, remote});
   if (const MutableBytes bytes = shadow(operation, offset); accepted && !bytes.empty()) {
@@ -171,8 +171,8 @@ void Program::update(Operation& operation) {
   const bool accepted =
       (form == Form::kPlain && try_quickly(operation, sum, remote, {operand.data(), size})) ||
       operation.owner->endpoint->post(
-          operation.owner->transmitter,
-          AtomicUpdate{destination_of(operation), operation.terms(), form,
+          operation.owner->tx,
+          AtomicUpdate{destination_of(operation), operation.op_context(), form,
                        form == Form::kCompare ? FI_CSWAP_LT : FI_SUM, FI_UINT64, operation.data(),
                        Buffer(operand.data(), size), Buffer(compare.data(), compare.size()),
                        form == Form::kPlain ? Buffer() : result, remote});
@@ -203,7 +203,7 @@ void Program::receive(Process& process) {
   operation.flags = FI_PEEK | dice_.pick({0, FI_CLAIM, FI_DISCARD});
   operation.risk = FI_ENOMSG;
   announce(operation);
-  process.queues[operation.context].peek(operation.space, selector_of(operation), operation.terms());
+  process.queues[operation.context].peek(operation.space, selector_of(operation), operation.op_context());
 }
 
 void Program::post_receive(Operation& operation) {
@@ -213,9 +213,9 @@ void Program::post_receive(Operation& operation) {
                                                          : some_size(kLargestMessage) + dice_.pick({0, 300}));
   announce(operation);
   const Selector selector = selector_of(operation);
-  ReceiveQueue& queue = operation.owner->queues[operation.context];
-  if (!queue.try_post(operation.space, selector, buffer, operation.terms()))
-    queue.post(operation.space, selector, buffer, operation.terms());
+  MatchQueue& queue = operation.owner->queues[operation.context];
+  if (!queue.try_post(operation.space, selector, buffer, operation.op_context()))
+    queue.post(operation.space, selector, buffer, operation.op_context());
 }
 
 void Program::claim(Operation& peek) {
@@ -223,12 +223,13 @@ void Program::claim(Operation& peek) {
   peek.flags = FI_CLAIM | (dice_.one_in(4) ? FI_DISCARD : 0);
   const Buffer buffer = (peek.flags & FI_DISCARD) != 0 ? Buffer() : give_memory(peek, peek.partner->size);
   announce(peek);
-  peek.owner->queues[peek.context].claim(buffer, peek.terms());
+  peek.owner->queues[peek.context].claim(buffer, peek.op_context());
 }
 
 void Program::cancel(Operation& receive) {
   trace("cancel #{}", receive.id);
-  if (receive.owner->queues[receive.context].cancel(receive.terms().context)) receive.risk = FI_ECANCELED;
+  if (receive.owner->queues[receive.context].cancel(receive.op_context().context))
+    receive.risk = FI_ECANCELED;
 }
 
 bool Program::receive_what_waits(Process& process) {

@@ -26,7 +26,7 @@ class World {
     }
     Ledger nothing;
     come_to_rest(nothing);
-    require(Farewell::outstanding() == 0, "a farewell never ended");
+    require(LingeringLink::outstanding() == 0, "a farewell never ended");
     for (Process& process : processes_)
       require(process.poller.tasks().empty(), "a task outlived its endpoint");
     return outcome_;

@@ -167,10 +167,10 @@ TEST_P(VerbsLinks, WaitForAPeerThatDoesNotRead) {
   while (client_.poller.progress()) {
   }
   EXPECT_LT(near.sent, 400);
-  EXPECT_TRUE(client_.poller.owes());
+  EXPECT_TRUE(client_.poller.needs_progress());
   EXPECT_TRUE(until([&far = far] { return far.received == 400; }));
   EXPECT_EQ(not_ready_answers(), before);
-  EXPECT_FALSE(client_.poller.owes());
+  EXPECT_FALSE(client_.poller.needs_progress());
 }
 
 TEST_P(VerbsLinks, PushIntoAnExposedBufferBeforeTheNextFrame) {

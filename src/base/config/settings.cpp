@@ -171,7 +171,7 @@ SettingsReading read_settings(const char* const* environment) {
 }
 
 const Settings& settings() {
-  // Never destroyed: the keeper thread and exit handlers read it after static destructors have run.
+  // Never destroyed: the progress thread thread and exit handlers read it after static destructors have run.
   static const Settings* const values = [] {
     SettingsReading reading = read_settings(environ);
     for (const std::string& complaint : reading.complaints) complain(complaint);

@@ -11,7 +11,7 @@ namespace weft {
 
 void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::current()); }
 
-long Poller::coarse_time() noexcept { return Birth::read_clock().tv_nsec; }
+long Poller::coarse_time() noexcept { return PostTime::read_clock().tv_nsec; }
 
 // Effort says nothing about the time between the program's calls. One that spins reads the clock only now
 // and then; one that calls rarely sweeps every time.
@@ -91,8 +91,8 @@ void Poller::remove_active(Task& task) noexcept {
   --active_count_;
 }
 
-void Poller::add_debt() noexcept {
-  if (debts_++ == 0) on_debt();
+void Poller::add_needy_task() noexcept {
+  if (needy_tasks_++ == 0) on_progress_needed();
 }
 
 const Epoll& Poller::epoll() {

@@ -57,12 +57,12 @@ class Poller {
   // May be read without the lock, to see whether anyone is driving this poller.
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t active_count() const { return active_count_; }
-  [[nodiscard]] bool owes() const { return debts_ != 0; }
+  [[nodiscard]] bool needs_progress() const { return needy_tasks_ != 0; }
   [[nodiscard]] List<Task, InPoller>& tasks() { return tasks_; }
 
  protected:
-  // What a keeper needs to hear.
-  virtual void on_debt() noexcept {}
+  // What a progress thread needs to hear.
+  virtual void on_progress_needed() noexcept {}
   virtual void add_alert(int /*fd*/, uint32_t /*events*/) {}
   virtual void forget_alert(int /*fd*/) noexcept {}
 
@@ -97,7 +97,7 @@ class Poller {
   bool time_has_passed() noexcept;
   void add_active(Task& task) noexcept;
   void remove_active(Task& task) noexcept;
-  void add_debt() noexcept;
+  void add_needy_task() noexcept;
   const Epoll& epoll();
   void forget(Task& task) noexcept;
   void schedule(Task& task);
@@ -114,7 +114,7 @@ class Poller {
   bool should_yield_ = false;
   int64_t idle_effort_ = 0;
   long swept_at_ = 0;
-  size_t debts_ = 0;
+  size_t needy_tasks_ = 0;
   Waiters<OnPoller> sleepers_;
 
   List<Task, InPoller> tasks_;

@@ -9,7 +9,7 @@ namespace weft {
 
 // When an operation began, for `weft inspect`. Making one reads no clock: it copies the time that a poller
 // last saw. So an age includes whatever pause the program made just before it posted.
-class Birth {
+class PostTime {
  public:
   // The coarse monotonic clock, which later births then take as their time.
   static timespec read_clock() noexcept {

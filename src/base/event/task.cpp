@@ -13,7 +13,7 @@ Task::~Task() {
 void Task::leave_poller() noexcept {
   unregister_descriptor();
   if (active_) poller_->remove_active(*this);
-  if (owing_) --poller_->debts_;
+  if (needs_progress_) --poller_->needy_tasks_;
   timer_carried_ = timer_set();
   cancel_timer();
   Listed<InPoller>::unlink();
@@ -24,10 +24,10 @@ void Task::join_poller(Poller& poller) noexcept {
   poller_ = &poller;
   poller.tasks_.push_back(*this);
   if (active_) poller.add_active(*this);
-  if (owing_) poller.add_debt();
+  if (needs_progress_) poller.add_needy_task();
   try {
     const uint32_t events = std::exchange(events_, 0);
-    alert_keeper_on(std::exchange(alerts_, 0));
+    alert_progress_thread_on(std::exchange(alerts_, 0));
     watch(events);
     if (timer_carried_) poller.schedule(*this);
   } catch (const std::exception&) {
@@ -65,7 +65,7 @@ void Task::watch(uint32_t events) {
   events_ = events;
 }
 
-void Task::alert_keeper_on(uint32_t events) {
+void Task::alert_progress_thread_on(uint32_t events) {
   if (events == alerts_) return;
   if (events == 0) {
     poller_->forget_alert(fd_.get());
@@ -73,8 +73,8 @@ void Task::alert_keeper_on(uint32_t events) {
     poller_->add_alert(fd_.get(), events);
   }
   alerts_ = events;
-  // Linux tells a descriptor's watchers one by one, the newest first. That must be the poller: a keeper that
-  // was told earlier could find nothing there yet, and it comes only once.
+  // Linux tells a descriptor's watchers one by one, the newest first. That must be the poller: a progress
+  // thread that was told earlier could find nothing there yet, and it comes only once.
   if (alerts_ != 0 && events_ != 0) {
     poller_->forget(*this);
     watch(std::exchange(events_, 0));
@@ -87,12 +87,12 @@ void Task::set_timer(Clock::duration delay) {
   poller_->schedule(*this);
 }
 
-void Task::flip_owing() noexcept {
-  owing_ = !owing_;
-  if (owing_) {
-    poller_->add_debt();
+void Task::flip_needs_progress() noexcept {
+  needs_progress_ = !needs_progress_;
+  if (needs_progress_) {
+    poller_->add_needy_task();
   } else {
-    --poller_->debts_;
+    --poller_->needy_tasks_;
   }
 }
 

@@ -54,23 +54,23 @@ class Task : public Listed<InPoller>, public TimerHook {
   [[nodiscard]] int descriptor() const { return fd_.get(); }
   // The epoll events for on_ready(), level-triggered. With none, not even a hang-up is reported.
   void watch(uint32_t events);
-  // Events that get a round from the keeper when the program is not calling.
-  void alert_keeper_on(uint32_t events);
+  // Events that get a round from the progress thread when the program is not calling.
+  void alert_progress_thread_on(uint32_t events);
 
   void set_timer(Clock::duration delay);
   void cancel_timer() noexcept { TimerHook::unlink(); }
   [[nodiscard]] bool timer_set() const { return TimerHook::is_linked(); }
 
-  // While any of its tasks owes work, the keeper runs a poller that the program has left alone.
-  void set_owing(bool owing) noexcept {
-    if (owing != owing_) flip_owing();
+  // While any of its tasks owes work, the progress thread runs a poller that the program has left alone.
+  void set_needs_progress(bool owing) noexcept {
+    if (owing != needs_progress_) flip_needs_progress();
   }
 
  private:
   friend class Poller;
 
   void start_polling() noexcept;
-  void flip_owing() noexcept;
+  void flip_needs_progress() noexcept;
   void unregister_descriptor() noexcept;
 
   Poller* poller_;
@@ -78,7 +78,7 @@ class Task : public Listed<InPoller>, public TimerHook {
   uint32_t events_ = 0;
   uint32_t alerts_ = 0;
   bool active_ = false;
-  bool owing_ = false;
+  bool needs_progress_ = false;
   bool timer_carried_ = false;
   Clock::time_point deadline_;
   // The list of active tasks.

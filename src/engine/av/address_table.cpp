@@ -8,23 +8,23 @@
 
 namespace weft {
 
-size_t AddressBook::bucket_of(PeerId peer) const {
+size_t AddressTable::bucket_of(PeerId peer) const {
   const uint64_t mixed = (peer ^ peer >> 29) * 0x9e3779b97f4a7c15;
   return (mixed >> 32) & (buckets_.size() - 1);
 }
 
-fi_addr_t AddressBook::default_source(fi_addr_t index) const {
+fi_addr_t AddressTable::default_source(fi_addr_t index) const {
   return user_ids_required_ ? FI_ADDR_NOTAVAIL : index;
 }
 
-std::unique_lock<std::mutex> AddressBook::current() const {
+std::unique_lock<std::mutex> AddressTable::current() const {
   std::unique_lock hold(mutex_);
   // The table is a cache of the journal, so filling it changes nothing that a caller can see.
-  if (journal_) const_cast<AddressBook*>(this)->replay(UINT32_MAX);
+  if (journal_) const_cast<AddressTable*>(this)->replay(UINT32_MAX);
   return hold;
 }
 
-void AddressBook::replay(uint32_t end) {
+void AddressTable::replay(uint32_t end) {
   for (; journal_->position() < end; journal_->pop()) {
     const auto change = journal_->next();
     if (!change) return;
@@ -36,32 +36,32 @@ void AddressBook::replay(uint32_t end) {
   }
 }
 
-bool AddressBook::occupied(fi_addr_t index) const {
+bool AddressTable::occupied(fi_addr_t index) const {
   return index < entries_.size() && !entries_[index].address.empty();
 }
 
-void AddressBook::require(fi_addr_t index) const {
+void AddressTable::require(fi_addr_t index) const {
   if (!occupied(index)) fail(FI_EINVAL, "the address vector holds no address {:#x}", index);
 }
 
-void AddressBook::link(uint32_t index) {
+void AddressTable::link(uint32_t index) {
   Entry& entry = entries_[index];
   entry.next_in_bucket = std::exchange(buckets_[bucket_of(entry.address.fingerprint())], index);
 }
 
-void AddressBook::rehash(size_t buckets) {
+void AddressTable::rehash(size_t buckets) {
   buckets_ = std::vector<uint32_t>(buckets, kEnd);
   for (uint32_t index = 0; index < entries_.size(); ++index) {
     if (!entries_[index].address.empty()) link(index);
   }
 }
 
-void AddressBook::store_user_id(fi_addr_t index, fi_addr_t user_id) {
+void AddressTable::store_user_id(fi_addr_t index, fi_addr_t user_id) {
   while (user_ids_.size() <= index) user_ids_.push_back(default_source(user_ids_.size()));
   user_ids_[index] = user_id;
 }
 
-fi_addr_t AddressBook::insert(const Address& address, std::optional<fi_addr_t> user_id) {
+fi_addr_t AddressTable::insert(const Address& address, std::optional<fi_addr_t> user_id) {
   const auto hold = current();
   if (!journal_) return enter(address, user_id);
   replay(journal_->append({address}));
@@ -71,7 +71,7 @@ fi_addr_t AddressBook::insert(const Address& address, std::optional<fi_addr_t> u
   return index;
 }
 
-fi_addr_t AddressBook::enter(const Address& address, std::optional<fi_addr_t> user_id) {
+fi_addr_t AddressTable::enter(const Address& address, std::optional<fi_addr_t> user_id) {
   if (entries_.size() == kEnd) fail(FI_ENOSPC, "the address vector is full");
   if (entries_.size() >= buckets_.size()) rehash(std::max<size_t>(16, 2 * buckets_.size()));
   const uint32_t index = free_.empty() ? entries_.size() : *free_.begin();
@@ -83,14 +83,14 @@ fi_addr_t AddressBook::enter(const Address& address, std::optional<fi_addr_t> us
   return index;
 }
 
-void AddressBook::remove(fi_addr_t index) {
+void AddressTable::remove(fi_addr_t index) {
   const auto hold = current();
   require(index);
   if (!journal_) return erase(index);
   journal_->append({.removed = index});
 }
 
-void AddressBook::erase(fi_addr_t index) {
+void AddressTable::erase(fi_addr_t index) {
   free_.insert(index);
   uint32_t* reference = &buckets_[bucket_of(entries_[index].address.fingerprint())];
   while (*reference != index) reference = &entries_[*reference].next_in_bucket;
@@ -98,30 +98,30 @@ void AddressBook::erase(fi_addr_t index) {
   ++epoch_;
 }
 
-void AddressBook::set_user_id(fi_addr_t index, fi_addr_t user_id) {
+void AddressTable::set_user_id(fi_addr_t index, fi_addr_t user_id) {
   const auto hold = current();
   require(index);
   store_user_id(index, user_id);
   ++epoch_;
 }
 
-Address AddressBook::at(fi_addr_t index) const {
+Address AddressTable::at(fi_addr_t index) const {
   const auto hold = current();
   require(index);
   return entries_[index].address;
 }
 
-bool AddressBook::holds(fi_addr_t index) const {
+bool AddressTable::holds(fi_addr_t index) const {
   const auto hold = current();
   return occupied(index);
 }
 
-size_t AddressBook::extent() const {
+size_t AddressTable::extent() const {
   const auto hold = current();
   return entries_.size();
 }
 
-std::optional<AddressBook::Listing> AddressBook::find(PeerId peer) const noexcept try {
+std::optional<AddressTable::Listing> AddressTable::find(PeerId peer) const noexcept try {
   const auto hold = current();
   if (buckets_.empty()) return std::nullopt;
   // An address that was inserted twice is known by its first index.

@@ -21,10 +21,10 @@ inline constexpr PeerId kAnyPeer = 0;
 
 // The table behind an address vector. Endpoints on any thread consult it, but only when they first meet
 // a peer or when epoch() has changed, so its lock is not on the data path.
-class AddressBook {
+class AddressTable {
  public:
   // With `user_ids`, an address is reported as FI_ADDR_NOTAVAIL until it has been given an id.
-  AddressBook(int context_bits, bool user_ids) : context_bits_(context_bits), user_ids_required_(user_ids) {}
+  AddressTable(int context_bits, bool user_ids) : context_bits_(context_bits), user_ids_required_(user_ids) {}
 
   // From the start, makes this one of several books, in any process, that hold the same addresses. User ids
   // remain each book's own.

@@ -13,7 +13,7 @@ uint32_t position_of(const std::vector<fi_addr_t>& members, fi_addr_t member) {
 
 }  // namespace
 
-Group::Group(Runner& runner, const AddressBook& book, const Roster& roster, uint64_t nonce, Observer& joined)
+Group::Group(Runner& runner, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined)
     : runner_(runner),
       members_(roster.members.begin(), roster.members.end()),
       joined_(&joined),

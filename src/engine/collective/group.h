@@ -23,7 +23,7 @@ class Group final : public Listed<>, private Operation::Owner {
   };
 
   // `joined` hears how the join ended. `nonce` differs from that of every other join.
-  Group(Runner& runner, const AddressBook& book, const Roster& roster, uint64_t nonce, Observer& joined);
+  Group(Runner& runner, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined);
 
   [[nodiscard]] bool includes_us() const { return rank_ < members_.size(); }
   // With no count yet. Throws if the group cannot be used, or `root` is given and is no member.

@@ -41,7 +41,7 @@ Operation::Operation(Owner& owner, const Call& call, uint64_t premise)
   const size_t input_size = call.shape.input_size();
   const size_t output_size = call.shape.output_size();
   const bool stages_output = !call.output.contiguous();
-  const bool stages_input = !call.input.contiguous() || (call.terms.flags & FI_INJECT) != 0 ||
+  const bool stages_input = !call.input.contiguous() || (call.op_context.flags & FI_INJECT) != 0 ||
                             overlap(call.input, input_size, call.output, output_size);
   const size_t input_at = schedule_.scratch_size;
   const size_t output_at = input_at + (stages_input ? input_size : 0);
@@ -83,32 +83,32 @@ bool Operation::advance(const Party& party) noexcept {
 }
 
 void Operation::exchange(const Action& action) noexcept {
-  const Terms terms{const_cast<Action*>(&action), kInternal, this};
+  const OpContext op_context{const_cast<Action*>(&action), kInternal, this};
   ++unfinished_;
   try {
-    action.kind == Action::Kind::kSend ? send(action, terms) : receive(action, terms);
+    action.kind == Action::Kind::kSend ? send(action, op_context) : receive(action, op_context);
   } catch (const std::exception&) {
-    on_failure(terms.context, Failure::current());
+    on_failure(op_context.context, Failure::current());
     if (action.kind == Action::Kind::kReceive) release_partner(action);
   }
 }
 
 // The receiver's rank is part of the tag, because two members may share a receive queue.
-Send Operation::message_for(const Action& action, const Terms& terms, uint64_t data) const {
-  Send message{party_.members[action.peer], terms, Space::kCollective, party_.tag + action.peer, data};
-  message.terms.flags |= FI_REMOTE_CQ_DATA | (call_.terms.flags & FI_FENCE);
+Send Operation::message_for(const Action& action, const OpContext& op_context, uint64_t data) const {
+  Send message{party_.members[action.peer], op_context, Space::kCollective, party_.tag + action.peer, data};
+  message.op_context.flags |= FI_REMOTE_CQ_DATA | (call_.op_context.flags & FI_FENCE);
   return message;
 }
 
-void Operation::send(const Action& action, const Terms& terms) {
+void Operation::send(const Action& action, const OpContext& op_context) {
   const uint64_t data = failure_ ? notice_of(failure_->code(), culprit_) : signature_;
-  party_.endpoint->send(*party_.transmitter, message_for(action, terms, data),
+  party_.endpoint->send(*party_.tx, message_for(action, op_context, data),
                         failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
 }
 
-void Operation::receive(const Action& action, const Terms& terms) {
+void Operation::receive(const Action& action, const OpContext& op_context) {
   party_.endpoint->await(party_.members[action.peer], party_.tag + call_.shape.rank,
-                         Buffer(at(action.to), action.to.size), terms);
+                         Buffer(at(action.to), action.to.size), op_context);
 }
 
 // The partner may be alive, and waiting for a send that failed or for a receive that could not be posted.

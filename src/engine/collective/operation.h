@@ -11,8 +11,8 @@ namespace weft::collective {
 // What a program asks of a group. The buffers have at least the sizes that the shape gives.
 struct Call {
   // Where it completes.
-  const Reporter* reporter = nullptr;
-  Terms terms;
+  const CompletionSinks* sinks = nullptr;
+  OpContext op_context;
   Shape shape;
   // For reductions only.
   uint32_t op = FI_NOOP;
@@ -24,7 +24,7 @@ struct Call {
 // Who an operation's messages are exchanged with, and what tells them from all others.
 struct Party {
   Endpoint* endpoint;
-  Transmitter* transmitter;
+  TxContext* tx;
   // By rank.
   std::span<const fi_addr_t> members;
   uint64_t tag;
@@ -63,9 +63,9 @@ class Operation final : public Listed<>, public Observer {
   void on_failure(void* context, const Failure& cause) noexcept override;
 
   void exchange(const Action& action) noexcept;
-  void send(const Action& action, const Terms& terms);
-  void receive(const Action& action, const Terms& terms);
-  [[nodiscard]] Send message_for(const Action& action, const Terms& terms, uint64_t data) const;
+  void send(const Action& action, const OpContext& op_context);
+  void receive(const Action& action, const OpContext& op_context);
+  [[nodiscard]] Send message_for(const Action& action, const OpContext& op_context, uint64_t data) const;
   void release_partner(const Action& action) noexcept;
   void note_failure(uint32_t culprit, const Failure& cause) noexcept;
   [[nodiscard]] std::byte* at(Extent extent) const;

@@ -14,7 +14,8 @@ constinit std::atomic<fi_addr_t> next_address = fi_addr_t{0xC011} << 48;
 Runner::Runner(Poller& poller, Endpoint& endpoint)
     : Task(poller), endpoint_(endpoint), messenger_(endpoint.log(), 0) {}
 
-fi_addr_t Runner::join(const AddressBook& book, const Group::Roster& roster, bool invited, Observer& joined) {
+fi_addr_t Runner::join(const AddressTable& book, const Group::Roster& roster, bool invited,
+                       Observer& joined) {
   const fi_addr_t address = next_address++;
   const uint64_t nonce =
       mix(mix(endpoint_.hello().incarnation, endpoint_.hello().name.fingerprint()), address);
@@ -26,7 +27,7 @@ fi_addr_t Runner::join(const AddressBook& book, const Group::Roster& roster, boo
   }
   ++joining_;
   group.includes_us() ? give_turn(group.join_tag_) : schedule(group);
-  update_debt();
+  update_need();
   return address;
 }
 
@@ -60,23 +61,23 @@ Group* Runner::find(fi_addr_t address) {
 }
 
 bool Runner::post(Group& group, const Call& call, size_t depth) {
-  if (unfinished_ >= depth && (call.terms.flags & kUnbounded) == 0) return false;
-  call.reporter->reserve(unfinished_ + 1);
+  if (unfinished_ >= depth && (call.op_context.flags & kUnbounded) == 0) return false;
+  call.sinks->reserve(unfinished_ + 1);
   group.add(call);
   ++unfinished_;
   group.advance();
-  update_debt();
+  update_need();
   return true;
 }
 
 void Runner::report(const Operation& operation) noexcept {
   --unfinished_;
   const Call& call = operation.call();
-  const Completion completion{{call.terms.context, FI_COLLECTIVE}};
+  const Completion completion{{call.op_context.context, FI_COLLECTIVE}};
   if (const auto& failure = operation.failure()) {
-    call.reporter->fail(call.terms, kWrites, {.completion = completion, .cause = *failure});
+    call.sinks->fail(call.op_context, kWrites, {.completion = completion, .cause = *failure});
   } else {
-    call.reporter->succeed(call.terms, kWrites, completion, call.shape.count * call.shape.element_size);
+    call.sinks->succeed(call.op_context, kWrites, completion, call.shape.count * call.shape.element_size);
   }
 }
 
@@ -94,7 +95,7 @@ bool Runner::poll() {
   }
   sweep_departed();
   deactivate();
-  update_debt();
+  update_need();
   return true;
 }
 
@@ -104,7 +105,7 @@ void Runner::abandon() noexcept {
     group.has_turn_ = false;
   }
   deactivate();
-  set_owing(false);
+  set_needs_progress(false);
 }
 
 }  // namespace weft::collective

@@ -14,7 +14,7 @@ class Runner final : public Task {
 
   // Returns the group's address. An endpoint that is not on the roster may take part if it is `invited`; it
   // joins at once and can do nothing with the group.
-  fi_addr_t join(const AddressBook& book, const Group::Roster& roster, bool invited, Observer& joined);
+  fi_addr_t join(const AddressTable& book, const Group::Roster& roster, bool invited, Observer& joined);
   // What has been posted runs on, so the other members are not left waiting.
   void leave(fi_addr_t address) noexcept;
 
@@ -38,10 +38,10 @@ class Runner final : public Task {
   void report(const Operation& operation) noexcept;
   void sweep_departed() noexcept;
   // The other members wait for our next step, so it is owed even if the program has stopped calling.
-  void update_debt() noexcept { set_owing(joining_ + unfinished_ != 0 || !ready_.empty()); }
+  void update_need() noexcept { set_needs_progress(joining_ + unfinished_ != 0 || !ready_.empty()); }
 
   Endpoint& endpoint_;
-  Transmitter messenger_;
+  TxContext messenger_;
   // Addresses rise, so this is in the order of joining.
   std::map<fi_addr_t, Group> groups_;
   List<Group> ready_;

@@ -13,8 +13,8 @@ namespace weft {
 enum Counted : uint8_t { kMessages, kReads, kWrites };
 
 // The sinks that one side of an endpoint completes into.
-struct Reporter {
-  explicit Reporter(const Log& log) : log(log) {}
+struct CompletionSinks {
+  explicit CompletionSinks(const Log& log) : log(log) {}
 
   // Makes sure, while a post can still be refused, that `operations` more can complete.
   [[gnu::always_inline]] void reserve(size_t operations) const {
@@ -27,29 +27,29 @@ struct Reporter {
   }
 
   // `size` is for counters of bytes.
-  [[gnu::always_inline]] void succeed(const Terms& terms, Counted counted, const Completion& completion,
-                                      size_t size) const noexcept {
-    if (writes_entry(terms.flags) && queue != nullptr) queue->push(completion);
-    if (counters[counted] != nullptr && (terms.flags & kUncounted) == 0)
+  [[gnu::always_inline]] void succeed(const OpContext& op_context, Counted counted,
+                                      const Completion& completion, size_t size) const noexcept {
+    if (writes_entry(op_context.flags) && queue != nullptr) queue->push(completion);
+    if (counters[counted] != nullptr && (op_context.flags & kUncounted) == 0)
       counters[counted]->on_success(nullptr, size);
-    if (terms.observer != nullptr) [[unlikely]] {
+    if (op_context.observer != nullptr) [[unlikely]] {
       if ((completion.entry.flags & FI_REMOTE_CQ_DATA) != 0)
-        terms.observer->on_data(terms.context, completion.entry.data);
-      terms.observer->on_success(terms.context, size);
+        op_context.observer->on_data(op_context.context, completion.entry.data);
+      op_context.observer->on_success(op_context.context, size);
     }
   }
 
-  [[gnu::cold]] void fail(const Terms& terms, Counted counted,
+  [[gnu::cold]] void fail(const OpContext& op_context, Counted counted,
                           const FailedCompletion& failure) const noexcept {
     const Failure& cause = failure.cause;
     // These are answers that programs ask for all the time.
     if (cause.code() != FI_ENOMSG && cause.code() != FI_ECANCELED && cause.code() != FI_EADDRNOTAVAIL) {
       log.warn(FI_LOG_EP_DATA, "an operation failed: {}", cause.what());
     }
-    if ((terms.flags & kNoErrorEntry) == 0 && queue != nullptr) queue->push(failure);
-    if (counters[counted] != nullptr && (terms.flags & kUncounted) == 0)
+    if ((op_context.flags & kNoErrorEntry) == 0 && queue != nullptr) queue->push(failure);
+    if (counters[counted] != nullptr && (op_context.flags & kUncounted) == 0)
       counters[counted]->on_failure(nullptr, cause);
-    if (terms.observer != nullptr) terms.observer->on_failure(terms.context, cause);
+    if (op_context.observer != nullptr) op_context.observer->on_failure(op_context.context, cause);
   }
 
   CompletionQueue* queue = nullptr;

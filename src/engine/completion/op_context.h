@@ -37,8 +37,8 @@ class Observer {
 };
 
 // How an operation was posted, and so how it is to end.
-struct Terms {
-  bool operator==(const Terms&) const = default;
+struct OpContext {
+  bool operator==(const OpContext&) const = default;
 
   void* context = nullptr;
   uint64_t flags = 0;

@@ -25,7 +25,7 @@ size_t Triggers::remove_if(const std::function<bool(const Counter&, const Work&)
 
 void Triggers::on_threshold() noexcept {
   activate();
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 bool Triggers::start_one() {
@@ -47,7 +47,7 @@ bool Triggers::poll() {
   }
   set_alarms();
   deactivate();
-  set_owing(false);
+  set_needs_progress(false);
   return true;
 }
 

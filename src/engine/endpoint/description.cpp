@@ -22,25 +22,25 @@ std::string_view name_of(Space space) {
 }
 
 // What the operation is waiting for.
-std::string_view state_of(const Transmit& operation) {
+std::string_view state_of(const TxOperation& operation) {
   switch (operation.phase) {
-    case Transmit::Phase::kQueued: return "queued";
-    case Transmit::Phase::kAnnounced:
-      return operation.kind == Transmit::Kind::kSend ? "awaits-receive" : "awaits-target";
-    case Transmit::Phase::kStreaming: return "streaming";
-    case Transmit::Phase::kSent: return "awaits-answer";
+    case TxOperation::Phase::kQueued: return "queued";
+    case TxOperation::Phase::kAnnounced:
+      return operation.kind == TxOperation::Kind::kSend ? "awaits-receive" : "awaits-target";
+    case TxOperation::Phase::kStreaming: return "streaming";
+    case TxOperation::Phase::kSent: return "awaits-answer";
   }
   return {};
 }
 
-std::string_view state_of(const Channel& channel) {
-  if (channel.heard_goodbye()) return "closing";
-  if (channel.link().ended()) return "broken";
-  return channel.greeted() ? "connected" : "connecting";
+std::string_view state_of(const Session& session) {
+  if (session.heard_goodbye()) return "closing";
+  if (session.link().ended()) return "broken";
+  return session.greeted() ? "connected" : "connecting";
 }
 
-std::string address_of(const Channel& channel) {
-  return channel.has_peer() ? channel.peer().address.to_string() : "unknown";
+std::string address_of(const Session& session) {
+  return session.has_peer() ? session.peer().address.to_string() : "unknown";
 }
 
 class Description {
@@ -50,23 +50,23 @@ class Description {
   void write() {
     outline_.fields({{"unexpected_budget_spent", endpoint_.budget().spent()}});
     list("peers", [&] {
-      for (const Channel& channel : endpoint_.channels()) write_peer(channel);
+      for (const Session& session : endpoint_.sessions()) write_peer(session);
     });
     list("pending_sends", [&] {
-      for (const Channel& channel : endpoint_.channels()) {
-        channel.requests().visit([&](const Transmit& operation) {
-          for (size_t i = 0; i <= operation.repeats; ++i) write_send(channel, operation);
+      for (const Session& session : endpoint_.sessions()) {
+        session.requests().visit([&](const TxOperation& operation) {
+          for (size_t i = 0; i <= operation.repeats; ++i) write_send(session, operation);
         });
       }
     });
     list("posted_receives", [&] {
-      for_each_queue([&](size_t context, ReceiveQueue& queue) {
+      for_each_queue([&](size_t context, MatchQueue& queue) {
         queue.inspect([&](Space space, const Receive& receive) { write_receive(context, space, receive); },
                       [](const Unexpected& /*message*/) {});
       });
     });
     list("unexpected_messages", [&] {
-      for_each_queue([&](size_t context, ReceiveQueue& queue) {
+      for_each_queue([&](size_t context, MatchQueue& queue) {
         queue.inspect([](Space /*space*/, const Receive& /*receive*/) {},
                       [&](const Unexpected& message) { write_message(context, message); });
       });
@@ -88,39 +88,39 @@ class Description {
 
   template <class Visitor>
   void for_each_queue(Visitor visitor) {
-    for (size_t context = 0; Inbox* inbox = endpoint_.inbox(context); ++context) {
+    for (size_t context = 0; RxContext* inbox = endpoint_.inbox(context); ++context) {
       if (inbox->queue != nullptr) visitor(context, *inbox->queue);
     }
   }
 
-  void write_peer(const Channel& channel) {
+  void write_peer(const Session& session) {
     if (!admit()) return;
-    const Link& link = channel.link();
-    outline_.row({{"address", address_of(channel)},
+    const Link& link = session.link();
+    outline_.row({{"address", address_of(session)},
                   {"transport", link.traits().name},
-                  {"state", state_of(channel)},
+                  {"state", state_of(session)},
                   {"bytes_sent", link.bytes_sent()},
                   {"bytes_received", link.bytes_received()},
-                  {"incoming_transfers", channel.arrival_count()}});
+                  {"incoming_transfers", session.arrival_count()}});
   }
 
-  void write_send(const Channel& channel, const Transmit& operation) {
+  void write_send(const Session& session, const TxOperation& operation) {
     if (!admit()) return;
     std::string_view kind = operation.has_result() ? "read" : "write";
-    if (operation.kind == Transmit::Kind::kAtomic || operation.kind == Transmit::Kind::kFetchingAtomic)
+    if (operation.kind == TxOperation::Kind::kAtomic || operation.kind == TxOperation::Kind::kFetchingAtomic)
       kind = "atomic";
     uint64_t tag = 0;
-    if (operation.kind == Transmit::Kind::kSend) {
+    if (operation.kind == TxOperation::Kind::kSend) {
       const auto header = load<wire::Message>(operation.header.data());
-      kind = name_of(static_cast<Space>(header.lead.detail));
+      kind = name_of(static_cast<Space>(header.base.detail));
       tag = header.tag;
     }
     outline_.row({{"kind", kind},
-                  {"to", address_of(channel)},
+                  {"to", address_of(session)},
                   {"tag", hex(tag)},
                   {"bytes", operation.size()},
                   {"state", state_of(operation)},
-                  {"age_s", operation.birth.age_in_seconds()}});
+                  {"age_s", operation.post_time.age_in_seconds()}});
   }
 
   void write_receive(size_t context, Space space, const Receive& receive) {
@@ -131,7 +131,7 @@ class Description {
                   {"ignore", hex(receive.selector.ignore)},
                   {"bytes", receive.buffer.size()},
                   {"rx_context", context},
-                  {"age_s", receive.birth.age_in_seconds()}});
+                  {"age_s", receive.post_time.age_in_seconds()}});
   }
 
   void write_message(size_t context, const Unexpected& message) {
@@ -141,7 +141,7 @@ class Description {
                   {"tag", hex(message.tag())},
                   {"bytes", message.envelope.size},
                   {"rx_context", context},
-                  {"age_s", message.birth.age_in_seconds()}});
+                  {"age_s", message.post_time.age_in_seconds()}});
   }
 
   [[nodiscard]] std::string source_of(const Selector& selector) const {
@@ -159,7 +159,7 @@ class Description {
 
 void describe(Endpoint& endpoint, Outline& outline) { Description(endpoint, outline).write(); }
 
-void describe(const Reporter& sinks, std::string_view side, size_t index, Outline& outline) {
+void describe(const CompletionSinks& sinks, std::string_view side, size_t index, Outline& outline) {
   constexpr std::array<std::string_view, 3> kCounted{"messages", "reads", "writes"};
   outline.begin_item({{"side", side},
                       {"index", index},

@@ -22,11 +22,12 @@ Endpoint::Endpoint(const Options& options, RegionTable& regions, const Log& log)
     : log_(log),
       budget_(options.budget),
       grace_(options.grace),
-      hello_{.lead = {wire::Kind::kHello, options.connection != nullptr ? wire::kConnecting : wire::kNoFlags},
+      hello_{.base = {wire::Kind::kHello, options.connection != nullptr ? wire::kConnecting : wire::kNoFlags},
              .incarnation = options.incarnation},
       observer_(options.connection),
       regions_(regions, *this) {
-  while (inboxes_.size() < options.inboxes) inboxes_.push_back(std::make_unique<Inbox>(*this, budget_, log));
+  while (inboxes_.size() < options.inboxes)
+    inboxes_.push_back(std::make_unique<RxContext>(*this, budget_, log));
 }
 
 Endpoint::~Endpoint() {
@@ -39,24 +40,24 @@ Endpoint::~Endpoint() {
   }
 }
 
-void Endpoint::close_context(Reporter& reporter) noexcept {
-  reporter.queue = nullptr;
-  reporter.counters = {};
+void Endpoint::close_context(CompletionSinks& sinks) noexcept {
+  sinks.queue = nullptr;
+  sinks.counters = {};
   const Failure closed(FI_ECANCELED, "its context was closed");
   const Failure cut(FI_ECONNABORTED, "its link was closed along with another context's unfinished transfer");
-  for (auto next = channels_.begin(); next != channels_.end();) {
-    Channel& channel = *next++;
-    if (!channel.let_go(reporter, closed)) OwningList<Channel>::take(channel)->close(true, &cut);
+  for (auto next = sessions_.begin(); next != sessions_.end();) {
+    Session& session = *next++;
+    if (!session.let_go(sinks, closed)) OwningList<Session>::take(session)->close(true, &cut);
   }
 }
 
 void Endpoint::close_channels(bool say_goodbye, const Failure* cause) noexcept {
-  while (!channels_.empty()) channels_.pop_front()->close(say_goodbye, cause);
+  while (!sessions_.empty()) sessions_.pop_front()->close(say_goodbye, cause);
 }
 
 void Endpoint::flush_for_exit() noexcept { close_channels(false, nullptr); }
 
-void Endpoint::use_address_book(const AddressBook& book) {
+void Endpoint::use_address_book(const AddressTable& book) {
   book_ = &book;
   index_mask_ = ~fi_addr_t{0} >> book.context_bits();
   context_shift_ = 63 - book.context_bits();
@@ -89,10 +90,10 @@ void Endpoint::forget_route(fi_addr_t index) noexcept {
 }
 
 void Endpoint::withdraw_closed_regions() noexcept {
-  for (WriteArrival& write : writes_) write.withdraw_if_closed();
+  for (LongWrite& write : writes_) write.withdraw_if_closed();
 }
 
-Channel& Endpoint::open_channel(fi_addr_t address) {
+Session& Endpoint::open_channel(fi_addr_t address) {
   if (outlet_ != nullptr) fail(FI_EOPNOTSUPP, "an endpoint for plain datagrams can only send and receive");
   if (observer_ != nullptr) {
     fail(FI_ENOTCONN, "the endpoint {}",
@@ -104,11 +105,11 @@ Channel& Endpoint::open_channel(fi_addr_t address) {
   return peer.first != nullptr ? *peer.first : dial(peer);
 }
 
-Channel& Endpoint::dial(Peer& peer, Bytes user_data) {
-  Channel& channel =
-      channels_.push_back(std::make_unique<Channel>(*this, port_->dial(peer.address, grace_), &peer));
-  channel.greet(user_data);
-  return channel;
+Session& Endpoint::dial(Peer& peer, Bytes user_data) {
+  Session& session =
+      sessions_.push_back(std::make_unique<Session>(*this, port_->dial(peer.address, grace_), &peer));
+  session.greet(user_data);
+  return session;
 }
 
 PeerId Endpoint::look_up_source(fi_addr_t address) {
@@ -119,13 +120,13 @@ PeerId Endpoint::look_up_source(fi_addr_t address) {
   return peer.id;
 }
 
-void Endpoint::await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const Terms& terms) {
-  ReceiveQueue& queue = *inboxes_.front()->queue;
+void Endpoint::await(fi_addr_t source, uint64_t tag, const Buffer& buffer, const OpContext& op_context) {
+  MatchQueue& queue = *inboxes_.front()->queue;
   const Peer& peer = route(source);
   const Selector selector{.source = peer.id, .tag = tag};
   // Only a link can bring news of a death.
   if (peer.first == nullptr && !queue.has_message(Space::kCollective, selector)) open_channel(source);
-  queue.post(Space::kCollective, selector, buffer, terms);
+  queue.post(Space::kCollective, selector, buffer, op_context);
 }
 
 void Endpoint::leave_notice(PeerId partner, const Send& notice) {
@@ -141,11 +142,11 @@ void Endpoint::say_notices() noexcept {
   for (auto entry = notices_.begin(); entry != notices_.end();) {
     std::vector<wire::Message>& unsaid = entry->second;
     if (const auto known = peers_.find(entry->first); known != peers_.end()) {
-      for (Channel* channel : known->second->channels) {
-        if (!channel->greeted()) continue;
-        channel->attempt([&] {
+      for (Session* session : known->second->sessions) {
+        if (!session->greeted()) continue;
+        session->attempt([&] {
           for (; !unsaid.empty(); unsaid.pop_back())
-            channel->replies().say(channel->link(), bytes_of(unsaid.back()));
+            session->replies().say(session->link(), bytes_of(unsaid.back()));
         });
       }
     }
@@ -154,15 +155,15 @@ void Endpoint::say_notices() noexcept {
 }
 
 void Endpoint::stop_awaiting(const Observer& observer) noexcept {
-  if (ReceiveQueue* queue = inboxes_.front()->queue) queue->drop_receives(Space::kCollective, observer);
+  if (MatchQueue* queue = inboxes_.front()->queue) queue->drop_receives(Space::kCollective, observer);
 }
 
 void Endpoint::on_link(std::unique_ptr<Link> link) {
-  channels_.push_back(std::make_unique<Channel>(*this, std::move(link), nullptr)).link().receive();
+  sessions_.push_back(std::make_unique<Session>(*this, std::move(link), nullptr)).link().receive();
 }
 
 void Endpoint::check_kind(const wire::Hello& hello) const {
-  if (hello.lead.flags != hello_.lead.flags)
+  if (hello.base.flags != hello_.base.flags)
     fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
 }
 
@@ -178,16 +179,16 @@ bool Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data
     peer.fate = Peer::Fate::kPresent;
     return true;
   }
-  const auto greeted_channel = [&]() -> Channel* {
+  const auto greeted_channel = [&]() -> Session* {
     const auto found =
-        std::find_if(peer.channels.begin(), peer.channels.end(), std::mem_fn(&Channel::greeted));
-    return found != peer.channels.end() ? *found : nullptr;
+        std::find_if(peer.sessions.begin(), peer.sessions.end(), std::mem_fn(&Session::greeted));
+    return found != peer.sessions.end() ? *found : nullptr;
   };
   if (greeted_channel() != nullptr) {
     // Links are not in order with each other, so an endpoint's greeting can come after its successor's.
     if (hello.incarnation < peer.incarnation) return false;
     bool left = peer.fate == Peer::Fate::kLeft;
-    while (Channel* stale = greeted_channel()) {
+    while (Session* stale = greeted_channel()) {
       stale->link().receive();
       stale->supersede();
       left |= stale->heard_goodbye();
@@ -199,25 +200,25 @@ bool Endpoint::on_greeting(Peer& peer, const wire::Hello& hello, Bytes user_data
   return true;
 }
 
-void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
-  std::unique_ptr<Channel> owned = OwningList<Channel>::take(channel);
-  if (!channel.has_peer()) {
+void Endpoint::retire(Session& session, const Failure& cause) noexcept {
+  std::unique_ptr<Session> owned = OwningList<Session>::take(session);
+  if (!session.has_peer()) {
     return log_.warn(FI_LOG_EP_CTRL, "dropped a {} connection from a stranger: {}",
-                     channel.link().traits().name, cause.what());
+                     session.link().traits().name, cause.what());
   }
-  const Ref<Peer> peer = &channel.peer();
-  const bool superseded = channel.superseded();
-  if (channel.heard_goodbye() && !superseded) peer->fate = Peer::Fate::kLeft;
-  const bool left = superseded ? channel.heard_goodbye() : peer->fate == Peer::Fate::kLeft;
+  const Ref<Peer> peer = &session.peer();
+  const bool superseded = session.superseded();
+  if (session.heard_goodbye() && !superseded) peer->fate = Peer::Fate::kLeft;
+  const bool left = superseded ? session.heard_goodbye() : peer->fate == Peer::Fate::kLeft;
   const bool refused_again = peer->fate == Peer::Fate::kLost && cause.code() == FI_ECONNREFUSED;
   const Failure named = about(*peer, cause.code(), cause);
   if (left) {
     log_.info(FI_LOG_EP_CTRL, "{}", named.what());
   } else {
-    log_.warn(FI_LOG_EP_CTRL, "lost the {} link to {}", channel.link().traits().name, named.what());
+    log_.warn(FI_LOG_EP_CTRL, "lost the {} link to {}", session.link().traits().name, named.what());
   }
-  channel.abort(named, left);
-  const uint64_t incarnation = channel.incarnation();
+  session.abort(named, left);
+  const uint64_t incarnation = session.incarnation();
   owned.reset();
 
   if (observer_ != nullptr) return on_connection_gone(named, left);
@@ -228,14 +229,14 @@ void Endpoint::retire(Channel& channel, const Failure& cause) noexcept {
 void Endpoint::on_peer_gone(Peer& peer, uint64_t incarnation, const Failure& cause) noexcept {
   const bool left = peer.fate == Peer::Fate::kLeft;
   // Its last messages may be on a link that we have not accepted yet.
-  if (peer.channels.empty()) port_->accept_waiting();
-  const auto may_bring_more = [&](const Channel* channel) {
-    return incarnation == 0 || !channel->greeted() || channel->incarnation() == incarnation;
+  if (peer.sessions.empty()) port_->accept_waiting();
+  const auto may_bring_more = [&](const Session* session) {
+    return incarnation == 0 || !session->greeted() || session->incarnation() == incarnation;
   };
-  if (std::any_of(peer.channels.begin(), peer.channels.end(), may_bring_more)) return;
+  if (std::any_of(peer.sessions.begin(), peer.sessions.end(), may_bring_more)) return;
 
   fail_receives(peer, left, cause);
-  if (left || !peer.channels.empty()) return;
+  if (left || !peer.sessions.empty()) return;
   peer.fate = Peer::Fate::kLost;
   // A route keeps that fate for receives that are directed at the peer later.
   try {

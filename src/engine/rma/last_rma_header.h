@@ -5,14 +5,14 @@
 namespace weft {
 
 // The latest write or atomic of one segment that came over a link, which is what a wire::Repeat repeats.
-class Precedent {
+class LastRmaHeader {
  public:
   // Returns whether `header` is a repeat. If so, the precedent now has its address and data.
   [[gnu::always_inline]] bool take_repeat(Bytes header) {
     if (header.size() != sizeof(wire::Repeat) || static_cast<wire::Kind>(header[0]) != wire::Kind::kRepeat)
       return false;
     const auto repeat = load<wire::Repeat>(header.data());
-    request.data = repeat.lead.id;
+    request.data = repeat.base.id;
     segment.address = repeat.address;
     return true;
   }
@@ -26,9 +26,9 @@ class Precedent {
   // Calls `serve` with the header that it stands for. Throws if there has been none.
   template <class Serve>
   void spell_out(Serve serve) const {
-    if (request.lead.kind == wire::Kind::kWrite)
-      return serve(bytes_of(wire::WithSegment<wire::Write>{{request.lead, request.data}, segment}));
-    if (request.lead.kind != wire::Kind::kAtomic) fail(FI_EPROTO, "it repeated a request that it never made");
+    if (request.base.kind == wire::Kind::kWrite)
+      return serve(bytes_of(wire::WithSegment<wire::Write>{{request.base, request.data}, segment}));
+    if (request.base.kind != wire::Kind::kAtomic) fail(FI_EPROTO, "it repeated a request that it never made");
     serve(bytes_of(wire::WithSegment<wire::Atomic>{request, segment}));
   }
 
@@ -40,12 +40,12 @@ class Precedent {
   template <class Request>
   [[gnu::always_inline]] bool adopt(Bytes header, wire::Kind kind) {
     if (header.size() != sizeof(wire::WithSegment<Request>)) return false;
-    const auto lead = load<wire::Lead>(header.data());
-    if (lead.kind != kind) return false;
-    // The lead is read once, since a peer in shared memory could change it.
-    request.lead = lead;
-    copy_words(reinterpret_cast<std::byte*>(&request) + sizeof lead, header.data() + sizeof lead,
-               sizeof(Request) - sizeof lead);
+    const auto base = load<wire::BaseHeader>(header.data());
+    if (base.kind != kind) return false;
+    // The base is read once, since a peer in shared memory could change it.
+    request.base = base;
+    copy_words(reinterpret_cast<std::byte*>(&request) + sizeof base, header.data() + sizeof base,
+               sizeof(Request) - sizeof base);
     copy_words(&segment, header.data() + sizeof(Request), sizeof segment);
     return true;
   }

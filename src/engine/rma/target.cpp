@@ -9,7 +9,7 @@ namespace {
 using wire::Refusal;
 
 struct Admission {
-  Inbox* inbox;
+  RxContext* inbox;
   Refusal refusal;
   // Of all segments, admitted or not.
   size_t size = 0;
@@ -20,10 +20,10 @@ struct Admission {
 template <class Header>
 [[gnu::always_inline]] inline void admit(Endpoint& endpoint, const Header& request, Bytes header,
                                          uint64_t access, Admission& admission) {
-  const size_t count = request.lead.detail;
+  const size_t count = request.base.detail;
   if (count > limits::kPieces || header.size() != sizeof request + count * sizeof(wire::Segment))
     wire::fail_header(header);
-  admission.inbox = endpoint.inbox(request.lead.context);
+  admission.inbox = endpoint.inbox(request.base.context);
   admission.refusal = admission.inbox == nullptr ? Refusal::kNoSuchContext : Refusal::kNone;
   for (size_t i = 0; i < count; ++i) {
     const auto segment = load<wire::Segment>(header.data() + sizeof request + i * sizeof(wire::Segment));
@@ -37,13 +37,13 @@ template <class Header>
   }
 }
 
-void count(Inbox& inbox, Counted counted, const Grant& grant) noexcept {
-  if (Counter* counter = inbox.reporter.counters[counted]) counter->on_success(nullptr, grant.memory.size());
+void count(RxContext& inbox, Counted counted, const Grant& grant) noexcept {
+  if (Counter* counter = inbox.sinks.counters[counted]) counter->on_success(nullptr, grant.memory.size());
   grant.count(counted, grant.memory.size());
 }
 
-bool is_counted(const Inbox& inbox, const Grant& grant) {
-  return inbox.reporter.counters[kReads] != nullptr ||
+bool is_counted(const RxContext& inbox, const Grant& grant) {
+  return inbox.sinks.counters[kReads] != nullptr ||
          std::any_of(grant.regions.begin(), grant.regions.end(),
                      [](const Region* region) { return region->counters[kReads] != nullptr; });
 }
@@ -57,51 +57,51 @@ bool holds_whole_elements(const TargetMemory& memory, size_t element) {
 
 }  // namespace
 
-void report_written(Inbox& inbox, Peer& peer, uint32_t kind, const wire::Lead& lead, uint64_t data,
+void report_written(RxContext& inbox, Peer& peer, uint32_t kind, const wire::BaseHeader& base, uint64_t data,
                     const Grant& grant) {
   // A program that spins on the memory or on a counter from another thread must see the data first.
   std::atomic_thread_fence(std::memory_order_release);
   count(inbox, kWrites, grant);
-  if ((lead.flags & wire::kHasData) != 0) inbox.report_remote_data(peer, kind, data, grant);
+  if ((base.flags & wire::kHasData) != 0) inbox.report_remote_data(peer, kind, data, grant);
 }
 
-void report_read(Inbox& inbox, const Grant& grant) noexcept { count(inbox, kReads, grant); }
+void report_read(RxContext& inbox, const Grant& grant) noexcept { count(inbox, kReads, grant); }
 
-void serve_write(Channel& channel, Bytes header, Bytes payload) {
+void serve_write(Session& session, Bytes header, Bytes payload) {
   const auto write = wire::parse<wire::Write>(header);
   Admission admission;
-  admit(channel.endpoint(), write, header, FI_REMOTE_WRITE, admission);
+  admit(session.endpoint(), write, header, FI_REMOTE_WRITE, admission);
   const auto& [inbox, refusal, size, grant] = admission;
 
-  if ((write.lead.flags & (wire::kPushed | wire::kAwaitsFetch)) != 0) {
-    const Ref<WriteArrival> arrival = new WriteArrival(channel, inbox, write, size, grant, refusal);
-    channel.endpoint().track(*arrival);
-    return channel.expect(write.lead.id, arrival);
+  if ((write.base.flags & (wire::kPushed | wire::kAwaitsCts)) != 0) {
+    const Ref<LongWrite> arrival = new LongWrite(session, inbox, write, size, grant, refusal);
+    session.endpoint().track(*arrival);
+    return session.expect(write.base.id, arrival);
   }
   if (payload.size() != size) fail(FI_EPROTO, "it wrote {} bytes to segments of {}", payload.size(), size);
   if (refusal == Refusal::kNone) {
     grant.memory.write(0, payload);
-    report_written(*inbox, channel.peer(), FI_RMA, write.lead, write.data, grant);
+    report_written(*inbox, session.peer(), FI_RMA, write.base, write.data, grant);
   }
-  channel.answer(refusal, write.lead.flags);
+  session.answer(refusal, write.base.flags);
 }
 
-void serve_read(Channel& channel, Bytes header) {
+void serve_read(Session& session, Bytes header) {
   const auto read = wire::parse<wire::Read>(header);
   Admission admission;
-  admit(channel.endpoint(), read, header, FI_REMOTE_READ, admission);
+  admit(session.endpoint(), read, header, FI_REMOTE_READ, admission);
   const auto& [inbox, refusal, size, grant] = admission;
-  if (refusal != Refusal::kNone) return channel.answer(refusal);
+  if (refusal != Refusal::kNone) return session.answer(refusal);
 
   if (size > kGuaranteedPayload) {
     // A counter must not move while a device may still be reading.
-    const bool direct = (read.lead.flags & wire::kDirect) != 0 && !is_counted(*inbox, grant);
-    return channel.replies().answer_read(channel.link(), *inbox, grant,
+    const bool direct = (read.base.flags & wire::kDirect) != 0 && !is_counted(*inbox, grant);
+    return session.replies().answer_read(session.link(), *inbox, grant,
                                          direct ? std::optional(read.window) : std::nullopt);
   }
   std::array<std::byte, kGuaranteedPayload> gathered;
   if (!grant.memory.contiguous()) grant.memory.read(std::span(gathered).first(size));
-  channel.replies().answer(channel.link(), refusal,
+  session.replies().answer(session.link(), refusal,
                            bytes_at(grant.memory.contiguous() ? grant.memory.data() : gathered.data(), size));
   report_read(*inbox, grant);
 }
@@ -118,7 +118,7 @@ bool try_plain_atomic(const wire::Atomic& atomic, std::byte* target, Bytes opera
   return true;
 }
 
-void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
+void serve_atomic(Session& session, Bytes header, Bytes payload) {
   using arithmetic::Form;
   const auto atomic = wire::parse<wire::Atomic>(header);
   const auto form = static_cast<Form>(atomic.form);
@@ -129,7 +129,7 @@ void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
   const bool writes = atomic.op != FI_ATOMIC_READ;
   const bool fetches = form != Form::kPlain;
   Admission admission;
-  admit(channel.endpoint(), atomic, header, (writes ? FI_REMOTE_WRITE : 0) | (fetches ? FI_REMOTE_READ : 0),
+  admit(session.endpoint(), atomic, header, (writes ? FI_REMOTE_WRITE : 0) | (fetches ? FI_REMOTE_READ : 0),
         admission);
   auto& [inbox, refusal, size, grant] = admission;
 
@@ -140,7 +140,7 @@ void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
   }
   if (refusal == Refusal::kNone && !holds_whole_elements(grant.memory, element))
     refusal = Refusal::kOutOfRange;
-  if (refusal != Refusal::kNone) return channel.answer(refusal);
+  if (refusal != Refusal::kNone) return session.answer(refusal);
 
   std::array<std::byte, limits::kAtomicSize> previous;
   size_t offset = 0;
@@ -152,13 +152,13 @@ void serve_atomic(Channel& channel, Bytes header, Bytes payload) {
   });
 
   if (!fetches) {
-    report_written(*inbox, channel.peer(), FI_ATOMIC, atomic.lead, atomic.data, grant);
-    return channel.answer(refusal, atomic.lead.flags);
+    report_written(*inbox, session.peer(), FI_ATOMIC, atomic.base, atomic.data, grant);
+    return session.answer(refusal, atomic.base.flags);
   }
-  channel.replies().answer(channel.link(), refusal, Bytes(previous).first(size));
+  session.replies().answer(session.link(), refusal, Bytes(previous).first(size));
   report_read(*inbox, grant);
-  if ((atomic.lead.flags & wire::kHasData) != 0)
-    inbox->report_remote_data(channel.peer(), FI_ATOMIC, atomic.data, grant);
+  if ((atomic.base.flags & wire::kHasData) != 0)
+    inbox->report_remote_data(session.peer(), FI_ATOMIC, atomic.data, grant);
 }
 
 }  // namespace weft

@@ -6,18 +6,18 @@
 
 namespace weft {
 
-class Channel;
+class Session;
 
-void serve_write(Channel& channel, Bytes header, Bytes payload);
-void serve_read(Channel& channel, Bytes header);
-void serve_atomic(Channel& channel, Bytes header, Bytes payload);
+void serve_write(Session& session, Bytes header, Bytes payload);
+void serve_read(Session& session, Bytes header);
+void serve_atomic(Session& session, Bytes header, Bytes payload);
 // Applies it to memory that it has been admitted to. False if it fetches or is wrong, which serve_atomic()
 // sees to.
 bool try_plain_atomic(const wire::Atomic& atomic, std::byte* target, Bytes operand) noexcept;
 
 // `kind` is FI_RMA or FI_ATOMIC.
-void report_written(Inbox& inbox, Peer& peer, uint32_t kind, const wire::Lead& lead, uint64_t data,
+void report_written(RxContext& inbox, Peer& peer, uint32_t kind, const wire::BaseHeader& base, uint64_t data,
                     const Grant& grant);
-void report_read(Inbox& inbox, const Grant& grant) noexcept;
+void report_read(RxContext& inbox, const Grant& grant) noexcept;
 
 }  // namespace weft

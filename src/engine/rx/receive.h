@@ -10,8 +10,8 @@
 
 namespace weft {
 
-class Inbox;
-class MessageArrival;
+class RxContext;
+class RendezvousReceive;
 
 // What the completion of a receive says about its message.
 struct Envelope {
@@ -39,16 +39,17 @@ struct MultiReceive : Counting<MultiReceive> {
 };
 
 struct Receive : Posted {
-  Receive(const Selector& selector, const Buffer& buffer, const Terms& terms) noexcept
+  Receive(const Selector& selector, const Buffer& buffer, const OpContext& op_context) noexcept
       : Posted(selector),
-        terms{terms.context, terms.flags | (terms.observer != nullptr ? kObserved : 0), terms.observer},
+        op_context{op_context.context, op_context.flags | (op_context.observer != nullptr ? kObserved : 0),
+                   op_context.observer},
         buffer(buffer) {}
 
   [[nodiscard]] bool releases_buffer() const { return multi && multi->use_count() == 1; }
 
-  Terms terms;
+  OpContext op_context;
   Ref<MultiReceive> multi;
-  Birth birth;
+  PostTime post_time;
   Buffer buffer;
 };
 
@@ -59,18 +60,18 @@ struct Unexpected : Waiting {
   };
   using Pointer = std::unique_ptr<Unexpected, Release>;
 
-  static Pointer make(Inbox& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
+  static Pointer make(RxContext& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
 
   [[nodiscard]] PeerId sender() const { return peer->id; }
   [[nodiscard]] uint64_t tag() const { return envelope.tag; }
   [[nodiscard]] Bytes payload() const { return bytes_at(this + 1, arrival ? 0 : envelope.bytes()); }
 
-  Inbox* inbox;
+  RxContext* inbox;
   Ref<Peer> peer;
   Envelope envelope;
   // Only if it was announced.
-  Ref<MessageArrival> arrival;
-  Birth birth;
+  Ref<RendezvousReceive> arrival;
+  PostTime post_time;
 };
 
 }  // namespace weft

@@ -7,12 +7,12 @@
 
 namespace weft {
 
-class Channel;
+class Session;
 
 // Takes the chunks of one transfer into some memory, which it asks for anew each time.
-class Landing {
+class ChunkReceiver {
  public:
-  explicit Landing(size_t size) : size_(size) {}
+  explicit ChunkReceiver(size_t size) : size_(size) {}
 
   template <class Memory>
   [[nodiscard]] std::byte* place_for(const Memory& memory, size_t size) const {
@@ -29,7 +29,7 @@ class Landing {
       fail(FI_EPROTO, "it claims to have written to memory that was not exposed");
     memory.write(received_ + chunk.placed, payload);
     received_ += chunk.placed + payload.size();
-    if ((chunk.lead.flags & wire::kLast) != 0 && exposure_) std::exchange(exposure_, nullptr)->on_filled();
+    if ((chunk.base.flags & wire::kLast) != 0 && exposure_) std::exchange(exposure_, nullptr)->on_filled();
   }
 
   // Exposes the first `size` bytes of `memory`, if the link can and it is worth it.
@@ -61,11 +61,11 @@ class Landing {
 };
 
 // A message or a write whose kData frames are still to come.
-class Arrival : public Counting<Arrival> {
+class InboundTransfer : public Counting<InboundTransfer> {
  public:
-  Arrival(const Arrival&) = delete;
-  Arrival& operator=(const Arrival&) = delete;
-  virtual ~Arrival() = default;
+  InboundTransfer(const InboundTransfer&) = delete;
+  InboundTransfer& operator=(const InboundTransfer&) = delete;
+  virtual ~InboundTransfer() = default;
 
   virtual std::byte* place_for(size_t size) = 0;
   virtual void take(const wire::Chunk& chunk, Bytes payload) = 0;
@@ -73,17 +73,18 @@ class Arrival : public Counting<Arrival> {
   virtual wire::Refusal finish() = 0;
   // No more data will come. With no cause, its endpoint is closing and nobody is told.
   virtual void abandon(const Failure* cause) noexcept = 0;
-  // As Channel::let_go().
-  virtual bool let_go(const Reporter& /*reporter*/, const Failure& /*cause*/) noexcept { return true; }
+  // As Session::let_go().
+  virtual bool let_go(const CompletionSinks& /*sinks*/, const Failure& /*cause*/) noexcept { return true; }
 
  protected:
-  Arrival() = default;
+  InboundTransfer() = default;
 };
 
-class MessageArrival final : public Arrival {
+class RendezvousReceive final : public InboundTransfer {
  public:
-  MessageArrival(Channel& channel, Inbox& inbox, const Envelope& envelope, const wire::Lead& lead);
-  ~MessageArrival() override;
+  RendezvousReceive(Session& session, RxContext& inbox, const Envelope& envelope,
+                    const wire::BaseHeader& base);
+  ~RendezvousReceive() override;
 
   // With no receive, the message is discarded.
   void match(Pooled<Receive> receive) noexcept;
@@ -93,9 +94,9 @@ class MessageArrival final : public Arrival {
   void take(const wire::Chunk& chunk, Bytes payload) override;
   wire::Refusal finish() override;
   void abandon(const Failure* cause) noexcept override;
-  bool let_go(const Reporter& reporter, const Failure& cause) noexcept override;
+  bool let_go(const CompletionSinks& sinks, const Failure& cause) noexcept override;
 
-  [[nodiscard]] Inbox& inbox() const { return inbox_; }
+  [[nodiscard]] RxContext& inbox() const { return inbox_; }
   [[nodiscard]] Peer& peer() const { return *peer_; }
   [[nodiscard]] const Envelope& envelope() const { return envelope_; }
 
@@ -104,14 +105,14 @@ class MessageArrival final : public Arrival {
   void complete() noexcept;
 
   // Null once the data has come, or never will.
-  Channel* channel_;
-  Inbox& inbox_;
+  Session* session_;
+  RxContext& inbox_;
   Ref<Peer> peer_;
   Envelope envelope_;
   uint32_t id_;
   bool needs_fetch_;
   bool lost_ = false;
-  Landing landing_;
+  ChunkReceiver landing_;
   Unexpected* waiting_ = nullptr;
   Pooled<Receive> receive_;
   // Holds the data if it began to come before the receive.
@@ -119,11 +120,11 @@ class MessageArrival final : public Arrival {
 };
 
 // Listed with its endpoint, which withdraws exposed memory when a region closes.
-class WriteArrival final : public Arrival, public Listed<> {
+class LongWrite final : public InboundTransfer, public Listed<> {
  public:
   // A refused write still has to be read to its end. `inbox` may be null then.
-  WriteArrival(Channel& channel, Inbox* inbox, const wire::Write& write, size_t size, const Grant& grant,
-               wire::Refusal refusal);
+  LongWrite(Session& session, RxContext* inbox, const wire::Write& write, size_t size, const Grant& grant,
+            wire::Refusal refusal);
 
   void withdraw_if_closed() noexcept;
 
@@ -135,12 +136,12 @@ class WriteArrival final : public Arrival, public Listed<> {
  private:
   const TargetMemory& destination();
 
-  Channel& channel_;
-  Inbox* inbox_;
+  Session& session_;
+  RxContext* inbox_;
   wire::Write write_;
   LastingGrant grant_;
   wire::Refusal refusal_;
-  Landing landing_;
+  ChunkReceiver landing_;
 };
 
 }  // namespace weft

@@ -7,12 +7,12 @@
 
 namespace weft {
 
-class ReceiveQueue;
+class MatchQueue;
 
 // What a run of messages needs to know of its inbox.
 struct PlainSink {
   [[nodiscard]] bool suits(const Receive& receive) const {
-    return (receive.terms.flags & (FI_MULTI_RECV | kNoEntry | kObserved | needed_flags)) == needed_flags;
+    return (receive.op_context.flags & (FI_MULTI_RECV | kNoEntry | kObserved | needed_flags)) == needed_flags;
   }
 
   CompletionQueue* queue = nullptr;
@@ -21,31 +21,31 @@ struct PlainSink {
 
 // One receive context of one endpoint: the queue in which its messages are matched, which it may share
 // with other endpoints, and the sinks that hear of them.
-class Inbox : public Listed<> {
+class RxContext : public Listed<> {
  public:
-  Inbox(Endpoint& endpoint, Budget& budget, const Log& log)
-      : endpoint(endpoint), budget(budget), reporter(log) {}
+  RxContext(Endpoint& endpoint, Budget& budget, const Log& log)
+      : endpoint(endpoint), budget(budget), sinks(log) {}
 
   // Empty unless each of the next `count` ordinary receives ends in one quiet entry and nothing else.
   [[nodiscard, gnu::always_inline]] PlainSink plain_sink(size_t count) const {
-    if (reporter.queue == nullptr || sources != nullptr || reporter.counters[kMessages] != nullptr ||
-        !reporter.queue->takes_quietly(count))
+    if (sinks.queue == nullptr || sources != nullptr || sinks.counters[kMessages] != nullptr ||
+        !sinks.queue->takes_quietly(count))
       return {};
-    return {reporter.queue, reporter.selective ? FI_COMPLETION : 0};
+    return {sinks.queue, sinks.selective ? FI_COMPLETION : 0};
   }
   // The message has been copied into `receive`, as far as it fits.
   void complete(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept;
   // A peek found the message, or a discard dropped it.
-  void describe(const Terms& terms, Peer& peer, const Envelope& envelope) noexcept;
+  void describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) noexcept;
   // `kind` is FI_RMA or FI_ATOMIC.
   void report_remote_data(Peer& peer, uint32_t kind, uint64_t data, const Grant& grant);
 
   Endpoint& endpoint;
   Budget& budget;
-  ReceiveQueue* queue = nullptr;
-  Reporter reporter;
+  MatchQueue* queue = nullptr;
+  CompletionSinks sinks;
   // Set for FI_SOURCE.
-  const AddressBook* sources = nullptr;
+  const AddressTable* sources = nullptr;
   // FI_SOURCE_ERR.
   bool unknown_source_fails = false;
   // FI_RX_CQ_DATA.
@@ -53,11 +53,11 @@ class Inbox : public Listed<> {
 
  private:
   fi_addr_t source_of(Peer& peer) const noexcept;
-  void report(const Terms& terms, Peer& peer, Completion completion) noexcept;
+  void report(const OpContext& op_context, Peer& peer, Completion completion) noexcept;
 };
 
 // `receive` ends without its message.
-void fail_receive(const Reporter& reporter, const Receive& receive, Space space,
+void fail_receive(const CompletionSinks& sinks, const Receive& receive, Space space,
                   const Failure& cause) noexcept;
 
 }  // namespace weft

@@ -19,12 +19,12 @@ void Endpoint::connect(const Address& address, Bytes user_data) {
 
 void Endpoint::accept(std::unique_ptr<Link> link, const wire::Hello& hello, Bytes user_data) {
   sole_peer_ = peer_at(hello.name);
-  Channel& channel = channels_.push_back(std::make_unique<Channel>(*this, std::move(link), sole_peer_.get()));
-  channel.assume_greeted();
+  Session& session = sessions_.push_back(std::make_unique<Session>(*this, std::move(link), sole_peer_.get()));
+  session.assume_greeted();
   connection_ = Connection::kRequested;
   // The observer hears first, or the peer's next request could be reported before this connection.
-  channel.attempt([&] { on_greeting(*sole_peer_, hello, {}); });
-  channel.greet(user_data);
+  session.attempt([&] { on_greeting(*sole_peer_, hello, {}); });
+  session.greet(user_data);
 }
 
 Failure Endpoint::on_rejected(Bytes user_data) noexcept {

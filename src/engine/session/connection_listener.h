@@ -21,18 +21,18 @@ struct Caller {
 void reject(Caller caller, Poller& poller, Bytes user_data);
 
 // A passive endpoint's part of the engine: it hears each new link's greeting and passes the caller on.
-class Reception final : public Acceptor {
+class ConnectionListener final : public Acceptor {
  public:
   using Handler = std::function<void(Caller)>;
 
-  Reception(const Log& log, Handler handler) : log_(log), handler_(std::move(handler)) {}
+  ConnectionListener(const Log& log, Handler handler) : log_(log), handler_(std::move(handler)) {}
 
   void on_link(std::unique_ptr<Link> link) override;
 
  private:
   class Visitor final : public Task, public Listed<>, private LinkUser {
    public:
-    Visitor(Reception& reception, std::unique_ptr<Link> link);
+    Visitor(ConnectionListener& listener, std::unique_ptr<Link> link);
 
    private:
     void on_frame(Bytes header, Bytes payload) override;
@@ -41,7 +41,7 @@ class Reception final : public Acceptor {
     bool poll() override;
     void on_failure(const Failure& failure) noexcept override { on_end(failure); }
 
-    Reception& reception_;
+    ConnectionListener& listener_;
     Caller caller_;
     bool greeted_ = false;
     std::optional<Failure> end_;

@@ -4,21 +4,21 @@
 
 namespace weft {
 
-Farewell::Farewell(std::unique_ptr<Link> link)
+LingeringLink::LingeringLink(std::unique_ptr<Link> link)
     : Link(link->poller(), link->traits()), link_(std::move(link)) {
   link_->attach(*this);
   ++outstanding_;
   link_->settle_pushes();
 }
 
-bool Farewell::send(Bytes header, Bytes payload, bool /*more*/) {
+bool LingeringLink::send(Bytes header, Bytes payload, bool /*more*/) {
   if (!backlog_.empty() || !link_->send(header, payload, true)) backlog_.emplace_back(header, payload);
   return true;
 }
 
-void Farewell::leave_behind(std::unique_ptr<Farewell> farewell) noexcept {
-  Farewell& self = *farewell.release();
-  self.set_owing(true);
+void LingeringLink::leave_behind(std::unique_ptr<LingeringLink> farewell) noexcept {
+  LingeringLink& self = *farewell.release();
+  self.set_needs_progress(true);
   try {
     if (self.backlog_.empty()) self.finish();
   } catch (const std::exception&) {
@@ -26,14 +26,14 @@ void Farewell::leave_behind(std::unique_ptr<Farewell> farewell) noexcept {
   }
 }
 
-void Farewell::finish() {
+void LingeringLink::finish() {
   for (; !backlog_.empty(); backlog_.pop_front()) {
     if (!backlog_.front().send(*link_)) return;
   }
   if (!std::exchange(finished_, true)) link_->finish();
 }
 
-void Farewell::on_end(const Failure& cause) noexcept {
+void LingeringLink::on_end(const Failure& cause) noexcept {
   // The last frame is the goodbye itself.
   if (backlog_.size() > 1) {
     kCoreLog.warn(FI_LOG_EP_DATA, "{} frames of a closed endpoint did not reach their peer: {}",
@@ -42,7 +42,7 @@ void Farewell::on_end(const Failure& cause) noexcept {
   activate();
 }
 
-bool Farewell::poll() {
+bool LingeringLink::poll() {
   delete this;
   return true;
 }

@@ -7,14 +7,14 @@
 
 namespace weft {
 
-// A link that has outlived its channel. It takes whatever the channel still had to say, copying what the
+// A link that has outlived its session. It takes whatever the session still had to say, copying what the
 // real link has no room for, and destroys itself when the peer has everything or has gone. It owes work
-// all that time, so the keeper sees it through.
-class Farewell final : public Link, private LinkUser {
+// all that time, so the progress thread sees it through.
+class LingeringLink final : public Link, private LinkUser {
  public:
-  explicit Farewell(std::unique_ptr<Link> link);
+  explicit LingeringLink(std::unique_ptr<Link> link);
 
-  ~Farewell() override {
+  ~LingeringLink() override {
     link_.reset();  // first, so that exit finds its traffic counted
     --outstanding_;
   }
@@ -25,7 +25,7 @@ class Farewell final : public Link, private LinkUser {
   // Never refuses.
   bool send(Bytes header, Bytes payload, bool more) override;
   // The farewell belongs to its poller from here on.
-  static void leave_behind(std::unique_ptr<Farewell> farewell) noexcept;
+  static void leave_behind(std::unique_ptr<LingeringLink> farewell) noexcept;
 
  private:
   void finish() override;

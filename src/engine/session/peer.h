@@ -9,7 +9,7 @@
 
 namespace weft {
 
-class Channel;
+class Session;
 
 // Counted without locked instructions: whatever shares one of these also shares a lock.
 template <class T>
@@ -17,7 +17,7 @@ using Counting = boost::intrusive_ref_counter<T, boost::thread_unsafe_counter>;
 template <class T>
 using Ref = boost::intrusive_ptr<T>;
 
-// What an endpoint knows of one remote address. It lasts while a route, a channel or a waiting message
+// What an endpoint knows of one remote address. It lasts while a route, a session or a waiting message
 // refers to it.
 struct Peer : Counting<Peer> {
   using Directory = std::unordered_map<PeerId, Peer*>;
@@ -32,14 +32,14 @@ struct Peer : Counting<Peer> {
   Peer& operator=(const Peer&) = delete;
   ~Peer() { directory.erase(id); }
 
-  // Requests go on the channel that we had first, which keeps them in order when both sides dial at once.
-  Channel* first = nullptr;
+  // TxQueue go on the session that we had first, which keeps them in order when both sides dial at once.
+  Session* first = nullptr;
   const PeerId id;
   // The address book's answer, as of `listing_epoch`.
-  std::optional<AddressBook::Listing> listing;
+  std::optional<AddressTable::Listing> listing;
   uint64_t listing_epoch = 0;
 
-  std::vector<Channel*> channels;
+  std::vector<Session*> sessions;
   // Zero until it has greeted.
   uint64_t incarnation = 0;
   Fate fate = Fate::kPresent;

@@ -15,12 +15,12 @@ class Endpoint;
 enum class Way { kStraightToRing, kAnyLink };
 
 // The engine's conversation over one link. Its endpoint owns it. When the link ends, or the peer breaks
-// the protocol, the channel is retired at the next round, away from any call that is using it.
-class Channel final : public Task, public Listed<>, private LinkUser, private Budget::Debtor {
+// the protocol, the session is retired at the next round, away from any call that is using it.
+class Session final : public Task, public Listed<>, private LinkUser, private Budget::Debtor {
  public:
   // A link that was accepted has no peer until it is greeted.
-  Channel(Endpoint& endpoint, std::unique_ptr<Link> link, Peer* peer);
-  ~Channel() override;
+  Session(Endpoint& endpoint, std::unique_ptr<Link> link, Peer* peer);
+  ~Session() override;
 
   void greet(Bytes user_data = {});
   // Takes the peer's greeting as said: a passive endpoint heard it.
@@ -43,7 +43,7 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
     return true;
   }
   // The same for a request that is answered without data. `operation` holds only how it is to end.
-  [[gnu::always_inline]] bool try_request(Pooled<Transmit>& operation, Bytes header, Bytes payload) {
+  [[gnu::always_inline]] bool try_request(Pooled<TxOperation>& operation, Bytes header, Bytes payload) {
     if (!try_send(header, payload)) return false;
     operation->source = Buffer(nullptr, payload.size());
     requests_.await_answer(std::move(operation));
@@ -51,10 +51,10 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   }
   // Sends an injected write or atomic as a repeat of the previous one, whose Transmit then stands for both.
   template <Way kWay, class Request>
-  [[gnu::always_inline]] bool try_repeat(const Transmitter& transmitter, const Terms& terms,
+  [[gnu::always_inline]] bool try_repeat(const TxContext& tx, const OpContext& op_context,
                                          const wire::WithSegment<Request>& next, Bytes payload) {
-    Transmit* last = requests_.repeatable();
-    if (last == nullptr || &last->transmitter != &transmitter || last->terms != terms || !last->is_like(next))
+    TxOperation* last = requests_.repeatable();
+    if (last == nullptr || &last->tx != &tx || last->op_context != op_context || !last->is_like(next))
         [[unlikely]]
       return false;
     const wire::Repeat repeat{wire::with_id({.kind = wire::Kind::kRepeat}, next.request.data),
@@ -65,30 +65,30 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
     return true;
   }
   // If it throws, the operation was not accepted.
-  void submit(Pooled<Transmit> operation);
+  void submit(Pooled<TxOperation> operation);
 
-  // Another endpoint has taken the peer's address. The channel gets no more requests, but lasts until its
+  // Another endpoint has taken the peer's address. The session gets no more requests, but lasts until its
   // link ends: an endpoint that has closed may still be sending what it had accepted.
   void supersede() noexcept;
 
-  // Hands the link and what it must still carry to a Farewell. Unfinished operations end with `cause`,
+  // Hands the link and what it must still carry to a LingeringLink. Unfinished operations end with `cause`,
   // or silently with none. Only destruction may follow.
   void close(bool say_goodbye, const Failure* cause) noexcept;
-  // Ends all that depends on the channel, after which only destruction may follow.
+  // Ends all that depends on the session, after which only destruction may follow.
   void abort(const Failure& cause, bool peer_left) noexcept;
 
-  // Ends the operations of the context that has `reporter` with `cause`, and gives up their buffers. False if
+  // Ends the operations of the context that has `sinks` with `cause`, and gives up their buffers. False if
   // only closing the link can do that: the peer's device is writing to one, or there is no memory for a copy.
-  bool let_go(const Reporter& reporter, const Failure& cause) noexcept;
+  bool let_go(const CompletionSinks& sinks, const Failure& cause) noexcept;
 
   // For arrivals and the target.
-  void expect(uint32_t id, Ref<Arrival> arrival);
+  void expect(uint32_t id, Ref<InboundTransfer> arrival);
   void fetch(uint32_t id, size_t size, std::optional<Window> window);
   void note_buffered(size_t bytes);
   void answer(wire::Refusal refusal, uint8_t request_flags = wire::kNoFlags) {
     refusal == wire::Refusal::kNone ? replies_.acknowledge(request_flags) : replies_.answer(*link_, refusal);
   }
-  // Runs `step`, which speaks on the channel from outside its link's callbacks and must not fail its caller.
+  // Runs `step`, which speaks on the session from outside its link's callbacks and must not fail its caller.
   template <class Step>
   void attempt(Step step) noexcept {
     try {
@@ -107,9 +107,9 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   [[nodiscard]] uint64_t incarnation() const { return incarnation_; }
   [[nodiscard]] bool superseded() const { return superseded_; }
   [[nodiscard]] bool heard_goodbye() const { return heard_goodbye_; }
-  [[nodiscard]] const Requests& requests() const { return requests_; }
+  [[nodiscard]] const TxQueue& requests() const { return requests_; }
   [[nodiscard]] size_t arrival_count() const { return arrivals_.size(); }
-  Replies& replies() { return replies_; }
+  Responder& replies() { return replies_; }
 
  private:
   bool poll() override;
@@ -132,10 +132,10 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   const Frame* deliver_indexed_run(const Frame* next, const Frame* end) noexcept;
   const Frame* serve_run(const Frame* next, const Frame* end) noexcept;
   void on_message(const wire::Message& message, Bytes payload);
-  void on_stray_message(const wire::Lead& lead);
-  void on_announce(const wire::Announce& announce);
+  void on_stray_message(const wire::BaseHeader& base);
+  void on_announce(const wire::Rts& announce);
   void on_data(const wire::Chunk& chunk, Bytes payload);
-  Arrival& arrival(uint32_t id);
+  InboundTransfer& arrival(uint32_t id);
 
   void join(Peer& peer);
   void listen(bool on) noexcept;
@@ -152,8 +152,8 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   size_t quick_limit_ = 0;
   // The link, while it is shared memory and the way is clear.
   shm::ShmLink* quick_ring_ = nullptr;
-  // Inbox 0 from the greeting to the end, and otherwise null.
-  Inbox* usual_inbox_ = nullptr;
+  // RxContext 0 from the greeting to the end, and otherwise null.
+  RxContext* usual_inbox_ = nullptr;
   // How much more may be sent before the link is read: a sender that never looks at its completions
   // must still hear when it is throttled.
   ptrdiff_t unheard_;
@@ -164,10 +164,10 @@ class Channel final : public Task, public Listed<>, private LinkUser, private Bu
   bool superseded_ = false;
   bool throttling_ = false;
   uint8_t rounds_since_end_ = 0;
-  Precedent precedent_;
-  Replies replies_;
-  Requests requests_;
-  std::unordered_map<uint32_t, Ref<Arrival>> arrivals_;
+  LastRmaHeader last_rma_header_;
+  Responder replies_;
+  TxQueue requests_;
+  std::unordered_map<uint32_t, Ref<InboundTransfer>> arrivals_;
   // Buffered since the peer was throttled.
   size_t overdraft_ = 0;
   uint64_t incarnation_ = 0;

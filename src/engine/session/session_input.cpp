@@ -1,4 +1,4 @@
-// What a channel does with each frame that arrives.
+// What a session does with each frame that arrives.
 #include "engine/endpoint/endpoint.h"
 #include "engine/rma/target.h"
 #include "engine/rx/match_queue.h"
@@ -14,78 +14,78 @@ using wire::parse;
 constexpr size_t kLargestOverdraft = size_t{512} << 20;
 
 [[gnu::always_inline]] inline Envelope envelope_of(const wire::Message& message, Space space, size_t size) {
-  const uint32_t data_flag = (message.lead.flags & wire::kHasData) != 0 ? FI_REMOTE_CQ_DATA : 0;
+  const uint32_t data_flag = (message.base.flags & wire::kHasData) != 0 ? FI_REMOTE_CQ_DATA : 0;
   return {message.tag, message.data, size, Envelope::flags_of(space) | data_flag, space};
 }
 
 Envelope envelope_of(const wire::Message& message, size_t size) {
-  if (message.lead.detail >= kSpaces)
-    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.lead.detail);
-  return envelope_of(message, static_cast<Space>(message.lead.detail), size);
+  if (message.base.detail >= kSpaces)
+    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.base.detail);
+  return envelope_of(message, static_cast<Space>(message.base.detail), size);
 }
 
 bool is_update(Kind kind) { return kind == Kind::kRepeat || kind == Kind::kWrite || kind == Kind::kAtomic; }
 
 }  // namespace
 
-void Channel::on_message(const wire::Message& message, Bytes payload) {
-  Inbox* inbox = endpoint_.inbox(message.lead.context);
+void Session::on_message(const wire::Message& message, Bytes payload) {
+  RxContext* inbox = endpoint_.inbox(message.base.context);
   if (inbox == nullptr) [[unlikely]]
-    return on_stray_message(message.lead);
+    return on_stray_message(message.base);
   if (!inbox->queue->deliver(*inbox, *peer_, envelope_of(message, payload.size()), payload)) {
     note_buffered(Budget::kOverhead + payload.size());
   }
-  if ((message.lead.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
+  if ((message.base.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
 }
 
 // Delivers messages for as long as each finds an ordinary receive, and returns the first frame that is left.
 template <Reach kReach, size_t kLongest>
-[[gnu::always_inline]] inline const Frame* Channel::deliver_run(const Frame* next,
+[[gnu::always_inline]] inline const Frame* Session::deliver_run(const Frame* next,
                                                                 const Frame* end) noexcept {
   const PlainSink sink = usual_inbox_->plain_sink(end - next);
   if (sink.queue == nullptr) return next;
-  ReceiveQueue& queue = *usual_inbox_->queue;
+  MatchQueue& queue = *usual_inbox_->queue;
   const PeerId sender = peer_->id;
   for (; next != end; ++next) {
     const Bytes header = next->header;
     const Bytes payload = next->payload;
     if (header.size() != wire::Message::kShortSize || payload.size() > kLongest) break;
     const wire::Message message = wire::parse_message(header);
-    const wire::Lead& lead = message.lead;
-    if (lead.kind != Kind::kMessage || lead.context != 0) break;
+    const wire::BaseHeader& base = message.base;
+    if (base.kind != Kind::kMessage || base.context != 0) break;
     // A branch, so that each case has its space as a constant.
     const auto deliver_in = [&](Space space) __attribute__((always_inline)) {
-      return lead.detail == static_cast<uint8_t>(space) &&
+      return base.detail == static_cast<uint8_t>(space) &&
              queue.try_deliver<kReach>(sink, sender, envelope_of(message, space, payload.size()), payload);
     };
     if (!deliver_in(Space::kTagged) && !deliver_in(Space::kPlain)) break;
-    if ((lead.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
+    if ((base.flags & wire::kWantsAnswer) != 0) replies_.acknowledge();
   }
   return next;
 }
 
-[[gnu::noinline]] const Frame* Channel::deliver_indexed_run(const Frame* next, const Frame* end) noexcept {
+[[gnu::noinline]] const Frame* Session::deliver_indexed_run(const Frame* next, const Frame* end) noexcept {
   return deliver_run<Reach::kIndexed, SIZE_MAX>(next, end);
 }
 
 // The same for writes and plain atomics of one segment that nothing counts.
-[[gnu::noinline]] const Frame* Channel::serve_run(const Frame* next, const Frame* end) noexcept {
-  if (usual_inbox_->reporter.counters[kWrites] != nullptr) return next;
+[[gnu::noinline]] const Frame* Session::serve_run(const Frame* next, const Frame* end) noexcept {
+  if (usual_inbox_->sinks.counters[kWrites] != nullptr) return next;
   CompletionQueue* const queue =
       usual_inbox_->remote_data_takes_receive ? nullptr : usual_inbox_->plain_sink(end - next).queue;
   // Each frame that is taken changes these.
-  const auto& [request, segment] = precedent_;
-  while (next != end && precedent_.take(next->header)) {
-    const wire::Lead lead = request.lead;
-    const bool has_data = (lead.flags & wire::kHasData) != 0;
-    if (lead.context != 0 || lead.detail != 1 || (lead.flags & ~(wire::kHasData | wire::kNoHurry)) != 0 ||
-        (has_data && (queue == nullptr || lead.kind != Kind::kWrite)))
+  const auto& [request, segment] = last_rma_header_;
+  while (next != end && last_rma_header_.take(next->header)) {
+    const wire::BaseHeader base = request.base;
+    const bool has_data = (base.flags & wire::kHasData) != 0;
+    if (base.context != 0 || base.detail != 1 || (base.flags & ~(wire::kHasData | wire::kNoHurry)) != 0 ||
+        (has_data && (queue == nullptr || base.kind != Kind::kWrite)))
       break;
     const PlainTarget region = endpoint_.regions().plain_target(segment.key);
     do {
       std::byte* const target = region.place_of(segment);
       if (target == nullptr || segment.size != next->payload.size()) return next;
-      if (lead.kind == Kind::kWrite) {
+      if (base.kind == Kind::kWrite) {
         copy_bytes(target, next->payload);
       } else if (!try_plain_atomic(request, target, next->payload)) {
         return next;
@@ -94,14 +94,14 @@ template <Reach kReach, size_t kLongest>
       if (has_data)
         queue->push_quietly(
             {{nullptr, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA, segment.size, target, request.data, 0}});
-      replies_.acknowledge(lead.flags);
-    } while (++next != end && precedent_.take_repeat(next->header));
+      replies_.acknowledge(base.flags);
+    } while (++next != end && last_rma_header_.take_repeat(next->header));
   }
   return next;
 }
 
 // Tiny messages in order get a loop of their own, which makes no call and keeps everything in registers.
-[[gnu::noinline]] void Channel::on_frames(std::span<const Frame> frames) {
+[[gnu::noinline]] void Session::on_frames(std::span<const Frame> frames) {
   const Frame* const end = frames.data() + frames.size();
   for (const Frame* next = frames.data(); next != end; ++next) {
     const auto kind = static_cast<Kind>(next->header[0]);
@@ -116,7 +116,7 @@ template <Reach kReach, size_t kLongest>
   }
 }
 
-void Channel::on_frame(Bytes header, Bytes payload) {
+void Session::on_frame(Bytes header, Bytes payload) {
   const Frame frame{header, payload};
   if (usual_inbox_ != nullptr && deliver_run<Reach::kHead, kTinyCopy>(&frame, &frame + 1) != &frame) return;
   // A copy, so that the first can stay in registers.
@@ -124,37 +124,37 @@ void Channel::on_frame(Bytes header, Bytes payload) {
   on_frames({&again, 1});
 }
 
-[[gnu::noinline]] void Channel::on_other_frame(Bytes header, Bytes payload) {
+[[gnu::noinline]] void Session::on_other_frame(Bytes header, Bytes payload) {
   if (!listening_) {
     if (!greeted_ && !end_) on_first_frame(header, payload);
     return;
   }
-  const auto lead = parse<wire::Lead>(header);
-  switch (lead.kind) {
+  const auto base = parse<wire::BaseHeader>(header);
+  switch (base.kind) {
     case Kind::kMessage: return on_message(wire::parse_message(header), payload);
-    case Kind::kAck: return requests_.on_acknowledgement(lead.id);
+    case Kind::kAck: return requests_.on_acknowledgement(base.id);
     case Kind::kRepeat:
     case Kind::kWrite:
     case Kind::kAtomic: return on_update(header, payload);
     case Kind::kRead: return serve_read(*this, header);
 
     case Kind::kResult: return requests_.on_result(take_chunk(header), payload);
-    case Kind::kAnnounce: return on_announce(parse<wire::Announce>(header));
-    case Kind::kFetch: return requests_.on_fetch(parse<wire::Fetch>(header));
+    case Kind::kRts: return on_announce(parse<wire::Rts>(header));
+    case Kind::kCts: return requests_.on_fetch(parse<wire::Cts>(header));
     case Kind::kData: return on_data(take_chunk(header), payload);
-    case Kind::kThrottle: allow_quick_sends(false); return requests_.on_throttle(lead.detail != 0);
+    case Kind::kThrottle: allow_quick_sends(false); return requests_.on_throttle(base.detail != 0);
     case Kind::kGoodbye: heard_goodbye_ = true; return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }
 }
 
-wire::Chunk Channel::take_chunk(Bytes header) {
+wire::Chunk Session::take_chunk(Bytes header) {
   const auto chunk = parse<wire::Chunk>(header);
   link_->count_direct(0, chunk.placed);
   return chunk;
 }
 
-void Channel::on_update(Bytes header, Bytes payload) {
+void Session::on_update(Bytes header, Bytes payload) {
   const auto serve = [&](Bytes whole) {
     switch (static_cast<Kind>(whole[0])) {
       case Kind::kWrite: return serve_write(*this, whole, payload);
@@ -162,16 +162,17 @@ void Channel::on_update(Bytes header, Bytes payload) {
       default: wire::fail_header(whole);
     }
   };
-  if (precedent_.take_repeat(header)) return precedent_.spell_out(serve);
-  precedent_.take(header);
+  if (last_rma_header_.take_repeat(header)) return last_rma_header_.spell_out(serve);
+  last_rma_header_.take(header);
   serve(header);
 }
 
-void Channel::on_first_frame(Bytes header, Bytes payload) {
-  const Kind kind = parse<wire::Lead>(header).kind;
+void Session::on_first_frame(Bytes header, Bytes payload) {
+  const Kind kind = parse<wire::BaseHeader>(header).kind;
   if (kind == Kind::kReject && peer_) return on_end(endpoint_.on_rejected(payload));
   // Any frame that is no challenge tells a dialer with a key that we have none.
-  if (kind == Kind::kChallenge && !peer_) replies_.say(*link_, bytes_of(wire::Lead{.kind = Kind::kReject}));
+  if (kind == Kind::kChallenge && !peer_)
+    replies_.say(*link_, bytes_of(wire::BaseHeader{.kind = Kind::kReject}));
   const wire::Hello hello = wire::parse_hello(header, payload);
   const bool dialed = peer_ != nullptr;
   endpoint_.check_kind(hello);
@@ -188,30 +189,30 @@ void Channel::on_first_frame(Bytes header, Bytes payload) {
   endpoint_.say_notices();
 }
 
-void Channel::on_stray_message(const wire::Lead& lead) {
+void Session::on_stray_message(const wire::BaseHeader& base) {
   endpoint_.log().warn(FI_LOG_EP_DATA,
                        "dropped a message from {} for receive context {}, which does not exist",
-                       peer_->address.to_string(), lead.context);
-  if ((lead.flags & wire::kWantsAnswer) != 0) answer(wire::Refusal::kNoSuchContext);
+                       peer_->address.to_string(), base.context);
+  if ((base.flags & wire::kWantsAnswer) != 0) answer(wire::Refusal::kNoSuchContext);
 }
 
-void Channel::on_announce(const wire::Announce& announce) {
-  const wire::Lead& lead = announce.message.lead;
+void Session::on_announce(const wire::Rts& announce) {
+  const wire::BaseHeader& base = announce.message.base;
   if (announce.size > limits::kMessageSize)
     fail(FI_EPROTO, "it announced a message of {} bytes", announce.size);
-  Inbox* inbox = endpoint_.inbox(lead.context);
+  RxContext* inbox = endpoint_.inbox(base.context);
   if (inbox == nullptr) {
-    on_stray_message({.context = lead.context});
-    return expect(lead.id,
-                  new WriteArrival(*this, nullptr, {lead}, announce.size, {}, wire::Refusal::kNoSuchContext));
+    on_stray_message({.context = base.context});
+    return expect(base.id,
+                  new LongWrite(*this, nullptr, {base}, announce.size, {}, wire::Refusal::kNoSuchContext));
   }
-  const Ref<MessageArrival> arrival =
-      new MessageArrival(*this, *inbox, envelope_of(announce.message, announce.size), lead);
-  expect(lead.id, arrival);
+  const Ref<RendezvousReceive> arrival =
+      new RendezvousReceive(*this, *inbox, envelope_of(announce.message, announce.size), base);
+  expect(base.id, arrival);
   inbox->queue->announce(*arrival);
 }
 
-void Channel::expect(uint32_t id, Ref<Arrival> arrival) {
+void Session::expect(uint32_t id, Ref<InboundTransfer> arrival) {
   // A sender counts a message until it is fetched, and we until it has come.
   if (arrivals_.size() > 4 * wire::kMaxAnnounced) fail(FI_EPROTO, "it has too many transfers under way");
   const auto [place, is_new] = arrivals_.try_emplace(id);
@@ -219,36 +220,36 @@ void Channel::expect(uint32_t id, Ref<Arrival> arrival) {
   place->second = std::move(arrival);
 }
 
-Arrival& Channel::arrival(uint32_t id) {
+InboundTransfer& Session::arrival(uint32_t id) {
   const auto entry = arrivals_.find(id);
   if (entry == arrivals_.end()) fail(FI_EPROTO, "it sent data for the unknown transfer {}", id);
   return *entry->second;
 }
 
-void Channel::on_data(const wire::Chunk& chunk, Bytes payload) {
-  Arrival& transfer = arrival(chunk.lead.id);
-  if ((chunk.lead.flags & wire::kWithdrawn) != 0) [[unlikely]] {
+void Session::on_data(const wire::Chunk& chunk, Bytes payload) {
+  InboundTransfer& transfer = arrival(chunk.base.id);
+  if ((chunk.base.flags & wire::kWithdrawn) != 0) [[unlikely]] {
     const Failure cause(FI_ESHUTDOWN, "the sender closed its context before the message's data had left");
     transfer.abandon(&cause);
-    arrivals_.erase(chunk.lead.id);
+    arrivals_.erase(chunk.base.id);
     return;
   }
   transfer.take(chunk, payload);
-  if ((chunk.lead.flags & wire::kLast) == 0) return;
+  if ((chunk.base.flags & wire::kLast) == 0) return;
   const wire::Refusal refusal = transfer.finish();
-  arrivals_.erase(chunk.lead.id);
-  if ((chunk.lead.flags & wire::kWantsAnswer) != 0) answer(refusal);
+  arrivals_.erase(chunk.base.id);
+  if ((chunk.base.flags & wire::kWantsAnswer) != 0) answer(refusal);
 }
 
-std::byte* Channel::place_for(Bytes header, size_t size) {
-  const Kind kind = parse<wire::Lead>(header).kind;
+std::byte* Session::place_for(Bytes header, size_t size) {
+  const Kind kind = parse<wire::BaseHeader>(header).kind;
   if (!listening_ || (kind != Kind::kData && kind != Kind::kResult)) return nullptr;
   const auto chunk = parse<wire::Chunk>(header);
   if (chunk.placed != 0) return nullptr;
-  return kind == Kind::kData ? arrival(chunk.lead.id).place_for(size) : requests_.place_for_result(size);
+  return kind == Kind::kData ? arrival(chunk.base.id).place_for(size) : requests_.place_for_result(size);
 }
 
-void Channel::note_buffered(size_t bytes) {
+void Session::note_buffered(size_t bytes) {
   if (throttling_) {
     overdraft_ += bytes;
     if (overdraft_ > kLargestOverdraft)

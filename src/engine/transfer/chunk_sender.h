@@ -7,15 +7,16 @@
 namespace weft {
 
 // The sending side of a transfer that takes several frames, or goes by direct access.
-class Stream {
+class ChunkSender {
  public:
-  Stream() = default;
-  Stream(size_t size, std::optional<Window> window) : size_(size), window_(window) {}
+  ChunkSender() = default;
+  ChunkSender(size_t size, std::optional<Window> window) : size_(size), window_(window) {}
 
   // Sends until it is done, which it returns, or until the link or `allowance` has no more room. Each
-  // chunk has `lead`; the last has `last_flags` as well.
+  // chunk has `base`; the last has `last_flags` as well.
   template <class Memory>
-  bool pump(Link& link, const Memory& source, wire::Lead lead, uint8_t last_flags, ptrdiff_t& allowance) {
+  bool pump(Link& link, const Memory& source, wire::BaseHeader base, uint8_t last_flags,
+            ptrdiff_t& allowance) {
     while (window_ && moved_ < size_) {
       if (allowance <= 0) return false;
       const Bytes run = source.run(moved_, std::min(size_ - moved_, link.traits().max_push));
@@ -33,8 +34,8 @@ class Stream {
       if (allowance <= 0) return false;
       const Bytes run = source.run(moved_, std::min(size_ - moved_, link.traits().max_payload));
       last = moved_ + run.size() == size_;
-      if (last) lead.flags |= wire::kLast | last_flags;
-      if (!link.send(bytes_of(wire::Chunk{lead, placed_}), run, false)) return false;
+      if (last) base.flags |= wire::kLast | last_flags;
+      if (!link.send(bytes_of(wire::Chunk{base, placed_}), run, false)) return false;
       placed_ = 0;
       moved_ += run.size();
       allowance -= static_cast<ptrdiff_t>(run.size());

@@ -14,39 +14,39 @@ wire::Chunk last_result(wire::Refusal refusal) {
 
 }  // namespace
 
-void Replies::enqueue(std::unique_ptr<Reply> reply) {
+void Responder::enqueue(std::unique_ptr<Reply> reply) {
   queued_bytes_ += reply->cost();
   queue_.push_back(std::move(reply));
   if (queued_bytes_ > kMostQueuedBytes) fail(FI_EPROTO, "it keeps asking without reading the answers");
 }
 
-void Replies::say(Link& link, Bytes header, Bytes payload, bool more) {
+void Responder::say(Link& link, Bytes header, Bytes payload, bool more) {
   if (queue_.empty() && link.send(header, payload, more)) return;
   auto reply = std::make_unique<Reply>();
   reply->frame = OwnedFrame(header, payload);
   enqueue(std::move(reply));
 }
 
-void Replies::say_acknowledgements(Link& link) {
+void Responder::say_acknowledgements(Link& link) {
   if (acknowledgements_ == 0) return;
   hurried_ = false;
-  say(link, bytes_of(wire::Lead{.kind = wire::Kind::kAck, .id = std::exchange(acknowledgements_, 0)}), {},
-      true);
+  say(link, bytes_of(wire::BaseHeader{.kind = wire::Kind::kAck, .id = std::exchange(acknowledgements_, 0)}),
+      {}, true);
 }
 
-void Replies::answer(Link& link, wire::Refusal refusal, Bytes result) {
+void Responder::answer(Link& link, wire::Refusal refusal, Bytes result) {
   say_acknowledgements(link);
   say(link, bytes_of(last_result(refusal)), result);
 }
 
-void Replies::answer_read(Link& link, Inbox& inbox, const Grant& grant, std::optional<Window> window) {
+void Responder::answer_read(Link& link, RxContext& inbox, const Grant& grant, std::optional<Window> window) {
   say_acknowledgements(link);
   auto reply = std::make_unique<Reply>();
-  reply->read.reset(new LongRead{inbox, LastingGrant(grant), Stream(grant.memory.size(), window)});
+  reply->read.reset(new LongRead{inbox, LastingGrant(grant), ChunkSender(grant.memory.size(), window)});
   enqueue(std::move(reply));
 }
 
-bool Replies::pump_read(Link& link, LongRead& read, ptrdiff_t& allowance) {
+bool Responder::pump_read(Link& link, LongRead& read, ptrdiff_t& allowance) {
   const Grant* grant = read.grant.get();
   if (grant == nullptr) return link.send(bytes_of(last_result(wire::Refusal::kRegionClosed)), {}, false);
   if (!read.stream.pump(link, grant->memory, {.kind = wire::Kind::kResult}, 0, allowance)) return false;
@@ -54,21 +54,21 @@ bool Replies::pump_read(Link& link, LongRead& read, ptrdiff_t& allowance) {
   return true;
 }
 
-bool Replies::pump(Link& link, ptrdiff_t& allowance) {
+bool Responder::pump(Link& link, ptrdiff_t& allowance) {
   while (!queue_.empty()) {
     Reply& reply = queue_.front();
     if (!(reply.read ? pump_read(link, *reply.read, allowance) : reply.frame.send(link))) return false;
     queued_bytes_ -= queue_.pop_front()->cost();
   }
   if (acknowledgements_ == 0) return true;
-  if (!link.send(bytes_of(wire::Lead{.kind = wire::Kind::kAck, .id = acknowledgements_}), {}, false))
+  if (!link.send(bytes_of(wire::BaseHeader{.kind = wire::Kind::kAck, .id = acknowledgements_}), {}, false))
     return false;
   acknowledgements_ = 0;
   hurried_ = false;
   return true;
 }
 
-void Replies::drop_reads() noexcept {
+void Responder::drop_reads() noexcept {
   auto next =
       std::find_if(queue_.begin(), queue_.end(), [](const Reply& reply) { return reply.read != nullptr; });
   if (next != queue_.end()) acknowledgements_ = 0;

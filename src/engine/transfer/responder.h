@@ -6,10 +6,10 @@
 
 namespace weft {
 
-// What a channel says on its own account: greetings, fetches, and the answers to the peer's requests.
+// What a session says on its own account: greetings, fetches, and the answers to the peer's requests.
 // Answers leave in the order of the requests, which is how the peer tells them apart. Nothing here is
-// ever held back but by the link, so two channels cannot wait for each other.
-class Replies {
+// ever held back but by the link, so two sessions cannot wait for each other.
+class Responder {
  public:
   // Acknowledges the peer's next unanswered request. The frame is left to pump(), and covers many.
   void acknowledge(uint8_t request_flags = wire::kNoFlags) {
@@ -18,7 +18,7 @@ class Replies {
   }
   void answer(Link& link, wire::Refusal refusal, Bytes result = {});
   // Answers with the granted memory, which is read as the link makes room.
-  void answer_read(Link& link, Inbox& inbox, const Grant& grant, std::optional<Window> window);
+  void answer_read(Link& link, RxContext& inbox, const Grant& grant, std::optional<Window> window);
   // Hands them to the link, which may keep them for the next frame.
   void say_acknowledgements(Link& link);
   // A frame that is no answer.
@@ -35,9 +35,9 @@ class Replies {
 
  private:
   struct LongRead {
-    Inbox& inbox;
+    RxContext& inbox;
     LastingGrant grant;
-    Stream stream;
+    ChunkSender stream;
   };
   struct Reply : Listed<> {
     [[nodiscard]] size_t cost() const { return sizeof(Reply) + (read ? sizeof(LongRead) : frame.size()); }

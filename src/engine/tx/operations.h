@@ -14,10 +14,10 @@ namespace weft {
 
 using Segments = boost::container::static_vector<wire::Segment, limits::kPieces>;
 
-// `data` travels if the terms have FI_REMOTE_CQ_DATA.
+// `data` travels if the op_context have FI_REMOTE_CQ_DATA.
 struct Send {
   fi_addr_t destination;
-  Terms terms;
+  OpContext op_context;
   Space space;
   uint64_t tag;
   uint64_t data;
@@ -27,7 +27,7 @@ struct RemoteAccess {
   enum class Direction { kRead, kWrite };
 
   fi_addr_t destination;
-  Terms terms;
+  OpContext op_context;
   Direction direction;
   uint64_t data;
   Buffer local;
@@ -37,7 +37,7 @@ struct RemoteAccess {
 // Segment sizes are in bytes. `compare` and `result` are empty where the form has none.
 struct AtomicUpdate {
   fi_addr_t destination;
-  Terms terms;
+  OpContext op_context;
   arithmetic::Form form;
   uint32_t op;
   uint32_t datatype;

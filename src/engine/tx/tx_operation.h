@@ -9,22 +9,22 @@
 
 namespace weft {
 
-struct Transmitter;
+struct TxContext;
 
-struct Transmit : Listed<> {
+struct TxOperation : Listed<> {
   enum class Kind : uint8_t { kSend, kWrite, kRead, kAtomic, kFetchingAtomic };
   enum class Phase : uint8_t { kQueued, kAnnounced, kStreaming, kSent };
 
-  Transmit(Transmitter& transmitter, Kind kind, const Terms& terms, uint32_t completion_flags) noexcept
-      : transmitter(transmitter), terms(terms), completion_flags(completion_flags), kind(kind) {}
+  TxOperation(TxContext& tx, Kind kind, const OpContext& op_context, uint32_t completion_flags) noexcept
+      : tx(tx), op_context(op_context), completion_flags(completion_flags), kind(kind) {}
 
   template <class Header>
   void append_header(const Header& part) {
     copy_words(header.data() + header_size, &part, sizeof part);
     header_size += sizeof part;
   }
-  [[nodiscard]] wire::Lead lead() const { return load<wire::Lead>(header.data()); }
-  void set_lead(const wire::Lead& lead) { std::memcpy(header.data(), &lead, sizeof lead); }
+  [[nodiscard]] wire::BaseHeader base() const { return load<wire::BaseHeader>(header.data()); }
+  void set_lead(const wire::BaseHeader& base) { std::memcpy(header.data(), &base, sizeof base); }
 
   // Replaces the source with a contiguous copy of it, followed by `suffix`.
   void copy_source(const Buffer& suffix = {}) {
@@ -52,7 +52,7 @@ struct Transmit : Listed<> {
       if (!same(next.request.form)) [[unlikely]]
         return false;
     }
-    return same(next.request.lead) && same(next.segment.key) && same(next.segment.size);
+    return same(next.request.base) && same(next.segment.key) && same(next.segment.size);
   }
 
   [[nodiscard]] bool has_result() const { return kind == Kind::kRead || kind == Kind::kFetchingAtomic; }
@@ -64,10 +64,10 @@ struct Transmit : Listed<> {
   inline void succeed() const noexcept;
   inline void fail(const Failure& cause) const noexcept;
 
-  Transmitter& transmitter;
-  Terms terms;
+  TxContext& tx;
+  OpContext op_context;
   uint32_t completion_flags;
-  Birth birth;
+  PostTime post_time;
   Kind kind;
   Phase phase = Phase::kQueued;
   // Whether it completes on the target's word, and not when the link has taken it.
@@ -80,8 +80,8 @@ struct Transmit : Listed<> {
   uint16_t repeats = 0;
   HeapBytes copy;
   // Only an operation with a result has a landing, and only one of several frames a stream.
-  std::optional<Landing> landing;
-  std::optional<Stream> stream;
+  std::optional<ChunkReceiver> landing;
+  std::optional<ChunkSender> stream;
   Buffer source;
   Buffer result;
   std::array<std::byte, kMaxHeader> header;
@@ -89,31 +89,31 @@ struct Transmit : Listed<> {
 };
 
 // A transmit context.
-struct Transmitter {
-  Transmitter(const Log& log, size_t depth) : reporter(log), depth(depth) {}
+struct TxContext {
+  TxContext(const Log& log, size_t depth) : sinks(log), depth(depth) {}
 
   [[nodiscard]] size_t room() const { return depth - std::min(depth, operations.taken()); }
 
   // Null if the queue is full.
-  [[gnu::always_inline]] Pooled<Transmit> begin(Transmit::Kind kind, const Terms& terms,
-                                                uint32_t completion_flags) {
-    if (operations.taken() >= depth && (terms.flags & kUnbounded) == 0) return nullptr;
-    reporter.reserve(operations.taken() + 1);
-    return operations.make(*this, kind, terms, completion_flags);
+  [[gnu::always_inline]] Pooled<TxOperation> begin(TxOperation::Kind kind, const OpContext& op_context,
+                                                   uint32_t completion_flags) {
+    if (operations.taken() >= depth && (op_context.flags & kUnbounded) == 0) return nullptr;
+    sinks.reserve(operations.taken() + 1);
+    return operations.make(*this, kind, op_context, completion_flags);
   }
 
-  Reporter reporter;
+  CompletionSinks sinks;
   size_t depth;
-  Pool<Transmit> operations;
+  Pool<TxOperation> operations;
 };
 
-inline void Transmit::succeed() const noexcept {
-  transmitter.reporter.succeed(terms, counted(), {{terms.context, completion_flags, size()}}, size());
+inline void TxOperation::succeed() const noexcept {
+  tx.sinks.succeed(op_context, counted(), {{op_context.context, completion_flags, size()}}, size());
 }
 
-inline void Transmit::fail(const Failure& cause) const noexcept {
-  transmitter.reporter.fail(terms, counted(),
-                            {.completion = {{terms.context, completion_flags}}, .cause = cause});
+inline void TxOperation::fail(const Failure& cause) const noexcept {
+  tx.sinks.fail(op_context, counted(),
+                {.completion = {{op_context.context, completion_flags}}, .cause = cause});
 }
 
 }  // namespace weft

@@ -23,29 +23,29 @@ namespace wire {
 
 enum class Kind : uint8_t {
   kHello = 1,  // Hello; the payload is a connection's user data
-  kReject,     // Lead; the payload is user data
-  kGoodbye,    // Lead
-  kThrottle,   // Lead; `detail` is 1 to start and 0 to stop
+  kReject,     // BaseHeader; the payload is user data
+  kGoodbye,    // BaseHeader
+  kThrottle,   // BaseHeader; `detail` is 1 to start and 0 to stop
   kMessage,    // Message, with all its data
-  kAnnounce,   // Announce
-  kFetch,      // Fetch
+  kRts,        // Rts
+  kCts,        // Cts
   kData,       // Chunk, of the message or write named by `id`
   kWrite,      // Write and `detail` Segments
   kRead,       // Read and `detail` Segments
   kAtomic,     // Atomic and `detail` Segments; the payload is the operands, then the comparands
-  kAck,        // Lead: the oldest `id` unanswered requests succeeded
+  kAck,        // BaseHeader: the oldest `id` unanswered requests succeeded
   kResult,     // Chunk, for the oldest unanswered request; `detail` is a Refusal
   kRepeat,     // Repeat
   // Taken by the link that checks an authorisation key.
   kChallenge = 0xfe,
 };
 
-// The bits of Lead::flags.
+// The bits of BaseHeader::flags.
 inline constexpr uint8_t kNoFlags = 0;
 inline constexpr uint8_t kHasData = 1;      // `data` is remote CQ data
 inline constexpr uint8_t kWantsAnswer = 2;  // writes, reads and atomics are answered even without it
 inline constexpr uint8_t kPushed = 4;       // kData frames follow unasked
-inline constexpr uint8_t kAwaitsFetch = 8;  // kData frames follow a kFetch
+inline constexpr uint8_t kAwaitsCts = 8;    // kData frames follow a kFetch
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
@@ -53,7 +53,7 @@ inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoin
 inline constexpr uint8_t kNoHurry = 128;    // a request whose answer nobody awaits, so it may wait a round
 inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
 
-struct Lead {
+struct BaseHeader {
   Kind kind;
   uint8_t flags;
   // The receive context at the target.
@@ -64,7 +64,7 @@ struct Lead {
 };
 
 struct Hello {
-  Lead lead;
+  BaseHeader base;
   // Greater for each endpoint that takes an address, as far as the clock allows, so that a restart is seen.
   uint64_t incarnation;
   Address name;
@@ -77,27 +77,27 @@ struct Message {
 
   [[nodiscard]] size_t size() const { return data > UINT32_MAX ? sizeof(Message) : kShortSize; }
 
-  Lead lead;
+  BaseHeader base;
   uint64_t tag;
   uint64_t data;
 };
 
 // Always whole: `id` names the transfer.
-struct Announce {
+struct Rts {
   Message message;
   uint64_t size;
 };
 
 // Asks for the first `size` bytes. With none, it discards the message.
-struct Fetch {
-  Lead lead;
+struct Cts {
+  BaseHeader base;
   uint64_t size;
   Window window;
 };
 
 // Continues a transfer: first `placed` bytes that were pushed into the window, then the payload.
 struct Chunk {
-  Lead lead;
+  BaseHeader base;
   uint64_t placed;
 };
 
@@ -108,17 +108,17 @@ struct Segment {
 };
 
 struct Write {
-  Lead lead;
+  BaseHeader base;
   uint64_t data;
 };
 
 struct Read {
-  Lead lead;
+  BaseHeader base;
   Window window;
 };
 
 struct Atomic {
-  Lead lead;
+  BaseHeader base;
   uint64_t data;
   uint16_t form;
   uint16_t op;
@@ -134,22 +134,22 @@ struct WithSegment {
 // The link's latest write or atomic of one segment once more, with another address and payload, and `id` as
 // its remote CQ data. With a small payload, two of these share a cache line.
 struct Repeat {
-  Lead lead;
+  BaseHeader base;
   uint64_t address;
 };
 
 // These assemble whole words in registers. A word that was stored in pieces cannot be loaded until those
 // stores, and all before them, have reached the cache.
-inline Lead make_lead(Kind kind, uint8_t flags, uint8_t context, uint8_t detail) {
-  return std::bit_cast<Lead>(static_cast<uint64_t>(kind) | uint64_t{flags} << 8 | uint64_t{context} << 16 |
-                             uint64_t{detail} << 24);
+inline BaseHeader make_lead(Kind kind, uint8_t flags, uint8_t context, uint8_t detail) {
+  return std::bit_cast<BaseHeader>(static_cast<uint64_t>(kind) | uint64_t{flags} << 8 |
+                                   uint64_t{context} << 16 | uint64_t{detail} << 24);
 }
-inline Lead with_id(Lead lead, uint32_t id) {
-  return std::bit_cast<Lead>(std::bit_cast<uint64_t>(lead) | uint64_t{id} << 32);
+inline BaseHeader with_id(BaseHeader base, uint32_t id) {
+  return std::bit_cast<BaseHeader>(std::bit_cast<uint64_t>(base) | uint64_t{id} << 32);
 }
-inline Atomic make_atomic(Lead lead, uint64_t data, uint16_t form, uint16_t op, uint32_t datatype) {
+inline Atomic make_atomic(BaseHeader base, uint64_t data, uint16_t form, uint16_t op, uint32_t datatype) {
   return std::bit_cast<Atomic>(
-      std::array{std::bit_cast<uint64_t>(lead), data, form | uint64_t{op} << 16 | uint64_t{datatype} << 32});
+      std::array{std::bit_cast<uint64_t>(base), data, form | uint64_t{op} << 16 | uint64_t{datatype} << 32});
 }
 
 static_assert(sizeof(Atomic) + limits::kPieces * sizeof(Segment) <= kMaxHeader);
@@ -197,13 +197,13 @@ template <class Header>
 
 [[gnu::always_inline]] inline Message parse_message(Bytes header) {
   if (header.size() != Message::kShortSize) return parse<Message>(header);
-  const auto lead = load<Lead>(header.data());
-  return {lead, load<uint64_t>(header.data() + sizeof lead), lead.id};
+  const auto base = load<BaseHeader>(header.data());
+  return {base, load<uint64_t>(header.data() + sizeof base), base.id};
 }
 
 // The first frame of a link.
 inline Hello parse_hello(Bytes header, Bytes payload) {
-  const Kind kind = parse<Lead>(header).kind;
+  const Kind kind = parse<BaseHeader>(header).kind;
   if (kind == Kind::kChallenge)
     fail(FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none");
   const auto hello = parse<Hello>(header);

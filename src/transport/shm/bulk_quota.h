@@ -11,12 +11,12 @@ namespace weft::shm {
 // the reader find its lines in the shared one, which can double the bandwidth. But its pages cost memory, and
 // time to fault in. So a link earns it by traffic, and only a few hold it: more links make such a lap
 // together.
-class LongLap {
+class BulkQuota {
  public:
-  LongLap() = default;
-  LongLap(const LongLap&) = delete;
-  LongLap& operator=(const LongLap&) = delete;
-  ~LongLap() { give_back(); }
+  BulkQuota() = default;
+  BulkQuota(const BulkQuota&) = delete;
+  BulkQuota& operator=(const BulkQuota&) = delete;
+  ~BulkQuota() { give_back(); }
 
   // Returns true when it has just been earned.
   bool count(size_t bytes) {

@@ -14,7 +14,7 @@ constexpr auto kSuspiciousWait = std::chrono::seconds(1);
 
 }  // namespace
 
-CrossMemory::CrossMemory(int socket, Desk& ours, Desk& theirs)
+CrossMemory::CrossMemory(int socket, CmaControl& ours, CmaControl& theirs)
     : ours_(ours), theirs_(theirs), peer_(socket), exposes_(peer_.is_observable()) {
   ours_.identity.claim();
 }
@@ -32,8 +32,9 @@ std::unique_ptr<Exposure> CrossMemory::expose(MutableBytes buffer) {
 
 bool CrossMemory::read_half() {
   const std::atomic_ref offer(theirs_.offer);
-  if (Desk::Offer open = Desk::kOpen; !offer.compare_exchange_strong(open, Desk::kTaken)) return false;
-  const auto half = load<Desk::Half>(bytes_of(theirs_.half).data());
+  if (CmaControl::Offer open = CmaControl::kOpen; !offer.compare_exchange_strong(open, CmaControl::kTaken))
+    return false;
+  const auto half = load<CmaControl::Half>(bytes_of(theirs_.half).data());
   const auto lease = std::find_if(exposed_.begin(), exposed_.end(),
                                   [&](const Lease& entry) { return entry.window().key == half.key; });
   // Should the pid go to another process later, its owner will not be there to report these bytes.
@@ -41,7 +42,7 @@ bool CrossMemory::read_half() {
   const bool done = peer_identified_ && lease != exposed_.end() && half.offset <= lease->buffer.size() &&
                     half.size <= lease->buffer.size() - half.offset &&
                     peer_.read(lease->buffer.subspan(half.offset, half.size), half.source);
-  offer.store(done ? Desk::kDone : Desk::kFailed, std::memory_order_release);
+  offer.store(done ? CmaControl::kDone : CmaControl::kFailed, std::memory_order_release);
   return true;
 }
 
@@ -87,7 +88,7 @@ bool CrossMemory::begin(const Job& job) {
   job_ = job;
   const Job half = half_of_job(false);
   ours_.half = {half.key, half.offset, half.size, reinterpret_cast<uintptr_t>(half.source)};
-  std::atomic_ref(ours_.offer).store(Desk::kOpen, std::memory_order_release);
+  std::atomic_ref(ours_.offer).store(CmaControl::kOpen, std::memory_order_release);
   return true;
 }
 
@@ -101,8 +102,8 @@ CrossMemory::Job CrossMemory::half_of_job(bool ours) const {
 
 bool CrossMemory::write_halves(Window window) {
   const bool written = write(window, half_of_job(true));
-  Desk::Offer open = Desk::kOpen;
-  const bool declined = std::atomic_ref(ours_.offer).compare_exchange_strong(open, Desk::kNone);
+  CmaControl::Offer open = CmaControl::kOpen;
+  const bool declined = std::atomic_ref(ours_.offer).compare_exchange_strong(open, CmaControl::kNone);
   return written && (!declined || write(window, half_of_job(false)));
 }
 
@@ -123,7 +124,7 @@ bool CrossMemory::write(Window window, const Job& half) {
 }
 
 Link::Push CrossMemory::conclude() {
-  if (offer_of(ours_) == Desk::kFailed) return give_up();
+  if (offer_of(ours_) == CmaControl::kFailed) return give_up();
   job_.reset();
   end_turn();
   return Link::Push::kTaken;

@@ -25,7 +25,7 @@
 namespace weft::shm {
 
 // What one side shows the other in shared memory. All but `identity` concerns it as a sender.
-struct Desk {
+struct CmaControl {
   enum Offer : uint32_t { kNone, kOpen, kTaken, kDone, kFailed };
   struct Half {
     uint64_t key;
@@ -48,7 +48,7 @@ struct Desk {
 
 class CrossMemory {
  public:
-  CrossMemory(int socket, Desk& ours, Desk& theirs);
+  CrossMemory(int socket, CmaControl& ours, CmaControl& theirs);
   CrossMemory(const CrossMemory&) = delete;
   CrossMemory& operator=(const CrossMemory&) = delete;
   ~CrossMemory();
@@ -56,7 +56,7 @@ class CrossMemory {
   // As a receiver.
   std::unique_ptr<Exposure> expose(MutableBytes buffer);
   // Returns whether there was an offer to take. If so, the sender may be waiting to hear of it.
-  bool take_offer() { return !exposed_.empty() && offer_of(theirs_) == Desk::kOpen && read_half(); }
+  bool take_offer() { return !exposed_.empty() && offer_of(theirs_) == CmaControl::kOpen && read_half(); }
 
   // As a sender. `announce` tells the peer of an offer. After kNoRoom, the same call is to be made again
   // once peer_is_done().
@@ -71,7 +71,7 @@ class CrossMemory {
     }
     return peer_is_done() ? conclude() : Link::Push::kNoRoom;
   }
-  [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != Desk::kTaken; }
+  [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != CmaControl::kTaken; }
   // So that the ring can be timed against direct access.
   void note_sent_by_ring(size_t bytes) {
     if (untimed_bytes_ == 0) return;
@@ -107,8 +107,8 @@ class CrossMemory {
   using WayChooser = Chooser<3, 0>;
   static constexpr size_t kShortestWithChoice = 256 * kKiB;
 
-  static Desk::Offer offer_of(Desk& desk) {
-    return std::atomic_ref(desk.offer).load(std::memory_order_acquire);
+  static CmaControl::Offer offer_of(CmaControl& cma) {
+    return std::atomic_ref(cma.offer).load(std::memory_order_acquire);
   }
 
   bool read_half();
@@ -122,8 +122,8 @@ class CrossMemory {
   Link::Push give_up();
   void end_turn();
 
-  Desk& ours_;
-  Desk& theirs_;
+  CmaControl& ours_;
+  CmaControl& theirs_;
   Neighbour peer_;
 
   List<Lease> exposed_;

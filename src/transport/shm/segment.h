@@ -13,7 +13,7 @@ struct Layout {
   struct Side {
     alignas(2 * kLine) uint64_t consumed;
     alignas(2 * kLine) uint32_t attention;
-    alignas(2 * kLine) Desk desk;
+    alignas(2 * kLine) CmaControl cma;
   };
 
   // First, so that each is made of whole pages and can be given back.

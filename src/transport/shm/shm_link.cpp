@@ -50,7 +50,7 @@ ShmLink::ShmLink(Poller& poller, Descriptor socket)
 
 void ShmLink::retry_later() {
   set_timer(redial_.next_pause());
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 void ShmLink::connect(Knock knock) {
@@ -89,12 +89,12 @@ void ShmLink::open(const Descriptor& file) {
   in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
   peers_attention_ = &segment_->sides[other].attention;
   watch(EPOLLIN);
-  alert_keeper_on(EPOLLRDHUP);
+  alert_progress_thread_on(EPOLLRDHUP);
   state_ = State::kOpen;
   if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
   // An accepted link has yet to see its first record.
   side_ == 1 ? set_timer(kSecondLook) : cancel_timer();
-  set_owing(false);
+  set_needs_progress(false);
   activate();
   if (finishing_) finish();
 }
@@ -115,7 +115,7 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
 }
 
 inline void ShmLink::on_bulk_sent(size_t size) {
-  if (long_lap_.count(size)) out_.set_lap(kBulkSize);
+  if (bulk_quota_.count(size)) out_.set_lap(kBulkSize);
   // This raises the rate of 1 KiB messages by a fifth.
   if (size <= kPayloadLookahead) out_.expect_bulk(size);
   if (cross_memory_) cross_memory_->note_sent_by_ring(size);
@@ -129,8 +129,8 @@ CrossMemory* ShmLink::cross_memory() noexcept {
   if (state_ != State::kOpen || ended() || settings().shm_disable_cma) return nullptr;
   try {
     if (!cross_memory_) {
-      cross_memory_ = std::make_unique<CrossMemory>(descriptor(), segment_->sides[side_].desk,
-                                                    segment_->sides[1 - side_].desk);
+      cross_memory_ = std::make_unique<CrossMemory>(descriptor(), segment_->sides[side_].cma,
+                                                    segment_->sides[1 - side_].cma);
     }
   } catch (const std::exception&) {
     return nullptr;
@@ -276,7 +276,7 @@ bool ShmLink::on_ready(uint32_t events) {
   if (state_ != State::kOpen) return take_input();
   std::array<char, 64> rings;
   const ssize_t size = recv(descriptor(), rings.data(), rings.size(), 0);
-  // For a hang-up the keeper comes only once, so it must not hide behind a ring.
+  // For a hang-up the progress thread comes only once, so it must not hide behind a ring.
   if ((events & EPOLLHUP) == 0 && (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))) {
     resume();
     poll();
@@ -315,7 +315,7 @@ void ShmLink::tend_bulk() {
   if (!unused || !out_.bulk_is_drained()) return set_timer(kBulkKeptFor);
   segment_.release_bulk(side_);
   bulk_resident_ = false;
-  long_lap_.give_back();
+  bulk_quota_.give_back();
   out_.set_lap(kShortLap);
 }
 

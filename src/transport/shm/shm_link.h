@@ -95,7 +95,7 @@ class ShmLink final : public Link {
   bool finishing_ = false;
   bool bulk_resident_ = false;
   uint32_t bulk_written_at_last_look_ = 0;
-  LongLap long_lap_;
+  BulkQuota bulk_quota_;
 
   Address peer_;
   Redial redial_;

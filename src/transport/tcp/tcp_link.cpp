@@ -37,7 +37,7 @@ TcpLink::TcpLink(Poller& poller, Descriptor socket)
   set_descriptor(std::move(socket));
   open();
   set_timer(settings().greeting_limit);
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 void TcpLink::connect() {
@@ -51,7 +51,7 @@ void TcpLink::connect() {
   }
   set_timer(settings().silence_limit);
   watch(EPOLLOUT);
-  set_owing(true);
+  set_needs_progress(true);
   check_connection();
 }
 
@@ -67,7 +67,7 @@ void TcpLink::check_connection() {
   if (error != 0) return on_connect_error(error);
   cancel_timer();
   open();
-  set_owing(false);
+  set_needs_progress(false);
   if (user_blocked_) activate();
 }
 
@@ -77,13 +77,13 @@ void TcpLink::on_connect_error(int error) {
   state_ = State::kPausing;
   write_error_ = error == ECONNRESET ? ECONNREFUSED : error;
   set_timer(redial_.next_pause());
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 void TcpLink::open() {
   configure_connection(descriptor());
   watch(EPOLLIN | EPOLLRDHUP);
-  alert_keeper_on(EPOLLRDHUP);
+  alert_progress_thread_on(EPOLLRDHUP);
   state_ = State::kOpen;
   write_error_ = 0;
   // It leaves with the first frame.
@@ -113,7 +113,7 @@ bool TcpLink::send(Bytes header, Bytes payload, bool more) {
     activate();
     if (!more) {
       gathering_ = true;
-      set_owing(true);
+      set_needs_progress(true);
     }
   }
   return true;
@@ -161,14 +161,14 @@ void TcpLink::after_write() {
   last_write_ = Clock::now();
   // The next round ends the burst, or deals with a full socket or an error.
   activate();
-  set_owing(socket_full_ || state_ != State::kOpen);
+  set_needs_progress(socket_full_ || state_ != State::kOpen);
 }
 
 void TcpLink::finish() {
   state_ = State::kFinishing;
   if (!unsent_.empty()) flush();
   activate();
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 // Closing with unread input would reset the connection and destroy what the peer has not received. So
@@ -281,7 +281,7 @@ void TcpLink::settle() {
   const uint32_t input = direct_reads_ >= kDirectReadsBeforeUnwatching ? 0 : EPOLLIN | EPOLLRDHUP;
   watch(input | (socket_full_ ? EPOLLOUT : 0U));
   if (!timer_set()) set_timer(settings().silence_limit / 8);
-  set_owing(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
+  set_needs_progress(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
   if (hot_ || write_error_ != 0 || can_flush() ||
       (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {
     activate();
@@ -306,7 +306,7 @@ bool TcpLink::on_ready(uint32_t events) {
   }
   if ((events & EPOLLOUT) != 0 && socket_full_) flush();
   if ((events & ~EPOLLOUT) != 0) {
-    // For a hang-up the keeper comes only once, so everything is read now.
+    // For a hang-up the progress thread comes only once, so everything is read now.
     const bool hung_up = (events & (EPOLLHUP | EPOLLERR | EPOLLRDHUP)) != 0;
     while (read_several(kReadsPerRound) && hung_up) {
     }

@@ -58,9 +58,9 @@ void UdpLink::start(Descriptor socket) {
   const auto now = Clock::now();
   transmit(now, false);
   arm_timer(now);
-  // No kernel answers for this end: without the keeper, a program that computes would pass for dead. An
-  // alert would do too, but would wake the keeper for every datagram.
-  set_owing(true);
+  // No kernel answers for this end: without the progress thread, a program that computes would pass for dead.
+  // An alert would do too, but would wake the progress thread for every datagram.
+  set_needs_progress(true);
 }
 
 bool UdpLink::send(Bytes header, Bytes payload, bool more) {

@@ -26,7 +26,7 @@ UdpPort::UdpPort(Poller& poller, const Address& address) : Task(poller) {
 void UdpPort::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
   watch(EPOLLIN);
-  alert_keeper_on(EPOLLIN);
+  alert_progress_thread_on(EPOLLIN);
 }
 
 std::unique_ptr<Link> UdpPort::dial(const Address& peer, Clock::duration grace) {
@@ -45,8 +45,8 @@ void UdpPort::accept_waiting() noexcept {
 bool UdpPort::on_ready(uint32_t /*events*/) {
   int count = 0;
   while (count < kArrivalsPerRound && take_one()) ++count;
-  // The keeper hears of arrivals only, not of those left waiting.
-  set_owing(count == kArrivalsPerRound);
+  // The progress thread hears of arrivals only, not of those left waiting.
+  set_needs_progress(count == kArrivalsPerRound);
   return true;
 }
 

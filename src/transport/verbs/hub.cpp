@@ -60,7 +60,7 @@ Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
   rest();
 }
 
-Owned<ibv_qp> Hub::join(Member& member) {
+Owned<ibv_qp> Hub::join(User& member) {
   members_.reserve(members_.size() + 1);
   // No query tells how much a device can send inline; it refuses a queue pair that asks for more.
   for (uint32_t inline_size = inline_size_;; inline_size /= 2) {
@@ -119,10 +119,10 @@ bool Hub::poll() {
   }
   idle_polls_ = 0;
   // Members that ask again while they are served wait for the next round.
-  List<Member, Hub> turn;
+  List<User, Hub> turn;
   turn.swap(to_serve_);
   while (!turn.empty()) {
-    Member& member = turn.front();
+    User& member = turn.front();
     turn.pop_front();
     member.serve();
   }

@@ -14,7 +14,7 @@ class Hub final : public Task {
  public:
   enum class Sharing { kOneLink, kCompletions, kCompletionsAndReceives };
 
-  class Member : public Listed<Hub> {
+  class User : public Listed<Hub> {
    public:
     // Only takes note: this is called from inside other members' calls.
     virtual void on_completion(const ibv_wc& completion) noexcept = 0;
@@ -22,20 +22,20 @@ class Hub final : public Task {
     virtual void serve() noexcept = 0;
 
    protected:
-    ~Member() = default;
+    ~User() = default;
   };
 
   Hub(Poller& poller, ibv_device* device, Sharing sharing);
 
   [[nodiscard]] bool has_seat() const { return members_.size() < seats_; }
   // A queue pair whose completions go to `member`.
-  Owned<ibv_qp> join(Member& member);
+  Owned<ibv_qp> join(User& member);
   // Destroys a queue pair that has been stopped. The member may get completions until this returns.
   void leave(Owned<ibv_qp> pair) noexcept;
 
   // Hands out the completions that are there, and has their members served in the next round.
   void collect() noexcept;
-  void serve_soon(Member& member) noexcept {
+  void serve_soon(User& member) noexcept {
     if (!member.is_linked()) to_serve_.push_back(member);
     activate();
   }
@@ -73,10 +73,10 @@ class Hub final : public Task {
   size_t seats_;
 
   // By queue pair number.
-  boost::container::flat_map<uint32_t, Member*> members_;
-  List<Member, Hub> to_serve_;
+  boost::container::flat_map<uint32_t, User*> members_;
+  List<User, Hub> to_serve_;
   // It may be between pollers, and then so is this hub, which must not be activated.
-  Member* leaving_ = nullptr;
+  User* leaving_ = nullptr;
   uint32_t idle_polls_ = 0;
 };
 

@@ -8,7 +8,7 @@ QueuePair::QueuePair(Hub& hub)
       receives_(hub.shared_receives() != nullptr ? *hub.shared_receives() : own_receives_),
       sends_(hub.send_packets()) {}
 
-void QueuePair::open(Hub::Member& member, rdma_cm_id* id) {
+void QueuePair::open(Hub::User& member, rdma_cm_id* id) {
   pair_ = hub_.join(member);
   prepare(id, get());
   sends_.attach(get(), {hub_.send_depth(), hub_.inline_size(), hub_.device()->largest_message(id->port_num)});

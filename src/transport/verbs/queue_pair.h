@@ -16,7 +16,7 @@ class QueuePair {
   ~QueuePair() { close(); }
 
   // Takes the seat and posts receives. Completions come through `member`, which passes them to note().
-  void open(Hub::Member& member, rdma_cm_id* id);
+  void open(Hub::User& member, rdma_cm_id* id);
 
   [[nodiscard]] ibv_qp* get() const { return pair_.get(); }
   [[nodiscard]] Credits& credits() { return credits_; }

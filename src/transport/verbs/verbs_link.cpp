@@ -98,13 +98,13 @@ void VerbsLink::wait_while(bool (SendQueue::*busy)() const) noexcept {
 
 void VerbsLink::post() {
   pair_->post();
-  set_owing(pair_->sends().has_waiting() || awaits_greeting_ || state_ != State::kOpen);
+  set_needs_progress(pair_->sends().has_waiting() || awaits_greeting_ || state_ != State::kOpen);
   if (pair_->sends().stalled()) owe_a_turn();
 }
 
 void VerbsLink::owe_a_turn() noexcept {
   hub_->serve_soon(*this);
-  set_owing(true);
+  set_needs_progress(true);
 }
 
 bool VerbsLink::deliver_input() {

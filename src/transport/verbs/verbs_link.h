@@ -11,7 +11,7 @@ namespace weft::verbs {
 
 // Frames over an RDMA reliable connection. The link's own descriptor brings the events of the connection;
 // its hub polls for data and calls serve().
-class VerbsLink final : public Link, private Hub::Member {
+class VerbsLink final : public Link, private Hub::User {
  public:
   // The dialing end. `source` may be empty.
   VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,

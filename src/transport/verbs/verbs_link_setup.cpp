@@ -13,8 +13,8 @@ VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs)
     : Link(poller, kVerbsTraits), hubs_(std::move(hubs)) {
   set_descriptor(channel_.take_descriptor());
   watch(EPOLLIN);
-  alert_keeper_on(EPOLLIN);
-  set_owing(true);
+  alert_progress_thread_on(EPOLLIN);
+  set_needs_progress(true);
 }
 
 VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,
@@ -160,7 +160,7 @@ void VerbsLink::on_failure(const Failure& failure) noexcept {
 
 void VerbsLink::fail_soon(const Failure& failure) noexcept {
   if (!failure_) failure_.emplace(failure);
-  set_owing(true);
+  set_needs_progress(true);
   activate();
 }
 

@@ -27,7 +27,7 @@ void VerbsPort::listen() {
 void VerbsPort::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
   watch(EPOLLIN);
-  alert_keeper_on(EPOLLIN);
+  alert_progress_thread_on(EPOLLIN);
 }
 
 void VerbsPort::accept_waiting() noexcept {

@@ -19,7 +19,7 @@ struct Alerting final : Task {
   explicit Alerting(Poller& poller) : Task(poller) {
     set_descriptor({eventfd(0, EFD_CLOEXEC), "eventfd"});
     watch(EPOLLIN);
-    alert_keeper_on(EPOLLIN);
+    alert_progress_thread_on(EPOLLIN);
   }
   using Task::descriptor;
   void on_failure(const Failure& failure) noexcept override { ADD_FAILURE() << failure.what(); }

@@ -104,8 +104,8 @@ TEST_F(AddressJournalTest, RacingCreatorsShareOneHistory) {
 }
 
 TEST_F(AddressJournalTest, BooksThatShareItNumberAddressesAlike) {
-  AddressBook first(0, false), second(0, false);
-  for (AddressBook* book : {&first, &second})
+  AddressTable first(0, false), second(0, false);
+  for (AddressTable* book : {&first, &second})
     book->share(std::make_unique<AddressJournal>("domain", name, kWrite));
   const Address a = Address::named("a"), b = Address::named("b"), c = Address::named("c");
   EXPECT_EQ(first.insert(a, 77), 0);

@@ -25,7 +25,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
                      regions_, kCoreLog);
     book_.insert(peer);
     if (!connected) endpoint->use_address_book(book_);
-    endpoint->inbox(0)->reporter.queue = transmitter.reporter.queue = &completions;
+    endpoint->inbox(0)->sinks.queue = tx.sinks.queue = &completions;
     queue.attach(*endpoint->inbox(0));
     endpoint->open(&port_, port_.address());
   }
@@ -38,7 +38,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   // A receive that has matched a long message, and waits for the data.
   void begin_long_message() {
     queue.post(Space::kPlain, {}, Buffer(memory.data(), kLong), {&memory});
-    link->say(bytes_of(wire::Announce{{{wire::Kind::kAnnounce, wire::kAwaitsFetch}}, kLong}), {});
+    link->say(bytes_of(wire::Rts{{{wire::Kind::kRts, wire::kAwaitsCts}}, kLong}), {});
   }
 
   static void expect_only_failure(CompletionQueue& from, const void* context, int code) {
@@ -56,8 +56,8 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   Poller poller;
   CompletionQueue completions;
   CompletionQueue shared_completions;
-  Transmitter transmitter{kCoreLog, 8};
-  ReceiveQueue queue{kCoreLog};
+  TxContext tx{kCoreLog, 8};
+  MatchQueue queue{kCoreLog};
   std::optional<Endpoint> endpoint;
 
  private:
@@ -69,13 +69,13 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   void on_disconnected() noexcept override { ++disconnections; }
 
   fuzz::PuppetPort port_{poller, kTcpTraits, false, link};
-  AddressBook book_{0, false};
+  AddressTable book_{0, false};
   RegionTable regions_;
 };
 
 TEST_F(EndpointWithAPuppet, GivesASharedContextItsReceiveBackWhenItClosesInMidMessage) {
   queue.shared = true;
-  queue.reporter.queue = &shared_completions;
+  queue.sinks.queue = &shared_completions;
   open();
   dial_in();
   begin_long_message();
@@ -88,7 +88,7 @@ TEST_F(EndpointWithAPuppet, NoticesTheDeathOfAPeerThatSaidGoodbyeOnAnEarlierLink
   open();
   queue.post(Space::kPlain, {endpoint->source_id(0)}, Buffer(), {&memory});
   dial_in();
-  link->say(bytes_of(wire::Lead{wire::Kind::kGoodbye}), {});
+  link->say(bytes_of(wire::BaseHeader{wire::Kind::kGoodbye}), {});
   run_dry(poller);
   EXPECT_TRUE(completions.empty());
 
@@ -103,7 +103,7 @@ TEST_F(EndpointWithAPuppet, EndsEveryOperationIfItIsShutDownJustAfterItsLinkEnde
   endpoint->connect(peer, {});
   link->say(bytes_of(wire::Hello{{wire::Kind::kHello, wire::kConnecting}, 1, peer}), {});
   link->set_room(false);
-  ASSERT_TRUE(endpoint->send(transmitter, {0, {&memory}, Space::kPlain}, Bytes(memory).first(8)));
+  ASSERT_TRUE(endpoint->send(tx, {0, {&memory}, Space::kPlain}, Bytes(memory).first(8)));
   link->hang_up();
   endpoint->shut_down();
   expect_only_failure(completions, &memory, FI_ECANCELED);
@@ -116,7 +116,7 @@ TEST_F(EndpointWithAPuppet, ClosesALinkWithAContextOnlyIfThePeersDeviceMayWriteT
   for (const LinkTraits* traits : {&kTcpTraits, &kVerbsTraits}) {
     dial_in(*traits);
     begin_long_message();
-    endpoint->close_context(endpoint->inbox(0)->reporter);
+    endpoint->close_context(endpoint->inbox(0)->sinks);
     run_dry(poller);
     EXPECT_EQ(queue.receives_in_use(), 0);
     EXPECT_EQ(link == nullptr, traits == &kVerbsTraits);

@@ -1,4 +1,4 @@
-// ReceiveQueue against two plain lists that are searched from the front.
+// MatchQueue against two plain lists that are searched from the front.
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -17,7 +17,7 @@ using Outcome = std::pair<uint64_t, int64_t>;
 class Pair {
  public:
   Pair() {
-    inbox_.reporter.queue = &completions_;
+    inbox_.sinks.queue = &completions_;
     queue_.attach(inbox_);
     for (const char* name : {"a", "b", "c"}) peers_.push_back(endpoint_.peer_at(Address::named(name)));
   }
@@ -34,8 +34,8 @@ class Pair {
     } else {
       posted_.push_back({context, space, selector});
     }
-    if (!quickly || !queue_.try_post(space, selector, buffer_for(context), terms(context)))
-      queue_.post(space, selector, buffer_for(context), terms(context));
+    if (!quickly || !queue_.try_post(space, selector, buffer_for(context), op_context(context)))
+      queue_.post(space, selector, buffer_for(context), op_context(context));
   }
 
   // `way` chooses between the two quick forms and the general one.
@@ -67,22 +67,22 @@ class Pair {
       if (flags == FI_CLAIM) claims_.emplace_back(context, message->number);
       waiting_.erase(message);
     }
-    queue_.peek(space, selector, terms(context, FI_PEEK | flags));
+    queue_.peek(space, selector, op_context(context, FI_PEEK | flags));
   }
 
   void claim() {
     if (claims_.empty()) return;
     const uint64_t context = expected_.emplace_back(claims_.front()).first;
     claims_.pop_front();
-    queue_.claim(buffer_for(context), terms(context, FI_CLAIM));
+    queue_.claim(buffer_for(context), op_context(context, FI_CLAIM));
   }
 
   void cancel(size_t choice) {
-    RC_ASSERT(!queue_.cancel(terms(numbers_ + 1).context));
+    RC_ASSERT(!queue_.cancel(op_context(numbers_ + 1).context));
     if (posted_.empty()) return;
     const auto receive = std::next(posted_.begin(), choice % posted_.size());
     expected_.emplace_back(receive->context, -FI_ECANCELED);
-    RC_ASSERT(queue_.cancel(terms(receive->context).context));
+    RC_ASSERT(queue_.cancel(op_context(receive->context).context));
     posted_.erase(receive);
   }
 
@@ -134,7 +134,7 @@ class Pair {
     Selector selector;
   };
 
-  static Terms terms(uint64_t context, uint64_t flags = 0) {
+  static OpContext op_context(uint64_t context, uint64_t flags = 0) {
     return {reinterpret_cast<void*>(context), flags};
   }
   Buffer buffer_for(uint64_t context) { return {&buffers_[context], sizeof(uint64_t)}; }
@@ -146,9 +146,9 @@ class Pair {
 
   RegionTable regions_;
   CompletionQueue completions_;
-  ReceiveQueue queue_{kCoreLog};
+  MatchQueue queue_{kCoreLog};
   Endpoint endpoint_{{.incarnation = 1}, regions_, kCoreLog};
-  Inbox& inbox_ = *endpoint_.inbox(0);
+  RxContext& inbox_ = *endpoint_.inbox(0);
   std::vector<Ref<Peer>> peers_;
   std::map<uint64_t, uint64_t> buffers_;
 

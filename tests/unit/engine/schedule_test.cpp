@@ -26,7 +26,7 @@ uint64_t datum(size_t rank, size_t index) {
 // schedule that counts on buffering deadlocks here.
 class Rehearsal {
  public:
-  struct Member {
+  struct WorkerMember {
     Schedule schedule;
     std::array<Values, 3> stores;
     size_t next = 0;
@@ -42,7 +42,7 @@ class Rehearsal {
 
   explicit Rehearsal(Shape shape) : element_size_(shape.element_size), members_(shape.members) {
     for (shape.rank = 0; shape.rank < shape.members; ++shape.rank) {
-      Member& member = members_[shape.rank];
+      WorkerMember& member = members_[shape.rank];
       plan(shape, member.schedule);
       member.stores = {Values(shape.input_size() / element_size_),
                        Values(shape.output_size() / element_size_),
@@ -56,23 +56,23 @@ class Rehearsal {
         while (advance(rank)) moved = true;
       }
     }
-    for (const Member& member : members_) {
+    for (const WorkerMember& member : members_) {
       EXPECT_EQ(member.next, member.schedule.actions.size()) << "deadlock";
       EXPECT_TRUE(member.started.empty()) << "no wait at the end";
     }
   }
 
-  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
-  [[nodiscard]] size_t most(size_t Member::*figure) const {
+  [[nodiscard]] const std::vector<WorkerMember>& members() const { return members_; }
+  [[nodiscard]] size_t most(size_t WorkerMember::*figure) const {
     return std::ranges::max(members_, {}, figure).*figure;
   }
 
  private:
-  struct Channel {
+  struct Session {
     std::deque<Extent> sends, receives;
   };
 
-  std::span<uint64_t> at(Member& member, Extent extent) const {
+  std::span<uint64_t> at(WorkerMember& member, Extent extent) const {
     Values& store = member.stores.at(static_cast<size_t>(extent.store));
     if (extent.offset + extent.size > store.size() * element_size_) throw std::out_of_range("extent");
     return {store.data() + extent.offset / element_size_, extent.size / element_size_};
@@ -83,7 +83,7 @@ class Rehearsal {
            std::max(left.offset, right.offset) < std::min(left.offset + left.size, right.offset + right.size);
   }
 
-  static void check_hazards(const Member& member, const Action& action) {
+  static void check_hazards(const WorkerMember& member, const Action& action) {
     bool hazard = action.to.store == Store::kInput || overlap(action.to, action.from);
     for (const Action* other : member.started) {
       hazard |=
@@ -93,7 +93,7 @@ class Rehearsal {
   }
 
   bool advance(uint32_t rank) {
-    Member& member = members_[rank];
+    WorkerMember& member = members_[rank];
     if (member.next == member.schedule.actions.size()) return false;
     const Action& action = member.schedule.actions[member.next];
     check_hazards(member, action);
@@ -118,15 +118,15 @@ class Rehearsal {
     members_[rank].started.push_back(&action);
     const bool sending = action.kind == Action::Kind::kSend;
     const auto ends = sending ? std::pair(rank, action.peer) : std::pair(action.peer, rank);
-    Channel& channel = channels_[ends];
-    sending ? channel.sends.push_back(action.from) : channel.receives.push_back(action.to);
-    if (channel.sends.empty() || channel.receives.empty()) return;
+    Session& session = sessions_[ends];
+    sending ? session.sends.push_back(action.from) : session.receives.push_back(action.to);
+    if (session.sends.empty() || session.receives.empty()) return;
 
-    Member& sender = members_.at(ends.first);
-    Member& receiver = members_.at(ends.second);
-    ASSERT_EQ(channel.sends.front().size, channel.receives.front().size);
-    std::ranges::copy(at(sender, channel.sends.front()), at(receiver, channel.receives.front()).begin());
-    sender.bytes_sent += channel.sends.front().size;
+    WorkerMember& sender = members_.at(ends.first);
+    WorkerMember& receiver = members_.at(ends.second);
+    ASSERT_EQ(session.sends.front().size, session.receives.front().size);
+    std::ranges::copy(at(sender, session.sends.front()), at(receiver, session.receives.front()).begin());
+    sender.bytes_sent += session.sends.front().size;
     ++sender.messages_sent;
     receiver.steps_after_wait = std::max(receiver.steps_after_wait, sender.steps + 1);
     for (size_t i = 0; i < members_.size(); ++i) {
@@ -134,13 +134,13 @@ class Rehearsal {
     }
     --sender.unfinished;
     --receiver.unfinished;
-    channel.sends.pop_front();
-    channel.receives.pop_front();
+    session.sends.pop_front();
+    session.receives.pop_front();
   }
 
   size_t element_size_;
-  std::vector<Member> members_;
-  std::map<std::pair<uint32_t, uint32_t>, Channel> channels_;
+  std::vector<WorkerMember> members_;
+  std::map<std::pair<uint32_t, uint32_t>, Session> sessions_;
 };
 
 // Every member's output, one after another.
@@ -201,8 +201,8 @@ TEST_P(ScheduleTest, GivesEveryMemberItsResult) {
 TEST_P(ScheduleTest, TakesLogarithmicStepsWhenSmall) {
   for (const uint32_t members : kGroupSizes) {
     const Rehearsal rehearsal({GetParam(), members, 0, members / 3, 1, kNarrow});
-    EXPECT_LE(rehearsal.most(&Rehearsal::Member::steps), log2_up(members) + 1) << members;
-    EXPECT_LE(rehearsal.most(&Rehearsal::Member::messages_sent), 2 * log2_up(members)) << members;
+    EXPECT_LE(rehearsal.most(&Rehearsal::WorkerMember::steps), log2_up(members) + 1) << members;
+    EXPECT_LE(rehearsal.most(&Rehearsal::WorkerMember::messages_sent), 2 * log2_up(members)) << members;
   }
 }
 
@@ -232,8 +232,8 @@ TEST(Schedule, NoMemberSendsALargeArrayMoreThanTwice) {
   for (const uint32_t members : kGroupSizes) {
     for (const fi_collective_op operation : {FI_ALLREDUCE, FI_BROADCAST, FI_REDUCE}) {
       const Rehearsal rehearsal({operation, members, 0, 0, members, kWide});
-      EXPECT_LE(rehearsal.most(&Rehearsal::Member::bytes_sent), 2 * (members - 1) * kWide) << members;
-      EXPECT_LE(rehearsal.most(&Rehearsal::Member::steps), 2 * log2_up(members)) << members;
+      EXPECT_LE(rehearsal.most(&Rehearsal::WorkerMember::bytes_sent), 2 * (members - 1) * kWide) << members;
+      EXPECT_LE(rehearsal.most(&Rehearsal::WorkerMember::steps), 2 * log2_up(members)) << members;
     }
   }
 }

@@ -9,16 +9,16 @@ namespace {
 TEST(Sizes, OfHotStructs) {
   EXPECT_LE(sizeof(Receive), 208U);
   EXPECT_LE(sizeof(Unexpected), 88U);
-  EXPECT_LE(sizeof(Transmit), 488U);
+  EXPECT_LE(sizeof(TxOperation), 488U);
   EXPECT_LE(sizeof(Completion), 56U);
 }
 
 TEST(Sizes, OfWireHeaders) {
-  EXPECT_LE(sizeof(wire::Lead), 8U);
+  EXPECT_LE(sizeof(wire::BaseHeader), 8U);
   EXPECT_LE(wire::Message::kShortSize, 16U);
   EXPECT_LE(sizeof(wire::Message), 24U);
-  EXPECT_LE(sizeof(wire::Announce), 32U);
-  EXPECT_LE(sizeof(wire::Fetch), 32U);
+  EXPECT_LE(sizeof(wire::Rts), 32U);
+  EXPECT_LE(sizeof(wire::Cts), 32U);
   EXPECT_LE(sizeof(wire::Chunk), 16U);
   EXPECT_LE(sizeof(wire::Repeat), 16U);
   EXPECT_LE(sizeof(wire::Write) + sizeof(wire::Segment), 40U);

@@ -40,7 +40,7 @@ class CrossMemoryAttach : public testing::Test {
   }
   [[nodiscard]] size_t untouched() const { return std::count(target.begin(), target.end(), std::byte{0}); }
 
-  std::array<Desk, 2> desks{};
+  std::array<CmaControl, 2> desks{};
   std::array<Descriptor, 2> sockets;
   std::optional<CrossMemory> sender;
   std::optional<CrossMemory> receiver;
@@ -66,10 +66,10 @@ TEST_F(CrossMemoryAttach, AReceiverCopiesHalf) {
 }
 
 TEST_F(CrossMemoryAttach, ASenderWaitsForAHalfThatWasTakenAndStartsNoOther) {
-  ASSERT_EQ(push([&] { desks[0].offer = Desk::kTaken; }), Push::kNoRoom);
+  ASSERT_EQ(push([&] { desks[0].offer = CmaControl::kTaken; }), Push::kNoRoom);
   EXPECT_FALSE(sender->peer_is_done());
   EXPECT_EQ(sender->push({window.address, window.key + 1}, 0, source, [] { FAIL(); }), Push::kNoRoom);
-  desks[0].offer = Desk::kDone;
+  desks[0].offer = CmaControl::kDone;
   EXPECT_EQ(push([] { FAIL(); }), Push::kTaken);
 }
 

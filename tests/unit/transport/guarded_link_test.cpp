@@ -120,14 +120,14 @@ TEST_F(GuardedLinkTest, OpensOnceBothHaveProvedTheKey) {
   forth.room = back.room = 1;
   start(dialer, kKey);
   start(acceptor, kKey);
-  EXPECT_TRUE(poller.owes());
+  EXPECT_TRUE(poller.needs_progress());
   EXPECT_FALSE(dialer.link->send(text("too soon"), {}, false));
   EXPECT_EQ(dialer.link->expose({}), nullptr);
   EXPECT_EQ(dialer.link->push({}, 0, {}), Link::Push::kNoRoom);
 
   settle(poller);
   ASSERT_TRUE(dialer.has_room && acceptor.has_room);
-  EXPECT_FALSE(poller.owes());
+  EXPECT_FALSE(poller.needs_progress());
   EXPECT_NE(dialer.link->expose({}), nullptr);
   EXPECT_EQ(dialer.link->push({}, 0, {}), Link::Push::kTaken);
   EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
@@ -148,7 +148,7 @@ TEST_F(GuardedLinkTest, BothSidesNameAWrongKey) {
   settle(poller);
   expect_rejected(dialer, "rejected our");
   expect_rejected(acceptor, "different");
-  EXPECT_FALSE(poller.owes());
+  EXPECT_FALSE(poller.needs_progress());
 }
 
 TEST_F(GuardedLinkTest, TellsAPeerWithoutAKey) {

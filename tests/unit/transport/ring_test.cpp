@@ -130,16 +130,16 @@ TEST(Ring, TouchesOnlyAShortLapUnlessToldOtherwise) {
   EXPECT_GT(reach(), kBulkSize - kShortLap);
 }
 
-TEST(LongLap, IsEarnedByTrafficAndHeldByFew) {
-  std::array<LongLap, LongLap::kMostHolders> holders;
-  for (LongLap& lap : holders) {
-    EXPECT_FALSE(lap.count(LongLap::kPrice - 1));
+TEST(BulkQuota, IsEarnedByTrafficAndHeldByFew) {
+  std::array<BulkQuota, BulkQuota::kMostHolders> holders;
+  for (BulkQuota& lap : holders) {
+    EXPECT_FALSE(lap.count(BulkQuota::kPrice - 1));
     EXPECT_TRUE(lap.count(1));
   }
-  LongLap latecomer;
-  EXPECT_FALSE(latecomer.count(LongLap::kPrice));
+  BulkQuota latecomer;
+  EXPECT_FALSE(latecomer.count(BulkQuota::kPrice));
   holders[0].give_back();
-  EXPECT_TRUE(latecomer.count(LongLap::kPrice));
+  EXPECT_TRUE(latecomer.count(BulkQuota::kPrice));
 }
 
 TEST(Ring, CarriesEveryRecordBetweenTwoThreads) {

@@ -162,7 +162,7 @@ TEST_F(UdpLinks, FinishDeliversEverythingAndEndsBothSides) {
   run_until([&] { return dialer->cause && accepted[0]->cause; });
   EXPECT_TRUE(accepted[0]->heard == dialer->said);
   EXPECT_EQ(dialer->cause->code(), FI_ESHUTDOWN);
-  EXPECT_FALSE(poller.owes());
+  EXPECT_FALSE(poller.needs_progress());
 }
 
 TEST_F(UdpLinks, ACutLinkEndsItsPeerAfterWhatHadArrived) {

@@ -48,7 +48,7 @@ const AddressSet& AddressSet::within(const AddressVector* vector, const fid_av_s
 }
 
 void AddressSet::add_range(fi_addr_t first, fi_addr_t last, uint64_t stride) {
-  const AddressBook& book = vector_->book();
+  const AddressTable& book = vector_->book();
   const size_t extent = book.extent();
   for (fi_addr_t index = first; index <= last && index < extent;
        index += std::min<uint64_t>(stride, extent)) {

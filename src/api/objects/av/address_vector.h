@@ -15,7 +15,7 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   AddressVector(Domain& domain, fi_av_attr& attr, void* context);
   ~AddressVector();
 
-  [[nodiscard]] const AddressBook& book() const { return book_; }
+  [[nodiscard]] const AddressTable& book() const { return book_; }
   [[nodiscard]] Domain& domain() const { return *domain_; }
 
   int bind(struct fid* other, uint64_t flags);
@@ -44,7 +44,7 @@ class AddressVector final : public Object<AddressVector, fid_av> {
 
   Use<Domain> domain_;
   uint64_t flags_;
-  AddressBook book_;
+  AddressTable book_;
   Use<EventQueue> event_queue_;
 };
 

@@ -31,19 +31,20 @@ struct Target {
 
 ssize_t update_vectors(fid_ep* handle, Form form, Elements operand, Elements compare, Elements result,
                        const Target& target) {
-  return post_described(handle, Portal::from(handle).transmit_flags, [&](const Portal& portal) {
-    // The remote side is as long as the local one, which the engine cuts it to.
-    const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
-    const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
-                                target.datatype, target.op, target.context};
-    return update_of(form, message, compare, result, portal.transmit_flags);
-  });
+  return post_described(
+      handle, EndpointHandle::from(handle).transmit_flags, [&](const EndpointHandle& portal) {
+        // The remote side is as long as the local one, which the engine cuts it to.
+        const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
+        const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
+                                    target.datatype, target.op, target.context};
+        return update_of(form, message, compare, result, portal.transmit_flags);
+      });
 }
 
 ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const void* compare, void* result,
                        size_t count, const Target& target, bool injects = false) {
-  const uint64_t flags = injects ? kInjectFlags : Portal::from(handle).transmit_flags;
-  return post_described(handle, flags, [&](const Portal&) {
+  const uint64_t flags = injects ? kInjectFlags : EndpointHandle::from(handle).transmit_flags;
+  return post_described(handle, flags, [&](const EndpointHandle&) {
     const size_t size = bytes_in(count, checked_element_size(form, target.op, target.datatype));
     const auto array = [&](const void* elements, bool used) {
       if (used && elements == nullptr && count != 0)
@@ -67,7 +68,7 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
 
 [[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* handle, const void* operand, size_t count,
                                                      const Target& target, bool injects) {
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
     const size_t size = count * arithmetic::element_size(target.datatype);
     const wire::Atomic request =
         wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
@@ -83,7 +84,7 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
 
 ssize_t update_message(fid_ep* handle, Form form, const fi_msg_atomic* message, Elements compare,
                        Elements result, uint64_t flags) {
-  return post_described(handle, flags, [&](const Portal&) {
+  return post_described(handle, flags, [&](const EndpointHandle&) {
     return update_of(form, required(message, "the message"), compare, result, flags);
   });
 }
@@ -123,7 +124,7 @@ AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare
   if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
 
   AtomicUpdate update{message.addr,
-                      transmit_terms(message.context, flags),
+                      transmit_op_context(message.context, flags),
                       form,
                       op,
                       datatype,

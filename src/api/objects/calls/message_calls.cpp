@@ -10,32 +10,33 @@ constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 // Which flags a call has besides its own.
 enum class Defaults { kOfEndpoint, kOfInject };
 
-Send send_of(Space space, const fi_msg_tagged& message, const Terms& terms) {
-  return {message.addr, terms, space, message.tag, message.data};
+Send send_of(Space space, const fi_msg_tagged& message, const OpContext& op_context) {
+  return {message.addr, op_context, space, message.tag, message.data};
 }
 
 [[gnu::noinline]] ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message,
-                                       Terms terms) {
-  if ((terms.flags & FI_TRIGGER) != 0) {
-    return post_triggered(handle,
-                          [&](Portal& portal) { return postpone_send(portal, space, message, terms.flags); });
+                                       OpContext op_context) {
+  if ((op_context.flags & FI_TRIGGER) != 0) {
+    return post_triggered(handle, [&](EndpointHandle& portal) {
+      return postpone_send(portal, space, message, op_context.flags);
+    });
   }
-  return post_to(handle, [&](Portal& portal) {
-    Transmitter& transmitter = portal.transmitter();
+  return post_to(handle, [&](EndpointHandle& portal) {
+    TxContext& tx = portal.tx();
     const Buffer source = local_buffer_of(message.msg_iov, message.iov_count);
-    const Send send = send_of(space, message, terms);
-    if (!source.contiguous()) return portal.endpoint->post(transmitter, send, source);
+    const Send send = send_of(space, message, op_context);
+    if (!source.contiguous()) return portal.endpoint->post(tx, send, source);
 
-    return portal.endpoint->send(transmitter, send, source.first_piece());
+    return portal.endpoint->send(tx, send, source.first_piece());
   });
 }
 
 ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  return send_message(handle, space, message, transmit_terms(message.context, flags));
+  return send_message(handle, space, message, transmit_op_context(message.context, flags));
 }
 
 template <Defaults kDefaults, uint64_t kFlags>
-[[gnu::always_inline]] inline uint64_t flags_of_send(const Portal& portal) {
+[[gnu::always_inline]] inline uint64_t flags_of_send(const EndpointHandle& portal) {
   return kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
 }
 
@@ -43,15 +44,15 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
 [[gnu::noinline]] ssize_t send_any_buffer(fid_ep* handle, const void* data, size_t size,
                                           fi_addr_t destination, uint64_t tag, uint64_t remote_data,
                                           void* context) {
-  const uint64_t flags = flags_of_send<kDefaults, kFlags>(Portal::from(handle));
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+  const uint64_t flags = flags_of_send<kDefaults, kFlags>(EndpointHandle::from(handle));
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
     return portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
   };
   if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
     return 0;
   const iovec piece{const_cast<void*>(data), size};
   return send_message(handle, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
-                      Terms{context, flags});
+                      OpContext{context, flags});
 }
 
 // A tiny message goes from here into shared memory without a call.
@@ -59,9 +60,9 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
 [[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
                                                   fi_addr_t destination, uint64_t tag, uint64_t remote_data,
                                                   void* context) {
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
-    const Terms terms{context, flags_of_send<kDefaults, kFlags>(portal)};
-    return portal.try_send<Way::kStraightToRing>({destination, terms, kSpace, tag, remote_data},
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
+    const OpContext op_context{context, flags_of_send<kDefaults, kFlags>(portal)};
+    return portal.try_send<Way::kStraightToRing>({destination, op_context, kSpace, tag, remote_data},
                                                  bytes_at(data, size));
   };
   if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
@@ -71,22 +72,22 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
 }
 
 // A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.
-void probe(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  const Terms terms{message.context, flags & (FI_COMPLETION | kProbeFlags)};
+void probe(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  const OpContext op_context{message.context, flags & (FI_COMPLETION | kProbeFlags)};
   if ((flags & (FI_PEEK | FI_CLAIM)) == 0) fail(FI_EBADFLAGS, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
   if ((flags & FI_CLAIM) != 0 && message.context == nullptr) fail(FI_EINVAL, "FI_CLAIM needs a context");
   if ((flags & FI_PEEK) != 0)
     return portal.receive_queue().peek(
-        space, portal.selector(space, message.addr, message.tag, message.ignore), terms);
+        space, portal.selector(space, message.addr, message.tag, message.ignore), op_context);
   portal.receive_queue().claim(
-      (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), terms);
+      (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), op_context);
 }
 
 ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   if ((flags & FI_TRIGGER) != 0)
-    return post_triggered(handle,
-                          [&](Portal& portal) { return postpone_receive(portal, space, message, flags); });
-  return post_to(handle, [&](Portal& portal) {
+    return post_triggered(
+        handle, [&](EndpointHandle& portal) { return postpone_receive(portal, space, message, flags); });
+  return post_to(handle, [&](EndpointHandle& portal) {
     if ((flags & kProbeFlags) != 0) {
       probe(portal, space, message, flags);
       return true;
@@ -106,14 +107,14 @@ template <Space kSpace>
                                                 uint64_t tag, uint64_t ignore, void* context) {
   const iovec piece{data, data == nullptr ? 0 : size};
   return receive_message(handle, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
-                         Portal::from(handle).receive_flags);
+                         EndpointHandle::from(handle).receive_flags);
 }
 
 template <Space kSpace>
 [[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
                                                      fi_addr_t source, uint64_t tag, uint64_t ignore,
                                                      void* context) {
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
     return (portal.receive_flags & FI_TRIGGER) == 0 &&
            portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
                               {context, portal.receive_flags & kReceiveFlags});
@@ -124,7 +125,7 @@ template <Space kSpace>
 }
 
 ssize_t refuse_null_message(fid_ep* handle) {
-  return Portal::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
+  return EndpointHandle::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
 }
 
 constexpr Space kPlain = Space::kPlain;
@@ -134,25 +135,26 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 
 }  // namespace
 
-Postponed postpone_send(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  Send send = send_of(space, message, transmit_terms(message.context, flags));
-  return {portal, send.terms, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
-          [&portal, send,
-           source = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) mutable {
-            send.terms = terms;
-            portal.endpoint->post(portal.transmitter(), send, source);
+Postponed postpone_send(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  Send send = send_of(space, message, transmit_op_context(message.context, flags));
+  return {portal, send.op_context, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
+          [&portal, send, source = local_buffer_of(message.msg_iov, message.iov_count)](
+              const OpContext& op_context) mutable {
+            send.op_context = op_context;
+            portal.endpoint->post(portal.tx(), send, source);
           }};
 }
 
-Postponed postpone_receive(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+Postponed postpone_receive(EndpointHandle& portal, Space space, const fi_msg_tagged& message,
+                           uint64_t flags) {
   if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
   return {portal,
           {message.context, flags & kReceiveFlags},
           Envelope::flags_of(space),
           [&portal, space, message,
-           buffer = local_buffer_of(message.msg_iov, message.iov_count)](const Terms& terms) {
+           buffer = local_buffer_of(message.msg_iov, message.iov_count)](const OpContext& op_context) {
             portal.receive_queue().post(
-                space, portal.selector(space, message.addr, message.tag, message.ignore), buffer, terms);
+                space, portal.selector(space, message.addr, message.tag, message.ignore), buffer, op_context);
           }};
 }
 
@@ -163,7 +165,7 @@ constinit fi_ops_msg message_calls{
     .recvv =
         [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, void* context) {
           return receive_message(ep, kPlain, {pieces, nullptr, count, source, 0, 0, context},
-                                 Portal::from(ep).receive_flags);
+                                 EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
@@ -177,7 +179,7 @@ constinit fi_ops_msg message_calls{
     .sendv =
         [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, void* context) {
           return send_message(ep, kPlain, {pieces, nullptr, count, destination, 0, 0, context},
-                              Portal::from(ep).transmit_flags);
+                              EndpointHandle::from(ep).transmit_flags);
         },
     .sendmsg =
         [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
@@ -209,7 +211,7 @@ constinit fi_ops_tagged tagged_calls{
         [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, uint64_t tag,
            uint64_t ignore, void* context) {
           return receive_message(ep, kTagged, {pieces, nullptr, count, source, tag, ignore, context},
-                                 Portal::from(ep).receive_flags);
+                                 EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {
@@ -224,7 +226,7 @@ constinit fi_ops_tagged tagged_calls{
         [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, uint64_t tag,
            void* context) {
           return send_message(ep, kTagged, {pieces, nullptr, count, destination, tag, 0, context},
-                              Portal::from(ep).transmit_flags);
+                              EndpointHandle::from(ep).transmit_flags);
         },
     .sendmsg =
         [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {

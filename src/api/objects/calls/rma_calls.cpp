@@ -9,9 +9,10 @@ using Direction = RemoteAccess::Direction;
 // `local` is a pointer and a size, or a vector and its count.
 template <Direction kDirection, class Local>
 [[gnu::noinline]] ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
-                                 uint64_t address, uint64_t key, Terms terms, uint64_t remote_data = 0) {
-  return post_described(handle, terms.flags, [&](const Portal&) {
-    RemoteAccess access{peer, terms, kDirection, remote_data, Buffer(), Segments()};
+                                 uint64_t address, uint64_t key, OpContext op_context,
+                                 uint64_t remote_data = 0) {
+  return post_described(handle, op_context.flags, [&](const EndpointHandle&) {
+    RemoteAccess access{peer, op_context, kDirection, remote_data, Buffer(), Segments()};
     if constexpr (std::is_same_v<Local, const iovec>) {
       access.local = local_buffer_of(local, length);
     } else {
@@ -25,14 +26,14 @@ template <Direction kDirection, class Local>
 
 [[gnu::always_inline]] inline ssize_t write_buffer(fid_ep* handle, const void* data, size_t size,
                                                    fi_addr_t peer, uint64_t address, uint64_t key,
-                                                   Terms terms, uint64_t remote_data = 0) {
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
-    return portal.try_update(peer, terms, wire::Write{.data = remote_data}, {address, size, key},
+                                                   OpContext op_context, uint64_t remote_data = 0) {
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
+    return portal.try_update(peer, op_context, wire::Write{.data = remote_data}, {address, size, key},
                              bytes_at(data, size));
   };
   if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
     return 0;
-  return access<Direction::kWrite>(handle, data, size, peer, address, key, terms, remote_data);
+  return access<Direction::kWrite>(handle, data, size, peer, address, key, op_context, remote_data);
 }
 
 template <uint64_t kFlags>
@@ -44,7 +45,7 @@ template <uint64_t kFlags>
 template <uint64_t kFlags>
 [[gnu::always_inline]] inline ssize_t inject(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
                                              uint64_t address, uint64_t key, uint64_t remote_data) {
-  const auto attempt = [&](const Portal& portal) __attribute__((always_inline)) {
+  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
     return portal.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
                                                    {address, size, key}, bytes_at(data, size));
   };
@@ -55,13 +56,13 @@ template <uint64_t kFlags>
 
 template <Direction kDirection>
 ssize_t access_message(fid_ep* handle, const fi_msg_rma* message, uint64_t flags) {
-  return post_described(handle, flags, [&](const Portal&) {
+  return post_described(handle, flags, [&](const EndpointHandle&) {
     return access_of(kDirection, required(message, "the message"), flags);
   });
 }
 
-Terms usual(fid_ep* handle, void* context, uint64_t flags = 0) {
-  return {context, Portal::from(handle).transmit_flags | flags};
+OpContext usual(fid_ep* handle, void* context, uint64_t flags = 0) {
+  return {context, EndpointHandle::from(handle).transmit_flags | flags};
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ RemoteAccess access_of(Direction direction, const fi_msg_rma& message, uint64_t 
   if (message.rma_iov_count > limits::kPieces)
     fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
   if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
-  RemoteAccess access{message.addr, transmit_terms(message.context, flags), direction, message.data,
+  RemoteAccess access{message.addr, transmit_op_context(message.context, flags), direction, message.data,
                       local_buffer_of(message.msg_iov, message.iov_count)};
   for (const fi_rma_iov& piece : std::span(message.rma_iov, message.rma_iov_count))
     access.remote.push_back({piece.addr, piece.len, piece.key});

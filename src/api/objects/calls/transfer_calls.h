@@ -33,20 +33,20 @@ inline Buffer local_buffer_of(const iovec* pieces, size_t count) {
   return buffer;
 }
 
-inline Terms transmit_terms(void* context, uint64_t flags) {
+inline OpContext transmit_op_context(void* context, uint64_t flags) {
   return {context, flags & (kOperationFlags | FI_REMOTE_CQ_DATA)};
 }
 
 // Runs `post(portal)`, which returns whether the operation was accepted, under the portal's lock.
 template <class Post>
 [[gnu::always_inline]] inline ssize_t post_to(fid_ep* handle, Post post) {
-  Portal& portal = Portal::from(handle);
+  EndpointHandle& portal = EndpointHandle::from(handle);
   try {
-    const Hold hold(portal);
+    const WorkerLock lock(portal);
     if (post(portal)) [[likely]]
       return 0;
     // A program may well retry without reading a queue in between.
-    hold.worker().progress();
+    lock.worker().progress();
     return -FI_EAGAIN;
   } catch (const std::exception&) {
     return refuse_current(portal.log(), FI_LOG_EP_DATA);
@@ -57,10 +57,10 @@ template <class Post>
 // wrong again on the ordinary way, which reports it.
 template <class Attempt>
 [[gnu::always_inline]] inline bool try_quickly(fid_ep* handle, Attempt attempt) {
-  const Portal& portal = Portal::from(handle);
+  const EndpointHandle& portal = EndpointHandle::from(handle);
   try {
-    const QuickHold hold(portal);
-    return hold && attempt(portal);
+    const QuickWorkerLock lock(portal);
+    return lock && attempt(portal);
   } catch (const std::exception&) {
     return false;
   }
@@ -75,20 +75,20 @@ inline uint64_t completion_flags_of(const AtomicUpdate& update) {
 
 // `Operation` is a RemoteAccess or an AtomicUpdate.
 template <class Operation>
-Postponed postpone(Portal& portal, const Operation& operation) {
-  return {portal, operation.terms, completion_flags_of(operation),
-          [&portal, copy = operation](const Terms& terms) mutable {
-            copy.terms = terms;
-            portal.endpoint->post(portal.transmitter(), copy);
+Postponed postpone(EndpointHandle& portal, const Operation& operation) {
+  return {portal, operation.op_context, completion_flags_of(operation),
+          [&portal, copy = operation](const OpContext& op_context) mutable {
+            copy.op_context = op_context;
+            portal.endpoint->post(portal.tx(), copy);
           }};
 }
-Postponed postpone_send(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
-Postponed postpone_receive(Portal& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
+Postponed postpone_send(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
+Postponed postpone_receive(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
 
 // For FI_TRIGGER: hands what `prepare(portal)` returns to the domain.
 template <class Prepare>
 [[gnu::noinline]] ssize_t post_triggered(fid_ep* handle, Prepare prepare) {
-  Portal& portal = Portal::from(handle);
+  EndpointHandle& portal = EndpointHandle::from(handle);
   return guarded(portal.log(), FI_LOG_EP_DATA,
                  [&] { return portal.domain().deferred_work().trigger(prepare(portal)); });
 }
@@ -97,10 +97,10 @@ template <class Prepare>
 template <class Describe>
 [[gnu::always_inline]] inline ssize_t post_described(fid_ep* handle, uint64_t flags, Describe describe) {
   if ((flags & FI_TRIGGER) != 0)
-    return post_triggered(handle, [&](Portal& portal) { return postpone(portal, describe(portal)); });
-  return post_to(handle, [&](Portal& portal) {
-    Transmitter& transmitter = portal.transmitter();
-    return portal.endpoint->post(transmitter, describe(portal));
+    return post_triggered(handle, [&](EndpointHandle& portal) { return postpone(portal, describe(portal)); });
+  return post_to(handle, [&](EndpointHandle& portal) {
+    TxContext& tx = portal.tx();
+    return portal.endpoint->post(tx, describe(portal));
   });
 }
 

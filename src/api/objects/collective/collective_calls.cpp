@@ -40,7 +40,7 @@ struct Request {
   Elements output;
 };
 
-collective::Group& group_at(Portal& portal, fi_addr_t address) {
+collective::Group& group_at(EndpointHandle& portal, fi_addr_t address) {
   collective::Group* group = portal.owner()->collectives().find(address);
   if (group == nullptr) {
     fail(FI_EINVAL, "{:#x} is not what fi_mc_addr gives for an open group of this endpoint", address);
@@ -69,9 +69,9 @@ Buffer buffer_for(const Request& request, Elements vector, size_t size, size_t e
 }
 
 // Needs the portal's lock.
-Call call_of(Portal& portal, const Request& request) {
+Call call_of(EndpointHandle& portal, const Request& request) {
   const fi_collective_op operation = request.operation;
-  Call call{&portal.transmitter().reporter, {request.context, request.flags & kOperationFlags}};
+  Call call{&portal.tx().sinks, {request.context, request.flags & kOperationFlags}};
   if (!supported(operation, request.op, request.datatype)) {
     fail(FI_EOPNOTSUPP, "collective {} does not have operation {} on datatype {}",
          static_cast<int>(operation), static_cast<int>(request.op), static_cast<int>(request.datatype));
@@ -96,21 +96,22 @@ Call call_of(Portal& portal, const Request& request) {
   return call;
 }
 
-bool start(Portal& portal, fi_addr_t group, const Call& call) {
-  return portal.owner()->collectives().post(group_at(portal, group), call, portal.transmitter().depth);
+bool start(EndpointHandle& portal, fi_addr_t group, const Call& call) {
+  return portal.owner()->collectives().post(group_at(portal, group), call, portal.tx().depth);
 }
 
 ssize_t post(fid_ep* handle, const Request& request) {
   if ((request.flags & FI_TRIGGER) == 0) {
-    return post_to(handle,
-                   [&](Portal& portal) { return start(portal, request.group, call_of(portal, request)); });
+    return post_to(handle, [&](EndpointHandle& portal) {
+      return start(portal, request.group, call_of(portal, request));
+    });
   }
-  return post_triggered(handle, [&](Portal& portal) {
-    const Hold hold(portal);
+  return post_triggered(handle, [&](EndpointHandle& portal) {
+    const WorkerLock lock(portal);
     Call call = call_of(portal, request);
-    return Postponed{portal, call.terms, FI_COLLECTIVE,
-                     [&portal, group = request.group, call](const Terms& terms) mutable {
-                       call.terms = terms;
+    return Postponed{portal, call.op_context, FI_COLLECTIVE,
+                     [&portal, group = request.group, call](const OpContext& op_context) mutable {
+                       call.op_context = op_context;
                        start(portal, group, call);
                      }};
   });
@@ -120,7 +121,7 @@ ssize_t post(fid_ep* handle, const Request& request) {
 ssize_t post_buffers(fid_ep* handle, const void* input, void* output, size_t count, Request request) {
   const fi_ioc input_piece{const_cast<void*>(input)};
   const fi_ioc output_piece{output};
-  request.flags |= Portal::from(handle).transmit_flags;
+  request.flags |= EndpointHandle::from(handle).transmit_flags;
   request.count = count;
   request.input = {&input_piece, 1};
   request.output = {&output_piece, 1};
@@ -172,7 +173,7 @@ ssize_t move_among_all(fid_ep* handle, const void* input, size_t count, void* /*
 ssize_t post_message(fid_ep* handle, const fi_msg_collective* message, fi_ioc* results, void** /*descs*/,
                      size_t result_count, uint64_t flags) {
   if (message == nullptr)
-    return Portal::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
+    return EndpointHandle::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
   return post(handle, {message->coll,
                        message->coll_addr,
                        message->context,

@@ -7,7 +7,7 @@ namespace weft {
 
 Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& request, void* context)
     : Object(FI_CLASS_MC, context, endpoint.log()), endpoint_(endpoint) {
-  const Hold hold(endpoint);
+  const WorkerLock lock(endpoint);
   collective::Runner& runner = endpoint.collectives();
   events_ = endpoint.event_queue();
   if (events_ == nullptr) fail(FI_ENOEQ, "an endpoint needs an event queue to join a group");
@@ -21,7 +21,7 @@ Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& reque
 }
 
 Membership::~Membership() {
-  const Hold hold(*endpoint_);
+  const WorkerLock lock(*endpoint_);
   endpoint_->collectives().leave(fi_addr);
   events_->forget(&fid);
 }

@@ -5,7 +5,7 @@ namespace weft {
 MulticastGroup::MulticastGroup(EndpointObject& endpoint, const void* address, uint64_t flags, void* context)
     : Object(FI_CLASS_MC, context, endpoint.log()), endpoint_(endpoint) {
   constexpr uint64_t kBothWays = FI_SEND | FI_RECV;
-  const Hold hold(endpoint);
+  const WorkerLock lock(endpoint);
   PlainDatagrams& datagrams = endpoint.plain_datagrams();
   const uint64_t able = (endpoint.caps() & kBothWays) != 0 ? endpoint.caps() & kBothWays : kBothWays;
   if ((flags & ~able) != 0) {
@@ -26,7 +26,7 @@ MulticastGroup::MulticastGroup(EndpointObject& endpoint, const void* address, ui
 }
 
 MulticastGroup::~MulticastGroup() {
-  const Hold hold(*endpoint_);
+  const WorkerLock lock(*endpoint_);
   endpoint_->plain_datagrams().leave(fi_addr);
   endpoint_->event_queue()->forget(&fid);
 }

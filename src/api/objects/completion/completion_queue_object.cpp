@@ -10,7 +10,7 @@ constexpr uint32_t kReadsPerForcedRound = 32;
 
 CompletionQueueObject::CompletionQueueObject(Domain& domain, fi_cq_attr& attr, void* context)
     : Object(FI_CLASS_CQ, context, domain.log()),
-      Awaited(domain.common_member()),
+      BlockingWait(domain.common_member()),
       Waitable(users, attr.wait_obj, attr.wait_set),
       has_threshold_(attr.wait_cond == FI_CQ_COND_THRESHOLD),
       domain_(domain) {
@@ -82,16 +82,16 @@ template <size_t kEntrySize, bool kShaken>
                                                                   fi_addr_t* sources) {
   CompletionQueueObject& self = from(handle);
   {
-    const Hold hold(self);
+    const WorkerLock lock(self);
     if (self.queue_.readable() < count || count == 0 || ++self.reads_ % kReadsPerForcedRound == 0) {
-      hold.worker().progress();
+      lock.worker().progress();
     }
     if (kShaken && count != 0 && self.queue_.readable() != 0) {
       count = self.shaker_->ration(count);
       if (count == 0) return -FI_EAGAIN;
     }
     const ssize_t result = self.take<kEntrySize, kShaken>(buffer, count, sources);
-    if (result != -FI_EAGAIN || !hold.worker().should_yield()) return result;
+    if (result != -FI_EAGAIN || !lock.worker().should_yield()) return result;
   }
   yield_processor();
   return -FI_EAGAIN;
@@ -116,13 +116,13 @@ ssize_t CompletionQueueObject::read_waiting(void* buffer, size_t count, fi_addr_
     return true;
   });
   if (outcome == Outcome::kReady || threshold == 1) return result;
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   return take<kEntrySize, kShaken>(buffer, count, sources);
 }
 
 ssize_t CompletionQueueObject::read_error(fi_cq_err_entry* entry, uint64_t /*flags*/) {
   required(entry, "the error entry");
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (!queue_.has_failure()) return -FI_EAGAIN;
   const FailedCompletion failure = queue_.pop_failure();
   const uint32_t version = domain_->api_version();
@@ -142,7 +142,7 @@ ssize_t CompletionQueueObject::read_error(fi_cq_err_entry* entry, uint64_t /*fla
 
 int CompletionQueueObject::signal() {
   require_wait_object();
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   signalled_ = true;
   ++signals_;
   queue_.waiters().wake_all();
@@ -150,13 +150,13 @@ int CompletionQueueObject::signal() {
 }
 
 bool CompletionQueueObject::has_news() {
-  const Hold hold(*this);
-  hold.worker().progress();
+  const WorkerLock lock(*this);
+  lock.worker().progress();
   return !queue_.empty();
 }
 
 bool CompletionQueueObject::prepare_sleep() {
-  return Awaited::prepare_sleep([this] { return !queue_.empty() || std::exchange(signalled_, false); });
+  return BlockingWait::prepare_sleep([this] { return !queue_.empty() || std::exchange(signalled_, false); });
 }
 
 }  // namespace weft

@@ -10,7 +10,7 @@
 namespace weft {
 
 class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>,
-                                    public Awaited,
+                                    public BlockingWait,
                                     public Waitable {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_CQ;
@@ -24,7 +24,7 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
   int control(int command, void* argument) { return control_waiting(command, argument); }
   bool has_news() override;
   bool prepare_sleep() override;
-  int descriptor() override { return Awaited::descriptor(); }
+  int descriptor() override { return BlockingWait::descriptor(); }
 
  private:
   // One table for each size of entry, and another for FI_WEFT_SHAKE, which so costs nothing when it is off.

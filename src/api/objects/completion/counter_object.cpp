@@ -14,7 +14,7 @@ Counter::Unit unit_of(const fi_cntr_attr& attr) {
 
 template <class Change>
 int CounterObject::change(Change compute) {
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   Values values{counter_->value(), counter_->errors()};
   compute(values);
   counter_->set(values.first, values.second);
@@ -23,7 +23,7 @@ int CounterObject::change(Change compute) {
 
 CounterObject::CounterObject(Domain& domain, const fi_cntr_attr& attr, void* context)
     : Object(FI_CLASS_CNTR, context, domain.log()),
-      Awaited(domain.common_member()),
+      BlockingWait(domain.common_member()),
       Waitable(users, attr.wait_obj, attr.wait_set),
       counter_(std::make_shared<Counter>(unit_of(attr))),
       domain_(domain) {
@@ -53,10 +53,10 @@ CounterObject::~CounterObject() {
 CounterObject::Values CounterObject::read() {
   Values values;
   {
-    const Hold hold(*this);
-    hold.worker().progress();
+    const WorkerLock lock(*this);
+    lock.worker().progress();
     values = {counter_->value(), counter_->errors()};
-    if (!hold.worker().should_yield()) return values;
+    if (!lock.worker().should_yield()) return values;
   }
   yield_processor();
   return values;
@@ -66,7 +66,7 @@ CounterObject::Values CounterObject::read() {
 int CounterObject::wait_for(uint64_t threshold, int timeout) {
   uint64_t errors_before = 0;
   {
-    const Hold hold(*this);
+    const WorkerLock lock(*this);
     if (counter_->value() >= threshold) return 0;
     errors_before = counter_->errors();
   }
@@ -95,13 +95,13 @@ bool CounterObject::changed_since(Values& seen) const {
 }
 
 bool CounterObject::has_news() {
-  const Hold hold(*this);
-  hold.worker().progress();
+  const WorkerLock lock(*this);
+  lock.worker().progress();
   return changed_since(polled_);
 }
 
 bool CounterObject::prepare_sleep() {
-  return Awaited::prepare_sleep([this] { return changed_since(slept_on_); });
+  return BlockingWait::prepare_sleep([this] { return changed_since(slept_on_); });
 }
 
 }  // namespace weft

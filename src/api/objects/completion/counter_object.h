@@ -9,7 +9,7 @@
 
 namespace weft {
 
-class CounterObject final : public Object<CounterObject, fid_cntr>, public Awaited, public Waitable {
+class CounterObject final : public Object<CounterObject, fid_cntr>, public BlockingWait, public Waitable {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_CNTR;
 
@@ -23,7 +23,7 @@ class CounterObject final : public Object<CounterObject, fid_cntr>, public Await
   int control(int command, void* argument);
   bool has_news() override;
   bool prepare_sleep() override;
-  int descriptor() override { return Awaited::descriptor(); }
+  int descriptor() override { return BlockingWait::descriptor(); }
 
  private:
   using Values = std::pair<uint64_t, uint64_t>;

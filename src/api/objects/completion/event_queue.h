@@ -13,8 +13,8 @@
 
 namespace weft {
 
-// Control events. It drives nothing: whatever leads to one is owed work, which the keeper does. Its lock is
-// taken last, so events may be posted from under any other.
+// Control events. It drives nothing: whatever leads to one is owed work, which the progress thread does. Its
+// lock is taken last, so events may be posted from under any other.
 class EventQueue final : public Object<EventQueue, fid_eq>, public Waitable {
   struct Event;
 

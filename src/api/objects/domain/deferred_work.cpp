@@ -6,8 +6,9 @@
 namespace weft {
 namespace {
 
-Portal& portal_of(fid_ep* endpoint) {
-  return required(Portal::try_from(endpoint == nullptr ? nullptr : &endpoint->fid), "the work's endpoint");
+EndpointHandle& portal_of(fid_ep* endpoint) {
+  return required(EndpointHandle::try_from(endpoint == nullptr ? nullptr : &endpoint->fid),
+                  "the work's endpoint");
 }
 
 Postponed postpone(const fi_deferred_work& work) {
@@ -50,7 +51,7 @@ Postponed postpone(const fi_deferred_work& work) {
 }  // namespace
 
 DeferredWork::~DeferredWork() {
-  const Hold hold(domain_);
+  const WorkerLock lock(domain_);
   triggers_.reset();
 }
 
@@ -63,42 +64,44 @@ CounterObject& DeferredWork::enlist(fid_cntr* counter) {
 }
 
 void DeferredWork::add(CounterObject& counter, uint64_t threshold, Triggers::Work work) {
-  const Hold hold(domain_);
-  if (!triggers_) triggers_.emplace(hold.worker());
+  const WorkerLock lock(domain_);
+  if (!triggers_) triggers_.emplace(lock.worker());
   triggers_->add(*counter.counter(), threshold, std::move(work));
 }
 
 size_t DeferredWork::remove_if(const std::function<bool(const Counter&, const Triggers::Work&)>& chosen,
                                const Failure* cause) noexcept {
-  const Hold hold(domain_);
+  const WorkerLock lock(domain_);
   return triggers_ ? triggers_->remove_if(chosen, cause) : 0;
 }
 
 Triggers::Work DeferredWork::work_of(Postponed operation, void* context) {
-  Portal& portal = operation.portal;
+  EndpointHandle& portal = operation.portal;
   if (&portal.domain() != &domain_) fail(FI_EINVAL, "the work needs an endpoint of its own domain");
   portal.join(domain_);
   const bool receives = (operation.completion_flags & FI_RECV) != 0;
-  const auto reporter = [&portal, receives]() -> const Reporter& {
-    return receives ? portal.receive_queue().own_reporter() : portal.transmitter().reporter;
+  const auto sinks = [&portal, receives]() -> const CompletionSinks& {
+    return receives ? portal.receive_queue().own_sinks() : portal.tx().sinks;
   };
   // A portal that cannot do this is refused now, not when the trigger fires.
-  const Hold hold(portal);
-  reporter();
-  const Terms terms{operation.terms.context, operation.terms.flags | kUnbounded, operation.terms.observer};
+  const WorkerLock lock(portal);
+  sinks();
+  const OpContext op_context{operation.op_context.context, operation.op_context.flags | kUnbounded,
+                             operation.op_context.observer};
   const uint64_t flags = operation.completion_flags;
   const Counted counted = (flags & FI_READ) != 0 ? kReads : (flags & FI_WRITE) != 0 ? kWrites : kMessages;
-  return {.target = &portal,
-          .context = context,
-          .start = [start = std::move(operation.start), terms] { start(terms); },
-          .fail =
-              [reporter, terms, flags, counted](const Failure& cause) {
-                reporter().fail(terms, counted, {.completion = {{terms.context, flags}}, .cause = cause});
-              }};
+  return {
+      .target = &portal,
+      .context = context,
+      .start = [start = std::move(operation.start), op_context] { start(op_context); },
+      .fail =
+          [sinks, op_context, flags, counted](const Failure& cause) {
+            sinks().fail(op_context, counted, {.completion = {{op_context.context, flags}}, .cause = cause});
+          }};
 }
 
 int DeferredWork::trigger(Postponed operation) {
-  void* const context = operation.terms.context;
+  void* const context = operation.op_context.context;
   const auto& condition =
       required(static_cast<fi_triggered_context*>(context), "the context of a triggered operation");
   if (condition.event_type != FI_TRIGGER_THRESHOLD)
@@ -129,12 +132,13 @@ int DeferredWork::queue(fi_deferred_work& work) {
     return 0;
   }
   Postponed operation = postpone(work);
-  operation.terms.flags |= kUncounted | ((operation.terms.flags & FI_COMPLETION) == 0 ? kNoEntry : 0);
+  operation.op_context.flags |=
+      kUncounted | ((operation.op_context.flags & FI_COMPLETION) == 0 ? kNoEntry : 0);
   if (work.completion_cntr != nullptr) {
     const std::shared_ptr<Counter>& counter = enlist(work.completion_cntr).counter();
-    const Hold hold(domain_);
+    const WorkerLock lock(domain_);
     completion_counters_.insert(counter);
-    operation.terms.observer = counter.get();
+    operation.op_context.observer = counter.get();
   }
   add(trigger, work.threshold, work_of(std::move(operation), &work));
   return 0;
@@ -156,7 +160,7 @@ int DeferredWork::flush(const fi_deferred_work* like) {
   return 0;
 }
 
-void DeferredWork::cancel_triggered(const Portal& portal, void* context) noexcept {
+void DeferredWork::cancel_triggered(const EndpointHandle& portal, void* context) noexcept {
   const Failure cause(FI_ECANCELED, "the triggered operation was cancelled");
   remove_if([&](const Counter&,
                 const Triggers::Work& work) { return work.target == &portal && work.context == context; },

@@ -12,14 +12,14 @@ namespace weft {
 
 class CounterObject;
 class Domain;
-class Portal;
+class EndpointHandle;
 
 // An operation that has been checked and copied, and can be started later under its portal's lock.
 struct Postponed {
-  Portal& portal;
-  Terms terms;
+  EndpointHandle& portal;
+  OpContext op_context;
   uint64_t completion_flags;
-  std::function<void(const Terms&)> start;
+  std::function<void(const OpContext&)> start;
 };
 
 // A domain's triggered operations and its deferred work queue. Using either unifies the domain, since any
@@ -37,7 +37,7 @@ class DeferredWork {
   int flush(const fi_deferred_work* like);
 
   // No lock may be held for any of these calls.
-  void cancel_triggered(const Portal& portal, void* context) noexcept;
+  void cancel_triggered(const EndpointHandle& portal, void* context) noexcept;
   void forget(const void* portal_or_counter) noexcept;
 
  private:

@@ -26,7 +26,7 @@ int region_mode_of(const fi_info& info, uint32_t api_version) {
 
 Domain::Domain(Fabric& fabric, InfoPtr info, void* context)
     : Object(FI_CLASS_DOMAIN, context, fabric.log()),
-      Member(nullptr),
+      WorkerMember(nullptr),
       fabric_(fabric),
       info_(std::move(info)),
       open_(this, fabric.provider(), *info_),
@@ -52,7 +52,7 @@ Domain::Domain(Fabric& fabric, InfoPtr info, void* context)
 
 Domain::~Domain() = default;
 
-void Domain::unify(Member& member) {
+void Domain::unify(WorkerMember& member) {
   const std::lock_guard hold(mutex_);
   join(member);
   if (unified_.exchange(true)) return;
@@ -73,7 +73,7 @@ void Domain::remove_endpoint(EndpointObject& endpoint) noexcept {
 void Domain::for_each_endpoint(const std::function<void(EndpointObject&)>& visitor) {
   const std::lock_guard listing(mutex_);
   for (EndpointObject* endpoint : endpoints_) {
-    const Hold hold(*endpoint);
+    const WorkerLock lock(*endpoint);
     if (endpoint->endpoint != nullptr) visitor(*endpoint);  // or else it is closing
   }
 }

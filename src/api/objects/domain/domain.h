@@ -15,7 +15,7 @@ namespace weft {
 class EndpointObject;
 class EventQueue;
 
-class Domain final : public Object<Domain, fid_domain>, public Member {
+class Domain final : public Object<Domain, fid_domain>, public WorkerMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_DOMAIN;
 
@@ -34,10 +34,10 @@ class Domain final : public Object<Domain, fid_domain>, public Member {
   DeferredWork& deferred_work() { return deferred_work_; }
 
   // Whom a new object shares its worker with: the domain once it is unified, and otherwise nobody.
-  Member* common_member() { return unified_ ? this : nullptr; }
+  WorkerMember* common_member() { return unified_ ? this : nullptr; }
   // Puts `member` and every endpoint, present and future, on one worker. That is the price of a feature
   // through which any endpoint may touch one object.
-  void unify(Member& member);
+  void unify(WorkerMember& member);
 
   void add_endpoint(EndpointObject& endpoint);
   void remove_endpoint(EndpointObject& endpoint) noexcept;

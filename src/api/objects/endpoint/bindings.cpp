@@ -4,52 +4,53 @@ namespace weft {
 namespace {
 
 template <class Sink>
-void join_sink(Portal& portal, Sink& sink) {
+void join_sink(EndpointHandle& portal, Sink& sink) {
   if (&sink.domain() != &portal.domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
   portal.join(sink);
 }
 
 }  // namespace
 
-bool Bindings::bind(Portal& portal, struct fid* other, uint64_t flags, Reporter* transmit,
-                    Reporter* receive) {
+bool Bindings::bind(EndpointHandle& portal, struct fid* other, uint64_t flags, CompletionSinks* transmit,
+                    CompletionSinks* receive) {
   if (auto* queue = CompletionQueueObject::try_from(other)) {
     join_sink(portal, *queue);
-    const Hold hold(portal);
+    const WorkerLock lock(portal);
     bind_queue(*queue, flags, transmit, receive);
     return true;
   }
   if (auto* counter = CounterObject::try_from(other)) {
     join_sink(portal, *counter);
-    const Hold hold(portal);
+    const WorkerLock lock(portal);
     bind_counter(*counter, flags, transmit, receive);
     return true;
   }
   return false;
 }
 
-void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, Reporter* transmit,
-                          Reporter* receive) {
+void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, CompletionSinks* transmit,
+                          CompletionSinks* receive) {
   if ((flags & (FI_TRANSMIT | FI_RECV)) == 0 ||
       (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0) {
     fail(FI_EBADFLAGS, "a completion queue is bound for FI_TRANSMIT, FI_RECV or both, not for {:#x}", flags);
   }
   const std::array sides{(flags & FI_TRANSMIT) != 0 ? transmit : nullptr,
                          (flags & FI_RECV) != 0 ? receive : nullptr};
-  for (const Reporter* side : sides) {
+  for (const CompletionSinks* side : sides) {
     if (side != nullptr && side->queue != nullptr)
       fail(FI_EINVAL, "that side already has a completion queue");
   }
   queues_.emplace_back(queue);
-  for (Reporter* side : sides) {
+  for (CompletionSinks* side : sides) {
     if (side == nullptr) continue;
     side->queue = &queue.queue();
     side->selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
   }
 }
 
-void Bindings::bind_counter(CounterObject& counter, uint64_t flags, Reporter* transmit, Reporter* receive) {
-  const auto slot = [&](uint64_t flag, Reporter* side, Counted counted) {
+void Bindings::bind_counter(CounterObject& counter, uint64_t flags, CompletionSinks* transmit,
+                            CompletionSinks* receive) {
+  const auto slot = [&](uint64_t flag, CompletionSinks* side, Counted counted) {
     return (flags & flag) != 0 && side != nullptr ? &side->counters[counted] : nullptr;
   };
   if (flags == 0 ||

@@ -11,13 +11,16 @@ namespace weft {
 // The completion queues and counters that are bound to a portal.
 class Bindings {
  public:
-  // False if `other` is neither. A portal that lacks a side passes null for its reporter. Counters may be
+  // False if `other` is neither. A portal that lacks a side passes null for its sinks. Counters may be
   // bound at any time, as OpenSHMEM does after enabling.
-  bool bind(Portal& portal, struct fid* other, uint64_t flags, Reporter* transmit, Reporter* receive);
+  bool bind(EndpointHandle& portal, struct fid* other, uint64_t flags, CompletionSinks* transmit,
+            CompletionSinks* receive);
 
  private:
-  void bind_queue(CompletionQueueObject& queue, uint64_t flags, Reporter* transmit, Reporter* receive);
-  void bind_counter(CounterObject& counter, uint64_t flags, Reporter* transmit, Reporter* receive);
+  void bind_queue(CompletionQueueObject& queue, uint64_t flags, CompletionSinks* transmit,
+                  CompletionSinks* receive);
+  void bind_counter(CounterObject& counter, uint64_t flags, CompletionSinks* transmit,
+                    CompletionSinks* receive);
 
   std::vector<Use<CompletionQueueObject>> queues_;
   std::vector<Use<CounterObject>> counters_;

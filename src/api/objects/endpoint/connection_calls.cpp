@@ -5,21 +5,21 @@
 namespace weft {
 
 int EndpointObject::set_name(void* address, size_t size) {
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (connected() ? !engine_->connected_peer().empty() || caller_ : opened_) {
     fail(FI_EOPBADSTATE, "an endpoint that is in use cannot change its address");
   }
-  naming_.set(hold.worker(), address, size);
+  naming_.set(lock.worker(), address, size);
   return 0;
 }
 
 int EndpointObject::get_name(void* address, size_t* size) {
-  const Hold hold(*this);
-  return naming_.get(hold.worker(), address, size);
+  const WorkerLock lock(*this);
+  return naming_.get(lock.worker(), address, size);
 }
 
 int EndpointObject::get_peer(void* address, size_t* size) {
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   const Address peer = caller_ ? caller_->hello.name : engine_->connected_peer();
   if (peer.empty()) fail(FI_ENOTCONN, "the endpoint has no peer");
   return naming_.write(peer, address, size);
@@ -33,23 +33,23 @@ int EndpointObject::connect(const void* address, const void* user_data, size_t s
   require_connected_kind();
   const Address peer = address != nullptr ? decode_peer(naming_.format(), address) : destination_of(*info_);
   if (peer.empty()) fail(FI_EINVAL, "there is no address to connect to");
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (caller_) fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
   if (!engine_->connected_peer().empty()) fail(FI_EISCONN, "an endpoint connects only once");
-  enable(hold.worker());
-  engine_->open(&naming_.gateway(hold.worker()), naming_.name(hold.worker()));
+  enable(lock.worker());
+  engine_->open(&naming_.selector(lock.worker()), naming_.name(lock.worker()));
   engine_->connect(peer, connection_data(user_data, size));
   return 0;
 }
 
 int EndpointObject::accept(const void* user_data, size_t size) {
   require_connected_kind();
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (!caller_) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
-  enable(hold.worker());
-  engine_->open(nullptr, naming_.name(hold.worker()));
+  enable(lock.worker());
+  engine_->open(nullptr, naming_.name(lock.worker()));
   Caller caller = std::move(*std::exchange(caller_, std::nullopt));
-  caller.link->join_poller(hold.worker());
+  caller.link->join_poller(lock.worker());
   if (caller.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
   engine_->accept(std::move(caller.link), caller.hello, connection_data(user_data, size));
   return 0;
@@ -58,7 +58,7 @@ int EndpointObject::accept(const void* user_data, size_t size) {
 int EndpointObject::shut_down(uint64_t flags) {
   require_connected_kind();
   if (flags != 0) fail(FI_EBADFLAGS, "a shutdown takes no flags");
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (engine_->connected_peer().empty()) fail(FI_ENOTCONN, "the endpoint was never connected");
   engine_->shut_down();
   return 0;

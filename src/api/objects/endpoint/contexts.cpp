@@ -5,14 +5,14 @@
 
 namespace weft {
 
-ScalableContext::ScalableContext(EndpointObject& owner, Transmitter* transmitter, Inbox* inbox,
+ScalableContext::ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* inbox,
                                  uint64_t default_flags, bool& taken, void* context)
-    : Portal(owner.domain(), inbox != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
+    : EndpointHandle(owner.domain(), inbox != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
       scalable_(owner),
-      transmit_side_(transmitter),
+      transmit_side_(tx),
       inbox_(inbox),
       taken_(taken) {
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (taken) fail(FI_EBUSY, "that context of the scalable endpoint is already open");
   taken = true;
   owner_ = &owner;
@@ -22,9 +22,9 @@ ScalableContext::ScalableContext(EndpointObject& owner, Transmitter* transmitter
 }
 
 ScalableContext::~ScalableContext() {
-  domain().deferred_work().forget(static_cast<Portal*>(this));
-  const Hold hold(*this);
-  endpoint->close_context(inbox_ != nullptr ? inbox_->reporter : transmit_side_->reporter);
+  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
+  const WorkerLock lock(*this);
+  endpoint->close_context(inbox_ != nullptr ? inbox_->sinks : transmit_side_->sinks);
   if (inbox_ != nullptr && !inbox_->queue->shared) {
     const Failure closed(FI_ECANCELED, "its context was closed");
     for (const Space space : {Space::kPlain, Space::kTagged})
@@ -36,8 +36,8 @@ ScalableContext::~ScalableContext() {
 int ScalableContext::bind(struct fid* other, uint64_t flags) {
   // A context has one side, so a completion queue needs no flag to say which.
   if (CompletionQueueObject::try_from(other) != nullptr) flags |= inbox_ != nullptr ? FI_RECV : FI_TRANSMIT;
-  if (bindings_.bind(*this, other, flags, transmit_side_ != nullptr ? &transmit_side_->reporter : nullptr,
-                     inbox_ != nullptr ? &inbox_->reporter : nullptr)) {
+  if (bindings_.bind(*this, other, flags, transmit_side_ != nullptr ? &transmit_side_->sinks : nullptr,
+                     inbox_ != nullptr ? &inbox_->sinks : nullptr)) {
     return 0;
   }
   // Some programs repeat the binding of the address vector on each context.
@@ -52,7 +52,7 @@ void ScalableContext::enable(Worker& worker) {
 }
 
 SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& attr, void* context)
-    : Portal(domain, FI_CLASS_SRX_CTX, context, domain.common_member()), queue_(domain.log()) {
+    : EndpointHandle(domain, FI_CLASS_SRX_CTX, context, domain.common_member()), queue_(domain.log()) {
   caps_ = attr.caps | domain.info().caps;
   receive_flags = attr.op_flags & kOperationFlags;
   queue_->shared = true;
@@ -60,13 +60,13 @@ SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& att
 }
 
 SharedReceiveContext::~SharedReceiveContext() {
-  domain().deferred_work().forget(static_cast<Portal*>(this));
-  const Hold hold(*this);
+  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
+  const WorkerLock lock(*this);
   queue_.reset();
 }
 
 int SharedReceiveContext::bind(struct fid* other, uint64_t flags) {
-  if (bindings_.bind(*this, other, flags, nullptr, &queue_->reporter)) return 0;
+  if (bindings_.bind(*this, other, flags, nullptr, &queue_->sinks)) return 0;
   // The endpoints bring the address vector.
   if (AddressVector::try_from(other) != nullptr) return 0;
   fail(FI_EINVAL, "that kind of object cannot be bound to a shared receive context");

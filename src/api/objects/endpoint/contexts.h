@@ -6,39 +6,39 @@
 namespace weft {
 
 // One context of a scalable endpoint, which owns the state behind it.
-class ScalableContext final : public Portal {
+class ScalableContext final : public EndpointHandle {
  public:
-  // Exactly one of `transmitter` and `inbox` is set. `taken` is true for as long as the context is open.
-  ScalableContext(EndpointObject& owner, Transmitter* transmitter, Inbox* inbox, uint64_t default_flags,
-                  bool& taken, void* context);
+  // Exactly one of `tx` and `inbox` is set. `taken` is true for as long as the context is open.
+  ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* inbox, uint64_t default_flags, bool& taken,
+                  void* context);
   ~ScalableContext() override;
 
   int bind(struct fid* other, uint64_t flags) override;
 
  private:
   void enable(Worker& worker) override;
-  ReceiveQueue* own_receive_queue() override { return inbox_ != nullptr ? inbox_->queue : nullptr; }
+  MatchQueue* own_receive_queue() override { return inbox_ != nullptr ? inbox_->queue : nullptr; }
 
-  Use<Portal> scalable_;
-  Transmitter* transmit_side_;
-  Inbox* inbox_;
+  Use<EndpointHandle> scalable_;
+  TxContext* transmit_side_;
+  RxContext* inbox_;
   bool& taken_;
   Bindings bindings_;
 };
 
-class SharedReceiveContext final : public Portal {
+class SharedReceiveContext final : public EndpointHandle {
  public:
   SharedReceiveContext(Domain& domain, const fi_rx_attr& attr, void* context);
   ~SharedReceiveContext() override;
 
-  ReceiveQueue& queue() { return *queue_; }
+  MatchQueue& queue() { return *queue_; }
   int bind(struct fid* other, uint64_t flags) override;
 
  private:
   void enable(Worker& /*worker*/) override {}
-  ReceiveQueue* own_receive_queue() override { return &*queue_; }
+  MatchQueue* own_receive_queue() override { return &*queue_; }
 
-  std::optional<ReceiveQueue> queue_;
+  std::optional<MatchQueue> queue_;
   Bindings bindings_;
 };
 

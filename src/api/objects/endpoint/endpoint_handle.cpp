@@ -9,23 +9,24 @@
 namespace weft {
 
 // Differs from its original only in its default flags.
-class Portal::Alias final : public Portal {
+class EndpointHandle::Alias final : public EndpointHandle {
  public:
-  Alias(Portal& original, uint64_t flags)
-      : Portal(original.domain(), original.fid.fclass, original.fid.context, &original), original_(original) {
-    const Hold hold(*this);
+  Alias(EndpointHandle& original, uint64_t flags)
+      : EndpointHandle(original.domain(), original.fid.fclass, original.fid.context, &original),
+        original_(original) {
+    const WorkerLock lock(*this);
     endpoint = original.endpoint;
     owner_ = original.owner_;
     caps_ = original.caps_;
     transmit_flags = original.transmit_flags;
     receive_flags = original.receive_flags;
     flags_for(flags) = flags & kOperationFlags;
-    publish(original.transmitter_, original.receive_queue_);
+    publish(original.tx_, original.receive_queue_);
     original.aliases_.push_back(this);
   }
   ~Alias() override {
-    domain().deferred_work().forget(static_cast<Portal*>(this));
-    const Hold hold(*this);
+    domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
+    const WorkerLock lock(*this);
     std::erase(original_->aliases_, this);
   }
 
@@ -33,30 +34,30 @@ class Portal::Alias final : public Portal {
 
  private:
   void enable(Worker& worker) override { original_->enable(worker); }
-  ReceiveQueue* own_receive_queue() override { return original_->own_receive_queue(); }
+  MatchQueue* own_receive_queue() override { return original_->own_receive_queue(); }
 
-  Use<Portal> original_;
+  Use<EndpointHandle> original_;
 };
 
 template <class Result, class... Args, Result (EndpointObject::*kMethod)(Args...)>
-struct Portal::ToOwner<kMethod> {
+struct EndpointHandle::ToOwner<kMethod> {
   template <class Fid>
   static Result call(Fid* handle, Args... args) {
-    Portal& self = from(handle);
+    EndpointHandle& self = from(handle);
     return guarded(self.log(), kSubsystem, [&] { return (self.require_owner().*kMethod)(args...); });
   }
 };
 
-Portal::Portal(Domain& domain, size_t fid_class, void* context, Member* companion)
-    : Object(fid_class, context, domain.log()), Member(companion), domain_(domain) {
+EndpointHandle::EndpointHandle(Domain& domain, size_t fid_class, void* context, WorkerMember* companion)
+    : Object(fid_class, context, domain.log()), WorkerMember(companion), domain_(domain) {
   static constinit fi_ops_ep endpoint_calls{.size = sizeof endpoint_calls,
-                                            .cancel = Entry<&Portal::cancel>::call,
-                                            .getopt = Entry<&Portal::get_option>::call,
-                                            .setopt = Entry<&Portal::set_option>::call,
+                                            .cancel = Entry<&EndpointHandle::cancel>::call,
+                                            .getopt = Entry<&EndpointHandle::get_option>::call,
+                                            .setopt = Entry<&EndpointHandle::set_option>::call,
                                             .tx_ctx = ToOwner<&EndpointObject::open_transmit_context>::call,
                                             .rx_ctx = ToOwner<&EndpointObject::open_receive_context>::call,
-                                            .rx_size_left = Entry<&Portal::receives_left>::call,
-                                            .tx_size_left = Entry<&Portal::transmits_left>::call};
+                                            .rx_size_left = Entry<&EndpointHandle::receives_left>::call,
+                                            .tx_size_left = Entry<&EndpointHandle::transmits_left>::call};
   static constinit fi_ops_cm connection_calls{.size = sizeof connection_calls,
                                               .setname = ToOwner<&EndpointObject::set_name>::call,
                                               .getname = ToOwner<&EndpointObject::get_name>::call,
@@ -76,46 +77,46 @@ Portal::Portal(Domain& domain, size_t fid_class, void* context, Member* companio
   collective = &collective_calls;
 }
 
-void Portal::fail_unusable(const char* side) {
+void EndpointHandle::fail_unusable(const char* side) {
   fail(FI_EOPBADSTATE, "this endpoint is not enabled, or cannot {}", side);
 }
 
 // Endpoints that share a receive context share an address vector too, so any of them will do.
-Endpoint& Portal::sharing_endpoint() const {
-  Inbox* inbox = receive_queue().any_inbox();
+Endpoint& EndpointHandle::sharing_endpoint() const {
+  RxContext* inbox = receive_queue().any_inbox();
   if (inbox == nullptr)
     fail(FI_EOPBADSTATE, "a directed receive needs an endpoint to be bound to the shared context");
   return inbox->endpoint;
 }
 
-EndpointObject& Portal::require_owner() const {
+EndpointObject& EndpointHandle::require_owner() const {
   if (owner_ == nullptr) fail(FI_ENOSYS, "a shared receive context does not have that call");
   return *owner_;
 }
 
-void Portal::publish(Transmitter* transmitter, ReceiveQueue* receive_queue) {
-  transmitter_ = transmitter;
+void EndpointHandle::publish(TxContext* tx, MatchQueue* receive_queue) {
+  tx_ = tx;
   receive_queue_ = receive_queue;
-  for (Portal* alias : aliases_) alias->publish(transmitter, receive_queue);
+  for (EndpointHandle* alias : aliases_) alias->publish(tx, receive_queue);
 }
 
-uint64_t& Portal::flags_for(uint64_t sides) {
+uint64_t& EndpointHandle::flags_for(uint64_t sides) {
   sides &= FI_TRANSMIT | FI_RECV;
   if (sides != FI_TRANSMIT && sides != FI_RECV)
     fail(FI_EINVAL, "the flags must include FI_TRANSMIT or FI_RECV, and not both");
   return sides == FI_TRANSMIT ? transmit_flags : receive_flags;
 }
 
-int Portal::control(int command, void* argument) {
+int EndpointHandle::control(int command, void* argument) {
   if (command == FI_ALIAS) {
     const auto& alias = required(static_cast<struct fi_alias*>(argument), "the control argument");
     struct fid*& result = required(alias.fid, "the pointer for the alias");
     result = &(new Alias(*this, alias.flags))->fid;
     return 0;
   }
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (command == FI_ENABLE) {
-    enable(hold.worker());
+    enable(lock.worker());
     return 0;
   }
   if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG) return Object::control(command, argument);
@@ -129,19 +130,19 @@ int Portal::control(int command, void* argument) {
 }
 
 // A transmit is on its way from the moment it is accepted, so only what still waits can be cancelled.
-ssize_t Portal::cancel(void* context) {
+ssize_t EndpointHandle::cancel(void* context) {
   if (context == nullptr) fail(FI_EINVAL, "an operation without a context cannot be cancelled");
-  if (const Hold hold(*this); receive_queue_ != nullptr && receive_queue_->cancel(context)) return 0;
+  if (const WorkerLock lock(*this); receive_queue_ != nullptr && receive_queue_->cancel(context)) return 0;
   domain_->deferred_work().cancel_triggered(*this, context);
   return 0;
 }
 
-size_t Portal::largest_message() const {
+size_t EndpointHandle::largest_message() const {
   return owner_ != nullptr && owner_->type() == FI_EP_DGRAM ? limits::kDatagramSize : limits::kMessageSize;
 }
 
-int Portal::get_option(int level, int name, void* value, size_t* size) {
-  const Hold hold(*this);
+int EndpointHandle::get_option(int level, int name, void* value, size_t* size) {
+  const WorkerLock lock(*this);
   if (level != FI_OPT_ENDPOINT) return refuse_option(log(), name);
   switch (name) {
     case FI_OPT_MIN_MULTI_RECV:
@@ -164,13 +165,13 @@ int Portal::get_option(int level, int name, void* value, size_t* size) {
   return refuse_option(log(), name);
 }
 
-int Portal::set_option(int level, int name, const void* value, size_t size) {
+int EndpointHandle::set_option(int level, int name, const void* value, size_t size) {
   // A smaller limit is a promise by the program, of which no use is made.
   const auto within = [&](size_t limit) {
     if (read_option<size_t>(value, size) > limit) fail(FI_EINVAL, "option {} cannot exceed {}", name, limit);
     return 0;
   };
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (level != FI_OPT_ENDPOINT) return refuse_option(log(), name);
   switch (name) {
     case FI_OPT_MIN_MULTI_RECV:
@@ -195,15 +196,15 @@ int Portal::set_option(int level, int name, const void* value, size_t size) {
   return refuse_option(log(), name);
 }
 
-ssize_t Portal::receives_left() {
-  const Hold hold(*this);
+ssize_t EndpointHandle::receives_left() {
+  const WorkerLock lock(*this);
   std::ignore = receive_queue();
   return limits::kDepth;
 }
 
-ssize_t Portal::transmits_left() {
-  const Hold hold(*this);
-  return static_cast<ssize_t>(transmitter().room());
+ssize_t EndpointHandle::transmits_left() {
+  const WorkerLock lock(*this);
+  return static_cast<ssize_t>(tx().room());
 }
 
 }  // namespace weft

@@ -11,23 +11,23 @@ class EndpointObject;
 
 // Whatever a program holds as a `fid_ep`: an endpoint, one context of a scalable endpoint, a shared
 // receive context or an alias. They differ in how they are set up; data moves through all alike.
-class Portal : public Object<Portal, fid_ep>, public Member {
+class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_EP_CTRL;
 
-  virtual ~Portal() = default;
+  virtual ~EndpointHandle() = default;
 
   [[nodiscard]] Domain& domain() const { return *domain_; }
   // The endpoint that it is, or is part of. Null for a shared receive context.
   [[nodiscard]] EndpointObject* owner() const { return owner_; }
 
   // These need the lock, and throw if the portal has no such side or is not enabled.
-  [[gnu::always_inline]] Transmitter& transmitter() const {
-    if (transmitter_ == nullptr) [[unlikely]]
+  [[gnu::always_inline]] TxContext& tx() const {
+    if (tx_ == nullptr) [[unlikely]]
       fail_unusable("transmit");
-    return *transmitter_;
+    return *tx_;
   }
-  [[gnu::always_inline]] ReceiveQueue& receive_queue() const {
+  [[gnu::always_inline]] MatchQueue& receive_queue() const {
     if (receive_queue_ == nullptr) [[unlikely]]
       fail_unusable("receive");
     return *receive_queue_;
@@ -40,23 +40,23 @@ class Portal : public Object<Portal, fid_ep>, public Member {
   // The quick ways, which need the lock too. If one returns false it has done nothing.
   template <Way kWay = Way::kAnyLink>
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
-    return transmitter_ != nullptr && endpoint->try_send<kWay>(*transmitter_, send, payload);
+    return tx_ != nullptr && endpoint->try_send<kWay>(*tx_, send, payload);
   }
   template <Way kWay = Way::kAnyLink, class Request>
-  [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const Terms& terms,
+  [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const OpContext& op_context,
                                                     const Request& request, const wire::Segment& segment,
                                                     Bytes payload) const {
-    return transmitter_ != nullptr &&
-           endpoint->try_update<kWay>(*transmitter_, peer, terms, request, segment, payload);
+    return tx_ != nullptr && endpoint->try_update<kWay>(*tx_, peer, op_context, request, segment, payload);
   }
   [[nodiscard, gnu::always_inline]] bool try_receive(Space space, fi_addr_t source, uint64_t tag,
                                                      uint64_t ignore, const Buffer& buffer,
-                                                     const Terms& terms) const noexcept {
+                                                     const OpContext& op_context) const noexcept {
     PeerId sender = kAnyPeer;
     if (is_directed(space, source) &&
         (endpoint == nullptr || (sender = endpoint->known_source_id(source)) == kAnyPeer))
       return false;
-    return receive_queue_ != nullptr && receive_queue_->try_post(space, {sender, tag, ignore}, buffer, terms);
+    return receive_queue_ != nullptr &&
+           receive_queue_->try_post(space, {sender, tag, ignore}, buffer, op_context);
   }
 
   virtual int bind(struct fid* other, uint64_t flags) = 0;
@@ -70,14 +70,14 @@ class Portal : public Object<Portal, fid_ep>, public Member {
 
  protected:
   // With `companion`'s worker, or with a new one.
-  Portal(Domain& domain, size_t fid_class, void* context, Member* companion);
+  EndpointHandle(Domain& domain, size_t fid_class, void* context, WorkerMember* companion);
 
   // Called with the lock held.
   virtual void enable(Worker& worker) = 0;
   // Opens the data path, for the aliases too. Either side may be null.
-  void publish(Transmitter* transmitter, ReceiveQueue* receive_queue);
+  void publish(TxContext* tx, MatchQueue* receive_queue);
   // The queue that options apply to, enabled or not. Null if there is none.
-  virtual ReceiveQueue* own_receive_queue() = 0;
+  virtual MatchQueue* own_receive_queue() = 0;
 
   EndpointObject* owner_ = nullptr;
   uint64_t caps_ = 0;
@@ -105,10 +105,10 @@ class Portal : public Object<Portal, fid_ep>, public Member {
   template <auto kMethod>
   struct ToOwner;
 
-  Transmitter* transmitter_ = nullptr;
-  ReceiveQueue* receive_queue_ = nullptr;
+  TxContext* tx_ = nullptr;
+  MatchQueue* receive_queue_ = nullptr;
   Use<Domain> domain_;
-  std::vector<Portal*> aliases_;
+  std::vector<EndpointHandle*> aliases_;
 };
 
 // Throws if the vector is too long.

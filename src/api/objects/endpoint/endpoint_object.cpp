@@ -54,7 +54,7 @@ auto& context_at(Contexts& contexts, int index) {
 }  // namespace
 
 EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, void* context)
-    : Portal(domain, fid_class, context, domain.common_member()),
+    : EndpointHandle(domain, fid_class, context, domain.common_member()),
       info_(completed(domain, std::move(info))),
       naming_(domain.fabric().provider(), *info_, domain.info()) {
   if (scalable() && (connected() || naming_.plain()))
@@ -66,7 +66,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   const size_t transmitters = scalable() ? context_count(info_->ep_attr->tx_ctx_cnt) : 1;
   const size_t inboxes = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
   const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
-  while (transmitters_.size() < transmitters) transmitters_.emplace_back(log(), depth);
+  while (tx_contexts_.size() < transmitters) tx_contexts_.emplace_back(log(), depth);
   engine_.emplace(
       Endpoint::Options{.incarnation = new_incarnation(),
                         .inboxes = inboxes,
@@ -75,7 +75,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
                         .connection = connected() ? this : nullptr},
       domain.regions(), log());
   for (size_t index = 0; index < inboxes; ++index) {
-    Inbox& inbox = *engine_->inbox(index);
+    RxContext& inbox = *engine_->inbox(index);
     receive_queues_.emplace_back(log()).state.attach(inbox);
     inbox.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
   }
@@ -93,10 +93,10 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
 
 EndpointObject::~EndpointObject() {
   exhibit_.reset();
-  domain().deferred_work().forget(static_cast<Portal*>(this));
+  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
   {
-    const Hold hold(*this);
-    standing_debt_.reset();
+    const WorkerLock lock(*this);
+    auto_progress_.reset();
     opened_ = false;
     if (collectives_) collectives_->abandon();
     plain_datagrams_.reset();
@@ -124,11 +124,11 @@ void EndpointObject::describe_to(Outline& outline) {
                       {"enabled", opened_}});
   describe(*engine_, outline);
   outline.begin_list("contexts");
-  for (size_t index = 0; index < transmitters_.size(); ++index) {
-    describe(transmitters_[index].state.reporter, "transmit", index, outline);
+  for (size_t index = 0; index < tx_contexts_.size(); ++index) {
+    describe(tx_contexts_[index].state.sinks, "transmit", index, outline);
   }
-  for (size_t index = 0; const Inbox* inbox = engine_->inbox(index); ++index) {
-    describe(inbox->reporter, "receive", index, outline);
+  for (size_t index = 0; const RxContext* inbox = engine_->inbox(index); ++index) {
+    describe(inbox->sinks, "receive", index, outline);
   }
   outline.end();
   outline.end();
@@ -146,13 +146,13 @@ const struct fid* EndpointObject::take_address_of_handle() {
 
 int EndpointObject::bind(struct fid* other, uint64_t flags) {
   if (!scalable() &&
-      bindings_.bind(*this, other, flags, &transmitters_[0].state.reporter, &engine_->inbox(0)->reporter))
+      bindings_.bind(*this, other, flags, &tx_contexts_[0].state.sinks, &engine_->inbox(0)->sinks))
     return 0;
-  if (auto* shared = dynamic_cast<SharedReceiveContext*>(Portal::try_from(other))) {
+  if (auto* shared = dynamic_cast<SharedReceiveContext*>(EndpointHandle::try_from(other))) {
     bind_shared_receive(*shared);
     return 0;
   }
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   const auto keep = [&](auto& use, auto& object, const char* kind) {
     if (use) fail(FI_EINVAL, "the endpoint already has {}", kind);
     use = Use(object);
@@ -178,10 +178,10 @@ int EndpointObject::bind(struct fid* other, uint64_t flags) {
 void EndpointObject::bind_shared_receive(SharedReceiveContext& shared) {
   if (&shared.domain() != &domain()) fail(FI_EDOMAIN, "the shared receive context belongs to another domain");
   join(shared);
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (shared_receive_) fail(FI_EINVAL, "the endpoint already has a shared receive context");
   if (opened_) fail(FI_EOPBADSTATE, "a shared receive context must be bound before the endpoint is enabled");
-  shared_receive_ = Use<Portal>(shared);
+  shared_receive_ = Use<EndpointHandle>(shared);
   for (size_t index = 0; index < receive_queues_.size(); ++index)
     shared.queue().attach(*engine_->inbox(index));
   if (connected()) publish(nullptr, own_receive_queue());
@@ -192,15 +192,15 @@ void EndpointObject::open(Worker& worker) {
   if (connected() && event_queue() == nullptr) fail(FI_ENOEQ, "a connected endpoint needs an event queue");
   if (!connected() && !address_vector_) fail(FI_ENOAV, "a connectionless endpoint needs an address vector");
   for (size_t index = 0; index < receive_queues_.size(); ++index) {
-    Inbox& inbox = *engine_->inbox(index);
+    RxContext& inbox = *engine_->inbox(index);
     // Completions go to the shared context's sinks where the endpoint has none of its own.
-    const Reporter& shared = inbox.queue->reporter;
-    if (inbox.reporter.queue == nullptr && shared.queue != nullptr) {
-      inbox.reporter.queue = shared.queue;
-      inbox.reporter.selective = shared.selective;
+    const CompletionSinks& shared = inbox.queue->sinks;
+    if (inbox.sinks.queue == nullptr && shared.queue != nullptr) {
+      inbox.sinks.queue = shared.queue;
+      inbox.sinks.selective = shared.selective;
     }
-    if (inbox.reporter.counters[kMessages] == nullptr)
-      inbox.reporter.counters[kMessages] = shared.counters[kMessages];
+    if (inbox.sinks.counters[kMessages] == nullptr)
+      inbox.sinks.counters[kMessages] = shared.counters[kMessages];
     if (connected() || (caps_ & FI_SOURCE) == 0) continue;
     inbox.sources = &address_vector_->book();
     inbox.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
@@ -208,9 +208,9 @@ void EndpointObject::open(Worker& worker) {
   if (naming_.plain()) {
     plain_datagrams_.emplace(*engine_, address_vector_->book(), naming_.socket(worker));
   } else if (!connected()) {
-    engine_->open(&naming_.gateway(worker), naming_.name(worker));
+    engine_->open(&naming_.selector(worker), naming_.name(worker));
   }
-  if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) standing_debt_.emplace(worker);
+  if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) auto_progress_.emplace(worker);
   if (!connected() && !naming_.plain()) collectives_.emplace(worker, *engine_);
   opened_ = true;
 }
@@ -224,13 +224,12 @@ PlainDatagrams& EndpointObject::plain_datagrams() {
 // Only an endpoint with no sink at all is refused: a program may use just one side, or counters alone,
 // and OpenSHMEM binds some of its sinks later.
 void EndpointObject::require_queues() const {
-  const auto has_sink = [](const Reporter& side) {
+  const auto has_sink = [](const CompletionSinks& side) {
     return side.queue != nullptr || std::any_of(side.counters.begin(), side.counters.end(),
                                                 [](auto* counter) { return counter != nullptr; });
   };
-  const Inbox& inbox = *endpoint->inbox(0);
-  if (!has_sink(transmitters_[0].state.reporter) && !has_sink(inbox.reporter) &&
-      !has_sink(inbox.queue->reporter)) {
+  const RxContext& inbox = *endpoint->inbox(0);
+  if (!has_sink(tx_contexts_[0].state.sinks) && !has_sink(inbox.sinks) && !has_sink(inbox.queue->sinks)) {
     fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
   }
 }
@@ -239,13 +238,13 @@ void EndpointObject::enable(Worker& worker) {
   if (scalable()) return open(worker);
   if (connected() || address_vector_) require_queues();
   open(worker);
-  publish(&transmitters_[0].state, own_receive_queue());
+  publish(&tx_contexts_[0].state, own_receive_queue());
 }
 
 int EndpointObject::open_transmit_context(int index, fi_tx_attr* attr, fid_ep** result, void* context) {
   if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
-  auto& [transmitter, taken] = context_at(transmitters_, index);
-  return open_object<ScalableContext>(result, *this, &transmitter, nullptr,
+  auto& [tx, taken] = context_at(tx_contexts_, index);
+  return open_object<ScalableContext>(result, *this, &tx, nullptr,
                                       attr != nullptr ? attr->op_flags : transmit_flags, taken, context);
 }
 

@@ -15,7 +15,7 @@
 namespace weft {
 
 // An ordinary or a scalable endpoint: the engine's endpoint, its address, and the state of its contexts.
-class EndpointObject final : public Portal, private ConnectionObserver {
+class EndpointObject final : public EndpointHandle, private ConnectionObserver {
  public:
   EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, void* context);
   ~EndpointObject() override;
@@ -62,9 +62,9 @@ class EndpointObject final : public Portal, private ConnectionObserver {
     bool taken = false;
   };
 
-  // Under FI_PROGRESS_AUTO: a debt that is never paid, so that the keeper serves everything.
-  struct StandingDebt final : Task {
-    explicit StandingDebt(Poller& poller) : Task(poller) { set_owing(true); }
+  // Under FI_PROGRESS_AUTO: a debt that is never paid, so that the progress thread serves everything.
+  struct AutoProgress final : Task {
+    explicit AutoProgress(Poller& poller) : Task(poller) { set_needs_progress(true); }
     void on_failure(const Failure& /*failure*/) noexcept override {}
   };
 
@@ -78,7 +78,7 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   void describe_to(Outline& outline);
 
   void enable(Worker& worker) override;
-  ReceiveQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
+  MatchQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
   void on_process_exit() noexcept override;
 
   void on_connected(Bytes user_data) override;
@@ -88,16 +88,16 @@ class EndpointObject final : public Portal, private ConnectionObserver {
   InfoPtr info_;
   Use<AddressVector> address_vector_;
   Use<EventQueue> event_queue_;
-  Use<Portal> shared_receive_;
+  Use<EndpointHandle> shared_receive_;
   Use<SharedTransmitContext> shared_transmit_;
   Bindings bindings_;
   Naming naming_;
-  std::deque<Context<Transmitter>> transmitters_;
-  std::deque<Context<ReceiveQueue>> receive_queues_;
+  std::deque<Context<TxContext>> tx_contexts_;
+  std::deque<Context<MatchQueue>> receive_queues_;
   std::optional<collective::Runner> collectives_;
   std::optional<Endpoint> engine_;
   std::optional<PlainDatagrams> plain_datagrams_;
-  std::optional<StandingDebt> standing_debt_;
+  std::optional<AutoProgress> auto_progress_;
   // Until fi_accept.
   std::optional<Caller> caller_;
   // For the one event that says that the connection failed or is over.

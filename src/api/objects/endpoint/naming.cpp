@@ -84,26 +84,26 @@ udp::DatagramSocket& Naming::socket(Poller& poller) {
   return *(socket_ = std::move(socket));
 }
 
-Gateway& Naming::gateway(Poller& poller) {
-  if (gateway_) return *gateway_;
-  Gateway::Options options = options_;
+TransportSelector& Naming::selector(Poller& poller) {
+  if (selector_) return *selector_;
+  TransportSelector::Options options = options_;
   options.address = address_to_bind();
-  auto gateway = std::make_unique<Gateway>(poller, std::move(options));
-  const Address name = name_for(gateway->address());
-  if (!options_.connected) gateway->listen();
+  auto selector = std::make_unique<TransportSelector>(poller, std::move(options));
+  const Address name = name_for(selector->address());
+  if (!options_.connected) selector->listen();
   name_ = name;
-  return *(gateway_ = std::move(gateway));
+  return *(selector_ = std::move(selector));
 }
 
 const Address& Naming::name(Poller& poller) {
   if (name_.empty() && plain_) socket(poller);
-  if (name_.empty()) gateway(poller);
+  if (name_.empty()) selector(poller);
   return name_;
 }
 
 Address Naming::release() noexcept {
-  const Address address = gateway_ ? gateway_->address() : socket_ ? socket_->address() : options_.address;
-  gateway_.reset();
+  const Address address = selector_ ? selector_->address() : socket_ ? socket_->address() : options_.address;
+  selector_.reset();
   socket_.reset();
   name_ = {};
   return address;
@@ -132,7 +132,7 @@ void Naming::forbid_shared_memory() {
   if (is_local_only(options_.carriers))
     fail(FI_EOPNOTSUPP, "the {} provider has nothing but shared memory", provider_.name);
   options_.carriers.shm = false;
-  if (gateway_) gateway_->give_up_shared_memory();
+  if (selector_) selector_->give_up_shared_memory();
 }
 
 }  // namespace weft

@@ -29,10 +29,10 @@ class Naming {
   // `domain_info` supplies the authorisation key if `info` has none.
   Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info);
 
-  // An endpoint has a socket if it is for plain datagrams, and otherwise a gateway. Both bind on first use.
+  // An endpoint has a socket if it is for plain datagrams, and otherwise a selector. Both bind on first use.
   [[nodiscard]] bool plain() const { return plain_; }
   udp::DatagramSocket& socket(Poller& poller);
-  Gateway& gateway(Poller& poller);
+  TransportSelector& selector(Poller& poller);
   // What peers are to call it: as bound, but never the wildcard.
   const Address& name(Poller& poller);
   // Empty before the first name().
@@ -60,9 +60,9 @@ class Naming {
   const Provider& provider_;
   uint32_t format_;
   std::string domain_name_;
-  Gateway::Options options_;
+  TransportSelector::Options options_;
   bool plain_;
-  std::unique_ptr<Gateway> gateway_;
+  std::unique_ptr<TransportSelector> selector_;
   std::unique_ptr<udp::DatagramSocket> socket_;
   Address name_;
 };

@@ -21,7 +21,7 @@ Bytes connection_data(const void* data, size_t size) {
 
 PassiveEndpoint::PassiveEndpoint(Fabric& fabric, InfoPtr info, void* context)
     : Object(FI_CLASS_PEP, context, fabric.log()),
-      Member(nullptr),
+      WorkerMember(nullptr),
       fabric_(fabric),
       info_(for_connections(fabric.provider(), std::move(info))),
       naming_(fabric.provider(), *info_, *info_) {
@@ -50,24 +50,24 @@ PassiveEndpoint::PassiveEndpoint(Fabric& fabric, InfoPtr info, void* context)
 
 PassiveEndpoint::~PassiveEndpoint() {
   {
-    const Hold hold(*this);
+    const WorkerLock lock(*this);
     naming_.release();
-    reception_.reset();
+    listener_.reset();
   }
   if (!event_queue_) return;
   for (InfoPtr unread = event_queue_->forget(&fid); unread;) fi_close(pop_front(unread)->handle);
 }
 
 Address PassiveEndpoint::release_address() {
-  const Hold hold(*this);
-  if (reception_) fail(FI_EOPBADSTATE, "a passive endpoint that listens cannot give its address away");
+  const WorkerLock lock(*this);
+  if (listener_) fail(FI_EOPBADSTATE, "a passive endpoint that listens cannot give its address away");
   return naming_.release();
 }
 
 int PassiveEndpoint::bind(struct fid* other, uint64_t /*flags*/) {
   EventQueue* queue = EventQueue::try_from(other);
   if (queue == nullptr) fail(FI_EINVAL, "only an event queue can be bound to a passive endpoint");
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (event_queue_) fail(FI_EINVAL, "the passive endpoint already has an event queue");
   event_queue_ = Use(*queue);
   return 0;
@@ -75,35 +75,35 @@ int PassiveEndpoint::bind(struct fid* other, uint64_t /*flags*/) {
 
 int PassiveEndpoint::control(int command, void* argument) {
   if (command != FI_BACKLOG) return Object::control(command, argument);
-  // Requests are queued without limit, which covers any backlog.
+  // TxQueue are queued without limit, which covers any backlog.
   if (required(static_cast<int*>(argument), "the backlog") < 0)
     fail(FI_EINVAL, "a backlog cannot be negative");
   return 0;
 }
 
 int PassiveEndpoint::set_name(void* address, size_t size) {
-  const Hold hold(*this);
-  if (reception_) fail(FI_EOPBADSTATE, "a passive endpoint that listens cannot change its address");
-  naming_.set(hold.worker(), address, size);
+  const WorkerLock lock(*this);
+  if (listener_) fail(FI_EOPBADSTATE, "a passive endpoint that listens cannot change its address");
+  naming_.set(lock.worker(), address, size);
   return 0;
 }
 
 int PassiveEndpoint::get_name(void* address, size_t* size) {
-  const Hold hold(*this);
-  return naming_.get(hold.worker(), address, size);
+  const WorkerLock lock(*this);
+  return naming_.get(lock.worker(), address, size);
 }
 
 int PassiveEndpoint::listen() {
-  const Hold hold(*this);
+  const WorkerLock lock(*this);
   if (!event_queue_) fail(FI_ENOEQ, "a passive endpoint needs an event queue before it listens");
-  if (reception_) return 0;
-  Gateway& gateway = naming_.gateway(hold.worker());
+  if (listener_) return 0;
+  TransportSelector& selector = naming_.selector(lock.worker());
   try {
-    gateway.listen();
-    gateway.accept_with(reception_.emplace(log(), [this](Caller caller) { announce(std::move(caller)); }));
+    selector.listen();
+    selector.accept_with(listener_.emplace(log(), [this](Caller caller) { announce(std::move(caller)); }));
   } catch (const std::exception&) {
     naming_.ask_for(naming_.release());
-    reception_.reset();
+    listener_.reset();
     throw;
   }
   return 0;
@@ -126,8 +126,8 @@ void PassiveEndpoint::announce(Caller caller) {
 
 int PassiveEndpoint::reject(struct fid* handle, const void* user_data, size_t size) {
   Caller caller = fabric_->connection_requests().take(handle).caller;
-  const Hold hold(*this);
-  weft::reject(std::move(caller), hold.worker(), connection_data(user_data, size));
+  const WorkerLock lock(*this);
+  weft::reject(std::move(caller), lock.worker(), connection_data(user_data, size));
   return 0;
 }
 

@@ -8,8 +8,8 @@
 
 namespace weft {
 
-// Listens for connections. No call of the program drives it; the keeper does.
-class PassiveEndpoint final : public Object<PassiveEndpoint, fid_pep>, public Member {
+// Listens for connections. No call of the program drives it; the progress thread does.
+class PassiveEndpoint final : public Object<PassiveEndpoint, fid_pep>, public WorkerMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_EP_CTRL;
 
@@ -36,7 +36,7 @@ class PassiveEndpoint final : public Object<PassiveEndpoint, fid_pep>, public Me
   Use<EventQueue> event_queue_;
   Naming naming_;
   // Set while it listens.
-  std::optional<Reception> reception_;
+  std::optional<ConnectionListener> listener_;
 };
 
 // The user data of fi_connect, fi_accept and fi_reject, cut to the limit as the manual allows.

@@ -96,7 +96,7 @@ int RegionObject::bind(struct fid* other, uint64_t flags) {
     bind_counter(*counter, flags);
     return 0;
   }
-  Portal* portal = Portal::try_from(other);
+  EndpointHandle* portal = EndpointHandle::try_from(other);
   if (portal == nullptr || portal->endpoint == nullptr || &portal->domain() != domain_.get()) {
     fail(FI_EINVAL, "only a counter or an endpoint of its domain can be bound to a region");
   }
@@ -113,7 +113,7 @@ void RegionObject::bind_counter(CounterObject& counter, uint64_t flags) {
     fail(FI_EBADFLAGS, "a region's counter counts FI_REMOTE_WRITE, FI_REMOTE_READ or both");
   }
   domain_->unify(counter);
-  const Hold hold(counter);
+  const WorkerLock lock(counter);
   for (const auto& [flag, counted] : {std::pair{FI_REMOTE_READ, kReads}, {FI_REMOTE_WRITE, kWrites}}) {
     if ((flags & flag) == 0) continue;
     counters_[counted] = Use(counter);

@@ -30,7 +30,7 @@ class RegionObject final : public Object<RegionObject, fid_mr> {
 
   Use<Domain> domain_;
   std::shared_ptr<Region> region_;
-  Use<Portal> endpoint_;
+  Use<EndpointHandle> endpoint_;
   std::array<Use<CounterObject>, 3> counters_;
 };
 
