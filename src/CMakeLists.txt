@@ -39,7 +39,7 @@ set_source_files_properties(engine/atomic/kernels.cpp PROPERTIES COMPILE_OPTIONS
 # It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
 set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The plug-in has a copy of its own, and must not get this one with its neighbours.
-set_source_files_properties(api/plugins/entry_point.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(api/exports/entry_point.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Its `Kind` is a frame's, where its neighbours' is an operation's.
 set_source_files_properties(engine/session/session_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "api/boundary.h"
-#include "api/discovery/catalogue.h"
+#include "api/catalogue/catalogue.h"
 #include "api/exports/export.h"
 #include "api/text/names.h"
 

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 
 #include "api/objects/av/address_set.h"
-#include "api/objects/completion/event_queue.h"
 #include "api/objects/endpoint/endpoint_object.h"
 #include "api/objects/endpoint/naming.h"
+#include "api/objects/events/event_queue.h"
 
 namespace weft {
 namespace {

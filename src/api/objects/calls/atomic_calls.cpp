@@ -1,5 +1,5 @@
 // fi_atomic.
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 
 namespace weft {
 namespace {

@@ -1,5 +1,5 @@
 // fi_msg and fi_tagged. A plain message is a tagged one in a space of its own, with tag 0.
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 
 namespace weft {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/objects/completion/error_data.h"
-#include "api/objects/completion/waitable.h"
 #include "api/objects/domain/domain.h"
+#include "api/objects/events/error_data.h"
+#include "api/objects/events/waitable.h"
 #include "engine/completion/completion_queue.h"
 #include "engine/completion/completion_shaker.h"
 #include "runtime/blocking_wait.h"

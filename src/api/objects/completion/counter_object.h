@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "api/objects/completion/waitable.h"
 #include "api/objects/domain/domain.h"
+#include "api/objects/events/waitable.h"
 #include "engine/completion/counter.h"
 #include "runtime/blocking_wait.h"
 

@@ -1,13 +1,13 @@
 #include "api/objects/domain/domain.h"
 
 #include "api/objects/av/address_vector.h"
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/completion/completion_queue_object.h"
 #include "api/objects/completion/counter_object.h"
-#include "api/objects/completion/event_queue.h"
-#include "api/objects/completion/wait_sets.h"
-#include "api/objects/endpoint/contexts.h"
 #include "api/objects/endpoint/endpoint_object.h"
+#include "api/objects/endpoint/shared_contexts.h"
+#include "api/objects/events/event_queue.h"
+#include "api/objects/events/wait_set.h"
 #include "api/objects/memory/region_object.h"
 
 namespace weft {

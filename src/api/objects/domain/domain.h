@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "api/info.h"
-#include "api/objects/domain/deferred_work.h"
-#include "api/objects/domain/fabric.h"
+#include "api/objects/calls/deferred_work.h"
+#include "api/objects/fabric/fabric.h"
 #include "engine/rma/region.h"
 #include "runtime/worker.h"
 

@@ -2,9 +2,9 @@
 
 #include <rdma/fi_cm.h>
 
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/endpoint_object.h"
-#include "api/objects/endpoint/options.h"
+#include "api/objects/endpoint/option_values.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #include "api/objects/endpoint/endpoint_object.h"
 
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/passive_endpoint.h"
 #include "api/text/names.h"
 #include "base/os/random.h"

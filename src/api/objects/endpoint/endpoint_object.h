@@ -5,9 +5,9 @@
 #include <deque>
 
 #include "api/objects/av/address_vector.h"
-#include "api/objects/completion/event_queue.h"
-#include "api/objects/endpoint/contexts.h"
 #include "api/objects/endpoint/naming.h"
+#include "api/objects/endpoint/shared_contexts.h"
+#include "api/objects/events/event_queue.h"
 #include "engine/collective/runner.h"
 #include "runtime/inspection.h"
 #include "runtime/plain_datagrams.h"

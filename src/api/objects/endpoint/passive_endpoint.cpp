@@ -1,6 +1,6 @@
 #include "api/objects/endpoint/passive_endpoint.h"
 
-#include "api/objects/endpoint/options.h"
+#include "api/objects/endpoint/option_values.h"
 
 namespace weft {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <rdma/fi_cm.h>
 
-#include "api/objects/completion/event_queue.h"
 #include "api/objects/endpoint/naming.h"
+#include "api/objects/events/event_queue.h"
 #include "runtime/worker.h"
 
 namespace weft {

@@ -1,7 +1,7 @@
 #include "api/objects/memory/region_object.h"
 
-#include "api/objects/completion/event_queue.h"
 #include "api/objects/endpoint/endpoint_object.h"
+#include "api/objects/events/event_queue.h"
 #include "base/os/random.h"
 
 namespace weft {

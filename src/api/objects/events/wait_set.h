@@ -4,8 +4,8 @@
 #include <mutex>
 #include <vector>
 
-#include "api/objects/completion/waitable.h"
 #include "api/objects/domain/domain.h"
+#include "api/objects/events/waitable.h"
 #include "base/os/epoll.h"
 
 namespace weft {

@@ -1,4 +1,4 @@
-#include "api/objects/completion/wait_sets.h"
+#include "api/objects/events/wait_set.h"
 
 #include <algorithm>
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "api/info.h"
-#include "api/objects/completion/error_data.h"
-#include "api/objects/completion/waitable.h"
-#include "api/objects/domain/fabric.h"
+#include "api/objects/events/error_data.h"
+#include "api/objects/events/waitable.h"
+#include "api/objects/fabric/fabric.h"
 #include "base/os/doorbell.h"
 
 namespace weft {

@@ -1,9 +1,9 @@
-#include "api/objects/completion/waitable.h"
+#include "api/objects/events/waitable.h"
 
 #include "api/objects/completion/completion_queue_object.h"
 #include "api/objects/completion/counter_object.h"
-#include "api/objects/completion/event_queue.h"
-#include "api/objects/completion/wait_sets.h"
+#include "api/objects/events/event_queue.h"
+#include "api/objects/events/wait_set.h"
 
 namespace weft {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "api/discovery/catalogue.h"
+#include "api/catalogue/catalogue.h"
 
 namespace weft {
 

@@ -7,7 +7,7 @@
 #include "api/boundary.h"
 #include "api/discovery/builtin.h"
 #include "api/exports/export.h"
-#include "api/objects/domain/open_fabric.h"
+#include "api/objects/open/open_fabric.h"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "api/objects/completion/event_queue.h"
+#include "api/objects/events/event_queue.h"
 
 #include "engine/wire/limits.h"
 #include "runtime/blocking_wait.h"

@@ -1,4 +1,4 @@
-#include "api/discovery/unknown_names.h"
+#include "api/catalogue/unknown_names.h"
 
 #include <fmt/core.h>
 

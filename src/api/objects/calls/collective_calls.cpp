@@ -1,5 +1,5 @@
 // fi_collective.
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/endpoint_object.h"
 
 namespace weft {

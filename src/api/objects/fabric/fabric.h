@@ -2,7 +2,7 @@
 
 #include <rdma/fi_domain.h>
 
-#include "api/objects/endpoint/connection_request.h"
+#include "api/objects/fabric/connection_request.h"
 #include "api/objects/object.h"
 #include "api/open_instances.h"
 #include "api/provider_table.h"

@@ -1,10 +1,10 @@
-#include "api/objects/domain/fabric.h"
+#include "api/objects/fabric/fabric.h"
 
-#include "api/objects/completion/event_queue.h"
-#include "api/objects/completion/wait_sets.h"
 #include "api/objects/domain/domain.h"
-#include "api/objects/domain/open_fabric.h"
 #include "api/objects/endpoint/passive_endpoint.h"
+#include "api/objects/events/event_queue.h"
+#include "api/objects/events/wait_set.h"
+#include "api/objects/open/open_fabric.h"
 
 namespace weft {
 

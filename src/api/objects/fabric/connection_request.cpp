@@ -1,4 +1,4 @@
-#include "api/objects/endpoint/connection_request.h"
+#include "api/objects/fabric/connection_request.h"
 
 #include "api/objects/object.h"
 

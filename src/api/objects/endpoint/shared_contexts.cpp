@@ -1,6 +1,6 @@
-#include "api/objects/endpoint/contexts.h"
+#include "api/objects/endpoint/shared_contexts.h"
 
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/endpoint_object.h"
 
 namespace weft {

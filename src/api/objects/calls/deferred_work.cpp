@@ -1,6 +1,6 @@
-#include "api/objects/domain/deferred_work.h"
+#include "api/objects/calls/deferred_work.h"
 
-#include "api/objects/calls/transfer_calls.h"
+#include "api/objects/calls/posting.h"
 #include "api/objects/completion/counter_object.h"
 
 namespace weft {

@@ -1,11 +1,11 @@
-#include "api/discovery/catalogue.h"
+#include "api/catalogue/catalogue.h"
 
 #include <algorithm>
 #include <atomic>
 
+#include "api/catalogue/unknown_names.h"
 #include "api/discovery/builtin.h"
-#include "api/discovery/unknown_names.h"
-#include "api/objects/domain/open_fabric.h"
+#include "api/objects/open/open_fabric.h"
 #include "api/plugins/plugin.h"
 #include "base/failure.h"
 #include "base/text.h"
