@@ -48,11 +48,11 @@ const AddressSet& AddressSet::within(const AddressVector* vector, const fid_av_s
 }
 
 void AddressSet::add_range(fi_addr_t first, fi_addr_t last, uint64_t stride) {
-  const AddressTable& book = vector_->book();
-  const size_t extent = book.extent();
+  const AddressTable& table = vector_->table();
+  const size_t extent = table.extent();
   for (fi_addr_t index = first; index <= last && index < extent;
        index += std::min<uint64_t>(stride, extent)) {
-    if (book.holds(index)) add({&index, 1});
+    if (table.holds(index)) add({&index, 1});
   }
 }
 
@@ -93,7 +93,7 @@ int AddressSet::subtract(const fid_av_set* other) {
 }
 
 int AddressSet::insert(fi_addr_t member) {
-  std::ignore = vector_->book().at(member);
+  std::ignore = vector_->table().at(member);
   if (present_.contains(member)) fail(FI_EINVAL, "the set already holds address {:#x}", member);
   add({&member, 1});
   return 0;

@@ -38,7 +38,7 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
     : Object(FI_CLASS_AV, context, domain.log()),
       domain_(domain),
       flags_(attr.flags),
-      book_(context_bits_of(attr), (attr.flags & FI_AV_USER_ID) != 0) {
+      table_(context_bits_of(attr), (attr.flags & FI_AV_USER_ID) != 0) {
   if ((attr.flags & ~(FI_EVENT | FI_READ | FI_SYMMETRIC | FI_AV_USER_ID)) != 0) {
     fail(FI_EINVAL, "an address vector does not take the flags {:#x}", attr.flags);
   }
@@ -48,8 +48,8 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
     fail(FI_EINVAL, "only a named address vector can be read-only");
   if (attr.name != nullptr) share(attr);
   if (attr.type == FI_AV_UNSPEC) attr.type = FI_AV_TABLE;
-  static constinit fi_ops_av table{
-      .size = sizeof table,
+  static constinit fi_ops_av calls{
+      .size = sizeof calls,
       .insert = Entry<&AddressVector::insert>::call,
       .insertsvc = Entry<&AddressVector::insert_service>::call,
       .insertsym = Entry<&AddressVector::insert_symmetric>::call,
@@ -61,7 +61,7 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
       .insert_auth_key = kUnsupported,
       .lookup_auth_key = kUnsupported,
       .set_user_id = Entry<&AddressVector::set_user_id>::call};
-  ops = &table;
+  ops = &calls;
 }
 
 AddressVector::~AddressVector() {
@@ -76,7 +76,7 @@ void AddressVector::share(fi_av_attr& attr) {
       attr.name, (attr.flags & FI_READ) != 0 ? Access::kReadExisting : Access::kWriteOrCreate);
   // An index means the same in every process, so a base that the program chose needs no attention.
   if (attr.map_addr == nullptr) attr.map_addr = journal->handles();
-  book_.share(std::move(journal));
+  table_.share(std::move(journal));
 }
 
 void AddressVector::require_writable() const {
@@ -116,7 +116,7 @@ int AddressVector::insert_each(size_t count, const std::function<Address(size_t)
     fi_addr_t index = FI_ADDR_NOTAVAIL;
     int error = 0;
     try {
-      index = book_.insert(address_at(i), with_ids ? std::optional(indices[i]) : std::nullopt);
+      index = table_.insert(address_at(i), with_ids ? std::optional(indices[i]) : std::nullopt);
       ++inserted;
     } catch (const std::exception&) {
       const Failure failure = Failure::current();
@@ -189,9 +189,9 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
   if (flags != 0) fail(FI_EBADFLAGS, "a removal takes no flags");
   if (count != 0) required(indices, "the array of addresses");
   const std::span all(indices, count);
-  for (const fi_addr_t index : all) std::ignore = book_.at(without_context(index));
+  for (const fi_addr_t index : all) std::ignore = table_.at(without_context(index));
   for (const fi_addr_t index : all) {
-    if (book_.holds(without_context(index))) book_.remove(without_context(index));
+    if (table_.holds(without_context(index))) table_.remove(without_context(index));
   }
   domain_->for_each_endpoint([&](EndpointObject& endpoint) {
     if (endpoint.address_vector() != this) return;
@@ -202,14 +202,14 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
 
 int AddressVector::look_up(fi_addr_t index, void* address, size_t* size) {
   size_t& room = required(size, "the address length");
-  room = book_.at(without_context(index))
+  room = table_.at(without_context(index))
              .encode(domain_->address_format(), address, address == nullptr ? 0 : room);
   return 0;
 }
 
 int AddressVector::set_user_id(fi_addr_t index, fi_addr_t user_id, uint64_t flags) {
   if (flags != 0) fail(FI_EBADFLAGS, "setting a user id takes no flags");
-  book_.set_user_id(without_context(index), user_id);
+  table_.set_user_id(without_context(index), user_id);
   return 0;
 }
 

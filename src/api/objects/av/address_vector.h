@@ -15,7 +15,7 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   AddressVector(Domain& domain, fi_av_attr& attr, void* context);
   ~AddressVector();
 
-  [[nodiscard]] const AddressTable& book() const { return book_; }
+  [[nodiscard]] const AddressTable& table() const { return table_; }
   [[nodiscard]] Domain& domain() const { return *domain_; }
 
   int bind(struct fid* other, uint64_t flags);
@@ -39,12 +39,12 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   const char* describe(const void* address, char* text, size_t* size) const;
 
   [[nodiscard]] fi_addr_t without_context(fi_addr_t address) const {
-    return address & ~fi_addr_t{0} >> book_.context_bits();
+    return address & ~fi_addr_t{0} >> table_.context_bits();
   }
 
   Use<Domain> domain_;
   uint64_t flags_;
-  AddressTable book_;
+  AddressTable table_;
   Use<EventQueue> event_queue_;
 };
 

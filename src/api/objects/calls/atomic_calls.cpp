@@ -29,22 +29,21 @@ struct Target {
   void* context;
 };
 
-ssize_t update_vectors(fid_ep* handle, Form form, Elements operand, Elements compare, Elements result,
+ssize_t update_vectors(fid_ep* ep, Form form, Elements operand, Elements compare, Elements result,
                        const Target& target) {
-  return post_described(
-      handle, EndpointHandle::from(handle).transmit_flags, [&](const EndpointHandle& portal) {
-        // The remote side is as long as the local one, which the engine cuts it to.
-        const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
-        const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
-                                    target.datatype, target.op, target.context};
-        return update_of(form, message, compare, result, portal.transmit_flags);
-      });
+  return post_described(ep, EndpointHandle::from(ep).transmit_flags, [&](const EndpointHandle& handle) {
+    // The remote side is as long as the local one, which the engine cuts it to.
+    const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
+    const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
+                                target.datatype, target.op, target.context};
+    return update_of(form, message, compare, result, handle.transmit_flags);
+  });
 }
 
-ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const void* compare, void* result,
+ssize_t update_buffers(fid_ep* ep, Form form, const void* operand, const void* compare, void* result,
                        size_t count, const Target& target, bool injects = false) {
-  const uint64_t flags = injects ? kInjectFlags : EndpointHandle::from(handle).transmit_flags;
-  return post_described(handle, flags, [&](const EndpointHandle&) {
+  const uint64_t flags = injects ? kInjectFlags : EndpointHandle::from(ep).transmit_flags;
+  return post_described(ep, flags, [&](const EndpointHandle&) {
     const size_t size = bytes_in(count, checked_element_size(form, target.op, target.datatype));
     const auto array = [&](const void* elements, bool used) {
       if (used && elements == nullptr && count != 0)
@@ -66,31 +65,31 @@ ssize_t update_buffers(fid_ep* handle, Form form, const void* operand, const voi
   });
 }
 
-[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* handle, const void* operand, size_t count,
+[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* ep, const void* operand, size_t count,
                                                      const Target& target, bool injects) {
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
     const size_t size = count * arithmetic::element_size(target.datatype);
     const wire::Atomic request =
         wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
     return size <= limits::kAtomicSize &&
-           portal.try_update(target.peer, {target.context, injects ? kInjectFlags : portal.transmit_flags},
+           handle.try_update(target.peer, {target.context, injects ? kInjectFlags : handle.transmit_flags},
                              request, {target.address, size, target.key}, bytes_at(operand, size));
   };
   if (operand != nullptr && count <= limits::kAtomicSize &&
-      arithmetic::supported(Form::kPlain, target.op, target.datatype) && try_quickly(handle, attempt))
+      arithmetic::supported(Form::kPlain, target.op, target.datatype) && try_quickly(ep, attempt))
     return 0;
-  return update_buffers(handle, Form::kPlain, operand, nullptr, nullptr, count, target, injects);
+  return update_buffers(ep, Form::kPlain, operand, nullptr, nullptr, count, target, injects);
 }
 
-ssize_t update_message(fid_ep* handle, Form form, const fi_msg_atomic* message, Elements compare,
-                       Elements result, uint64_t flags) {
-  return post_described(handle, flags, [&](const EndpointHandle&) {
+ssize_t update_message(fid_ep* ep, Form form, const fi_msg_atomic* message, Elements compare, Elements result,
+                       uint64_t flags) {
+  return post_described(ep, flags, [&](const EndpointHandle&) {
     return update_of(form, required(message, "the message"), compare, result, flags);
   });
 }
 
 template <Form kForm>
-int validate(fid_ep* /*handle*/, fi_datatype datatype, fi_op op, size_t* count) {
+int validate(fid_ep* /*ep*/, fi_datatype datatype, fi_op op, size_t* count) {
   if (!arithmetic::supported(kForm, op, datatype)) return -FI_EOPNOTSUPP;
   if (count != nullptr) *count = most_atomic_elements(datatype);
   return 0;

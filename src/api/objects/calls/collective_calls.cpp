@@ -40,8 +40,8 @@ struct Request {
   Elements output;
 };
 
-collective::Group& group_at(EndpointHandle& portal, fi_addr_t address) {
-  collective::Group* group = portal.owner()->collectives().find(address);
+collective::Group& group_at(EndpointHandle& handle, fi_addr_t address) {
+  collective::Group* group = handle.owner()->collectives().find(address);
   if (group == nullptr) {
     fail(FI_EINVAL, "{:#x} is not what fi_mc_addr gives for an open group of this endpoint", address);
   }
@@ -68,16 +68,16 @@ Buffer buffer_for(const Request& request, Elements vector, size_t size, size_t e
   return buffer;
 }
 
-// Needs the portal's lock.
-Call call_of(EndpointHandle& portal, const Request& request) {
+// Needs the handle's lock.
+Call call_of(EndpointHandle& handle, const Request& request) {
   const fi_collective_op operation = request.operation;
-  Call call{&portal.tx().sinks, {request.context, request.flags & kOperationFlags}};
+  Call call{&handle.tx().sinks, {request.context, request.flags & kOperationFlags}};
   if (!supported(operation, request.op, request.datatype)) {
     fail(FI_EOPNOTSUPP, "collective {} does not have operation {} on datatype {}",
          static_cast<int>(operation), static_cast<int>(request.op), static_cast<int>(request.datatype));
   }
   collective::Shape& shape = call.shape;
-  shape = group_at(portal, request.group)
+  shape = group_at(handle, request.group)
               .shape(operation, has_root(operation) ? std::optional(request.root) : std::nullopt);
   if (operation == FI_BARRIER) return call;
 
@@ -96,94 +96,91 @@ Call call_of(EndpointHandle& portal, const Request& request) {
   return call;
 }
 
-bool start(EndpointHandle& portal, fi_addr_t group, const Call& call) {
-  return portal.owner()->collectives().post(group_at(portal, group), call, portal.tx().depth);
+bool start(EndpointHandle& handle, fi_addr_t group, const Call& call) {
+  return handle.owner()->collectives().post(group_at(handle, group), call, handle.tx().depth);
 }
 
-ssize_t post(fid_ep* handle, const Request& request) {
+ssize_t post(fid_ep* ep, const Request& request) {
   if ((request.flags & FI_TRIGGER) == 0) {
-    return post_to(handle, [&](EndpointHandle& portal) {
-      return start(portal, request.group, call_of(portal, request));
-    });
+    return post_to(
+        ep, [&](EndpointHandle& handle) { return start(handle, request.group, call_of(handle, request)); });
   }
-  return post_triggered(handle, [&](EndpointHandle& portal) {
-    const WorkerLock lock(portal);
-    Call call = call_of(portal, request);
-    return Postponed{portal, call.op_context, FI_COLLECTIVE,
-                     [&portal, group = request.group, call](const OpContext& op_context) mutable {
+  return post_triggered(ep, [&](EndpointHandle& handle) {
+    const WorkerLock lock(handle);
+    Call call = call_of(handle, request);
+    return Postponed{handle, call.op_context, FI_COLLECTIVE,
+                     [&handle, group = request.group, call](const OpContext& op_context) mutable {
                        call.op_context = op_context;
-                       start(portal, group, call);
+                       start(handle, group, call);
                      }};
   });
 }
 
 // For the calls that take plain buffers, which also have the endpoint's default flags.
-ssize_t post_buffers(fid_ep* handle, const void* input, void* output, size_t count, Request request) {
+ssize_t post_buffers(fid_ep* ep, const void* input, void* output, size_t count, Request request) {
   const fi_ioc input_piece{const_cast<void*>(input)};
   const fi_ioc output_piece{output};
-  request.flags |= EndpointHandle::from(handle).transmit_flags;
+  request.flags |= EndpointHandle::from(ep).transmit_flags;
   request.count = count;
   request.input = {&input_piece, 1};
   request.output = {&output_piece, 1};
-  return post(handle, request);
+  return post(ep, request);
 }
 
-ssize_t barrier_with_flags(fid_ep* handle, fi_addr_t group, uint64_t flags, void* context) {
-  return post_buffers(handle, nullptr, nullptr, 0, {FI_BARRIER, group, context, flags});
+ssize_t barrier_with_flags(fid_ep* ep, fi_addr_t group, uint64_t flags, void* context) {
+  return post_buffers(ep, nullptr, nullptr, 0, {FI_BARRIER, group, context, flags});
 }
 
-ssize_t barrier(fid_ep* handle, fi_addr_t group, void* context) {
-  return barrier_with_flags(handle, group, 0, context);
+ssize_t barrier(fid_ep* ep, fi_addr_t group, void* context) {
+  return barrier_with_flags(ep, group, 0, context);
 }
 
-ssize_t broadcast(fid_ep* handle, void* data, size_t count, void* /*desc*/, fi_addr_t group, fi_addr_t root,
+ssize_t broadcast(fid_ep* ep, void* data, size_t count, void* /*desc*/, fi_addr_t group, fi_addr_t root,
                   fi_datatype datatype, uint64_t flags, void* context) {
-  return post_buffers(handle, data, data, count,
-                      {FI_BROADCAST, group, context, flags, datatype, FI_NOOP, root});
+  return post_buffers(ep, data, data, count, {FI_BROADCAST, group, context, flags, datatype, FI_NOOP, root});
 }
 
-ssize_t reduce(fid_ep* handle, const void* input, size_t count, void* /*desc*/, void* output,
+ssize_t reduce(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
                void* /*output_desc*/, fi_addr_t group, fi_addr_t root, fi_datatype datatype, fi_op op,
                uint64_t flags, void* context) {
-  return post_buffers(handle, input, output, count, {FI_REDUCE, group, context, flags, datatype, op, root});
+  return post_buffers(ep, input, output, count, {FI_REDUCE, group, context, flags, datatype, op, root});
 }
 
 template <fi_collective_op kOperation>
-ssize_t reduce_for_all(fid_ep* handle, const void* input, size_t count, void* /*desc*/, void* output,
+ssize_t reduce_for_all(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
                        void* /*output_desc*/, fi_addr_t group, fi_datatype datatype, fi_op op, uint64_t flags,
                        void* context) {
-  return post_buffers(handle, input, output, count, {kOperation, group, context, flags, datatype, op});
+  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype, op});
 }
 
 template <fi_collective_op kOperation>
-ssize_t move_with_root(fid_ep* handle, const void* input, size_t count, void* /*desc*/, void* output,
+ssize_t move_with_root(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
                        void* /*output_desc*/, fi_addr_t group, fi_addr_t root, fi_datatype datatype,
                        uint64_t flags, void* context) {
-  return post_buffers(handle, input, output, count,
-                      {kOperation, group, context, flags, datatype, FI_NOOP, root});
+  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype, FI_NOOP, root});
 }
 
 template <fi_collective_op kOperation>
-ssize_t move_among_all(fid_ep* handle, const void* input, size_t count, void* /*desc*/, void* output,
+ssize_t move_among_all(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
                        void* /*output_desc*/, fi_addr_t group, fi_datatype datatype, uint64_t flags,
                        void* context) {
-  return post_buffers(handle, input, output, count, {kOperation, group, context, flags, datatype});
+  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype});
 }
 
-ssize_t post_message(fid_ep* handle, const fi_msg_collective* message, fi_ioc* results, void** /*descs*/,
+ssize_t post_message(fid_ep* ep, const fi_msg_collective* message, fi_ioc* results, void** /*descs*/,
                      size_t result_count, uint64_t flags) {
   if (message == nullptr)
-    return EndpointHandle::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
-  return post(handle, {message->coll,
-                       message->coll_addr,
-                       message->context,
-                       flags,
-                       message->datatype,
-                       message->op,
-                       message->root_addr,
-                       std::nullopt,
-                       {message->msg_iov, message->iov_count},
-                       {results, result_count}});
+    return EndpointHandle::from(ep).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
+  return post(ep, {message->coll,
+                   message->coll_addr,
+                   message->context,
+                   flags,
+                   message->datatype,
+                   message->op,
+                   message->root_addr,
+                   std::nullopt,
+                   {message->msg_iov, message->iov_count},
+                   {results, result_count}});
 }
 
 }  // namespace

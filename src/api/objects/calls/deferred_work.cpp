@@ -6,7 +6,7 @@
 namespace weft {
 namespace {
 
-EndpointHandle& portal_of(fid_ep* endpoint) {
+EndpointHandle& handle_of(fid_ep* endpoint) {
   return required(EndpointHandle::try_from(endpoint == nullptr ? nullptr : &endpoint->fid),
                   "the work's endpoint");
 }
@@ -18,29 +18,29 @@ Postponed postpone(const fi_deferred_work& work) {
   const auto& op = work.op;
   switch (work.op_type) {
     case FI_OP_RECV:
-      return postpone_receive(portal_of(op.msg->ep), Space::kPlain, as_tagged(op.msg->msg), op.msg->flags);
+      return postpone_receive(handle_of(op.msg->ep), Space::kPlain, as_tagged(op.msg->msg), op.msg->flags);
     case FI_OP_SEND:
-      return postpone_send(portal_of(op.msg->ep), Space::kPlain, as_tagged(op.msg->msg), op.msg->flags);
+      return postpone_send(handle_of(op.msg->ep), Space::kPlain, as_tagged(op.msg->msg), op.msg->flags);
     case FI_OP_TRECV:
-      return postpone_receive(portal_of(op.tagged->ep), Space::kTagged, op.tagged->msg, op.tagged->flags);
+      return postpone_receive(handle_of(op.tagged->ep), Space::kTagged, op.tagged->msg, op.tagged->flags);
     case FI_OP_TSEND:
-      return postpone_send(portal_of(op.tagged->ep), Space::kTagged, op.tagged->msg, op.tagged->flags);
+      return postpone_send(handle_of(op.tagged->ep), Space::kTagged, op.tagged->msg, op.tagged->flags);
     case FI_OP_READ:
-      return postpone(portal_of(op.rma->ep), access_of(Direction::kRead, op.rma->msg, op.rma->flags));
+      return postpone(handle_of(op.rma->ep), access_of(Direction::kRead, op.rma->msg, op.rma->flags));
     case FI_OP_WRITE:
-      return postpone(portal_of(op.rma->ep), access_of(Direction::kWrite, op.rma->msg, op.rma->flags));
+      return postpone(handle_of(op.rma->ep), access_of(Direction::kWrite, op.rma->msg, op.rma->flags));
     case FI_OP_ATOMIC:
-      return postpone(portal_of(op.atomic->ep),
+      return postpone(handle_of(op.atomic->ep),
                       update_of(Form::kPlain, op.atomic->msg, {}, {}, op.atomic->flags));
     case FI_OP_FETCH_ATOMIC: {
       const fi_op_fetch_atomic& fetch = *op.fetch_atomic;
       return postpone(
-          portal_of(fetch.ep),
+          handle_of(fetch.ep),
           update_of(Form::kFetch, fetch.msg, {}, {fetch.fetch.msg_iov, fetch.fetch.iov_count}, fetch.flags));
     }
     case FI_OP_COMPARE_ATOMIC: {
       const fi_op_compare_atomic& swap = *op.compare_atomic;
-      return postpone(portal_of(swap.ep),
+      return postpone(handle_of(swap.ep),
                       update_of(Form::kCompare, swap.msg, {swap.compare.msg_iov, swap.compare.iov_count},
                                 {swap.fetch.msg_iov, swap.fetch.iov_count}, swap.flags));
     }
@@ -76,22 +76,22 @@ size_t DeferredWork::remove_if(const std::function<bool(const Counter&, const Tr
 }
 
 Triggers::Work DeferredWork::work_of(Postponed operation, void* context) {
-  EndpointHandle& portal = operation.portal;
-  if (&portal.domain() != &domain_) fail(FI_EINVAL, "the work needs an endpoint of its own domain");
-  portal.join(domain_);
+  EndpointHandle& handle = operation.handle;
+  if (&handle.domain() != &domain_) fail(FI_EINVAL, "the work needs an endpoint of its own domain");
+  handle.join(domain_);
   const bool receives = (operation.completion_flags & FI_RECV) != 0;
-  const auto sinks = [&portal, receives]() -> const CompletionSinks& {
-    return receives ? portal.receive_queue().own_sinks() : portal.tx().sinks;
+  const auto sinks = [&handle, receives]() -> const CompletionSinks& {
+    return receives ? handle.receive_queue().own_sinks() : handle.tx().sinks;
   };
-  // A portal that cannot do this is refused now, not when the trigger fires.
-  const WorkerLock lock(portal);
+  // A handle that cannot do this is refused now, not when the trigger fires.
+  const WorkerLock lock(handle);
   sinks();
   const OpContext op_context{operation.op_context.context, operation.op_context.flags | kUnbounded,
                              operation.op_context.observer};
   const uint64_t flags = operation.completion_flags;
   const Counted counted = (flags & FI_READ) != 0 ? kReads : (flags & FI_WRITE) != 0 ? kWrites : kMessages;
   return {
-      .target = &portal,
+      .target = &handle,
       .context = context,
       .start = [start = std::move(operation.start), op_context] { start(op_context); },
       .fail =
@@ -160,18 +160,17 @@ int DeferredWork::flush(const fi_deferred_work* like) {
   return 0;
 }
 
-void DeferredWork::cancel_triggered(const EndpointHandle& portal, void* context) noexcept {
+void DeferredWork::cancel_triggered(const EndpointHandle& handle, void* context) noexcept {
   const Failure cause(FI_ECANCELED, "the triggered operation was cancelled");
   remove_if([&](const Counter&,
-                const Triggers::Work& work) { return work.target == &portal && work.context == context; },
+                const Triggers::Work& work) { return work.target == &handle && work.context == context; },
             &cause);
 }
 
-void DeferredWork::forget(const void* portal_or_counter) noexcept {
-  remove_if([&](const Counter&, const Triggers::Work& work) { return work.target == portal_or_counter; });
+void DeferredWork::forget(const void* target) noexcept {
+  remove_if([&](const Counter&, const Triggers::Work& work) { return work.target == target; });
   const Failure cause(FI_ECANCELED, "the counter that was to trigger it was closed");
-  remove_if([&](const Counter& counter, const Triggers::Work&) { return &counter == portal_or_counter; },
-            &cause);
+  remove_if([&](const Counter& counter, const Triggers::Work&) { return &counter == target; }, &cause);
 }
 
 }  // namespace weft

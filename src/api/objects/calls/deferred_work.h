@@ -14,9 +14,9 @@ class CounterObject;
 class Domain;
 class EndpointHandle;
 
-// An operation that has been checked and copied, and can be started later under its portal's lock.
+// An operation that has been checked and copied, and can be started later under its handle's lock.
 struct Postponed {
-  EndpointHandle& portal;
+  EndpointHandle& handle;
   OpContext op_context;
   uint64_t completion_flags;
   std::function<void(const OpContext&)> start;
@@ -37,8 +37,8 @@ class DeferredWork {
   int flush(const fi_deferred_work* like);
 
   // No lock may be held for any of these calls.
-  void cancel_triggered(const EndpointHandle& portal, void* context) noexcept;
-  void forget(const void* portal_or_counter) noexcept;
+  void cancel_triggered(const EndpointHandle& handle, void* context) noexcept;
+  void forget(const void* target) noexcept;
 
  private:
   CounterObject& enlist(fid_cntr* counter);

@@ -14,87 +14,84 @@ Send send_of(Space space, const fi_msg_tagged& message, const OpContext& op_cont
   return {message.addr, op_context, space, message.tag, message.data};
 }
 
-[[gnu::noinline]] ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message,
+[[gnu::noinline]] ssize_t send_message(fid_ep* ep, Space space, const fi_msg_tagged& message,
                                        OpContext op_context) {
   if ((op_context.flags & FI_TRIGGER) != 0) {
-    return post_triggered(handle, [&](EndpointHandle& portal) {
-      return postpone_send(portal, space, message, op_context.flags);
-    });
+    return post_triggered(
+        ep, [&](EndpointHandle& handle) { return postpone_send(handle, space, message, op_context.flags); });
   }
-  return post_to(handle, [&](EndpointHandle& portal) {
-    TxContext& tx = portal.tx();
+  return post_to(ep, [&](EndpointHandle& handle) {
+    TxContext& tx = handle.tx();
     const Buffer source = local_buffer_of(message.msg_iov, message.iov_count);
     const Send send = send_of(space, message, op_context);
-    if (!source.contiguous()) return portal.endpoint->post(tx, send, source);
+    if (!source.contiguous()) return handle.endpoint->post(tx, send, source);
 
-    return portal.endpoint->send(tx, send, source.first_piece());
+    return handle.endpoint->send(tx, send, source.first_piece());
   });
 }
 
-ssize_t send_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
-  return send_message(handle, space, message, transmit_op_context(message.context, flags));
+ssize_t send_message(fid_ep* ep, Space space, const fi_msg_tagged& message, uint64_t flags) {
+  return send_message(ep, space, message, transmit_op_context(message.context, flags));
 }
 
 template <Defaults kDefaults, uint64_t kFlags>
-[[gnu::always_inline]] inline uint64_t flags_of_send(const EndpointHandle& portal) {
-  return kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : portal.transmit_flags);
+[[gnu::always_inline]] inline uint64_t flags_of_send(const EndpointHandle& handle) {
+  return kFlags | (kDefaults == Defaults::kOfInject ? kInjectFlags : handle.transmit_flags);
 }
 
 template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
-[[gnu::noinline]] ssize_t send_any_buffer(fid_ep* handle, const void* data, size_t size,
-                                          fi_addr_t destination, uint64_t tag, uint64_t remote_data,
-                                          void* context) {
-  const uint64_t flags = flags_of_send<kDefaults, kFlags>(EndpointHandle::from(handle));
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
-    return portal.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
+[[gnu::noinline]] ssize_t send_any_buffer(fid_ep* ep, const void* data, size_t size, fi_addr_t destination,
+                                          uint64_t tag, uint64_t remote_data, void* context) {
+  const uint64_t flags = flags_of_send<kDefaults, kFlags>(EndpointHandle::from(ep));
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
+    return handle.try_send({destination, {context, flags}, kSpace, tag, remote_data}, bytes_at(data, size));
   };
-  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+  if (data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;
   const iovec piece{const_cast<void*>(data), size};
-  return send_message(handle, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
+  return send_message(ep, kSpace, {&piece, nullptr, 1, destination, tag, 0, context, remote_data},
                       OpContext{context, flags});
 }
 
 // A tiny message goes from here into shared memory without a call.
 template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
-[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* handle, const void* data, size_t size,
+[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* ep, const void* data, size_t size,
                                                   fi_addr_t destination, uint64_t tag, uint64_t remote_data,
                                                   void* context) {
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
-    const OpContext op_context{context, flags_of_send<kDefaults, kFlags>(portal)};
-    return portal.try_send<Way::kStraightToRing>({destination, op_context, kSpace, tag, remote_data},
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
+    const OpContext op_context{context, flags_of_send<kDefaults, kFlags>(handle)};
+    return handle.try_send<Way::kStraightToRing>({destination, op_context, kSpace, tag, remote_data},
                                                  bytes_at(data, size));
   };
-  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+  if (size <= kTinyCopy && data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;
-  return send_any_buffer<kSpace, kDefaults, kFlags>(handle, data, size, destination, tag, remote_data,
-                                                    context);
+  return send_any_buffer<kSpace, kDefaults, kFlags>(ep, data, size, destination, tag, remote_data, context);
 }
 
 // A claim is found by its context alone: Open MPI passes address 0 whoever sent the message.
-void probe(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+void probe(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   const OpContext op_context{message.context, flags & (FI_COMPLETION | kProbeFlags)};
   if ((flags & (FI_PEEK | FI_CLAIM)) == 0) fail(FI_EBADFLAGS, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
   if ((flags & FI_CLAIM) != 0 && message.context == nullptr) fail(FI_EINVAL, "FI_CLAIM needs a context");
   if ((flags & FI_PEEK) != 0)
-    return portal.receive_queue().peek(
-        space, portal.selector(space, message.addr, message.tag, message.ignore), op_context);
-  portal.receive_queue().claim(
+    return handle.receive_queue().peek(
+        space, handle.selector(space, message.addr, message.tag, message.ignore), op_context);
+  handle.receive_queue().claim(
       (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), op_context);
 }
 
-ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
+ssize_t receive_message(fid_ep* ep, Space space, const fi_msg_tagged& message, uint64_t flags) {
   if ((flags & FI_TRIGGER) != 0)
     return post_triggered(
-        handle, [&](EndpointHandle& portal) { return postpone_receive(portal, space, message, flags); });
-  return post_to(handle, [&](EndpointHandle& portal) {
+        ep, [&](EndpointHandle& handle) { return postpone_receive(handle, space, message, flags); });
+  return post_to(ep, [&](EndpointHandle& handle) {
     if ((flags & kProbeFlags) != 0) {
-      probe(portal, space, message, flags);
+      probe(handle, space, message, flags);
       return true;
     }
     const Buffer buffer = local_buffer_of(message.msg_iov, message.iov_count);
 
-    portal.receive_queue().post(space, portal.selector(space, message.addr, message.tag, message.ignore),
+    handle.receive_queue().post(space, handle.selector(space, message.addr, message.tag, message.ignore),
                                 buffer, {message.context, flags & kReceiveFlags});
     return true;
   });
@@ -103,29 +100,28 @@ ssize_t receive_message(fid_ep* handle, Space space, const fi_msg_tagged& messag
 // Programs post a null buffer with a length to take empty messages. It has no room, so any other message
 // ends it with FI_ETRUNC.
 template <Space kSpace>
-[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* handle, void* data, size_t size, fi_addr_t source,
+[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* ep, void* data, size_t size, fi_addr_t source,
                                                 uint64_t tag, uint64_t ignore, void* context) {
   const iovec piece{data, data == nullptr ? 0 : size};
-  return receive_message(handle, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
-                         EndpointHandle::from(handle).receive_flags);
+  return receive_message(ep, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
+                         EndpointHandle::from(ep).receive_flags);
 }
 
 template <Space kSpace>
-[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* handle, void* data, size_t size,
-                                                     fi_addr_t source, uint64_t tag, uint64_t ignore,
-                                                     void* context) {
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
-    return (portal.receive_flags & FI_TRIGGER) == 0 &&
-           portal.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
-                              {context, portal.receive_flags & kReceiveFlags});
+[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* ep, void* data, size_t size, fi_addr_t source,
+                                                     uint64_t tag, uint64_t ignore, void* context) {
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
+    return (handle.receive_flags & FI_TRIGGER) == 0 &&
+           handle.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
+                              {context, handle.receive_flags & kReceiveFlags});
   };
-  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+  if (data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;
-  return receive_buffer_slowly<kSpace>(handle, data, size, source, tag, ignore, context);
+  return receive_buffer_slowly<kSpace>(ep, data, size, source, tag, ignore, context);
 }
 
-ssize_t refuse_null_message(fid_ep* handle) {
-  return EndpointHandle::from(handle).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
+ssize_t refuse_null_message(fid_ep* ep) {
+  return EndpointHandle::from(ep).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
 }
 
 constexpr Space kPlain = Space::kPlain;
@@ -135,26 +131,26 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 
 }  // namespace
 
-Postponed postpone_send(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags) {
+Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   Send send = send_of(space, message, transmit_op_context(message.context, flags));
-  return {portal, send.op_context, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
-          [&portal, send, source = local_buffer_of(message.msg_iov, message.iov_count)](
+  return {handle, send.op_context, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
+          [&handle, send, source = local_buffer_of(message.msg_iov, message.iov_count)](
               const OpContext& op_context) mutable {
             send.op_context = op_context;
-            portal.endpoint->post(portal.tx(), send, source);
+            handle.endpoint->post(handle.tx(), send, source);
           }};
 }
 
-Postponed postpone_receive(EndpointHandle& portal, Space space, const fi_msg_tagged& message,
+Postponed postpone_receive(EndpointHandle& handle, Space space, const fi_msg_tagged& message,
                            uint64_t flags) {
   if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
-  return {portal,
+  return {handle,
           {message.context, flags & kReceiveFlags},
           Envelope::flags_of(space),
-          [&portal, space, message,
+          [&handle, space, message,
            buffer = local_buffer_of(message.msg_iov, message.iov_count)](const OpContext& op_context) {
-            portal.receive_queue().post(
-                space, portal.selector(space, message.addr, message.tag, message.ignore), buffer, op_context);
+            handle.receive_queue().post(
+                space, handle.selector(space, message.addr, message.tag, message.ignore), buffer, op_context);
           }};
 }
 

@@ -37,30 +37,30 @@ inline OpContext transmit_op_context(void* context, uint64_t flags) {
   return {context, flags & (kOperationFlags | FI_REMOTE_CQ_DATA)};
 }
 
-// Runs `post(portal)`, which returns whether the operation was accepted, under the portal's lock.
+// Runs `post(handle)`, which returns whether the operation was accepted, under the handle's lock.
 template <class Post>
-[[gnu::always_inline]] inline ssize_t post_to(fid_ep* handle, Post post) {
-  EndpointHandle& portal = EndpointHandle::from(handle);
+[[gnu::always_inline]] inline ssize_t post_to(fid_ep* ep, Post post) {
+  EndpointHandle& handle = EndpointHandle::from(ep);
   try {
-    const WorkerLock lock(portal);
-    if (post(portal)) [[likely]]
+    const WorkerLock lock(handle);
+    if (post(handle)) [[likely]]
       return 0;
     // A program may well retry without reading a queue in between.
     lock.worker().progress();
     return -FI_EAGAIN;
   } catch (const std::exception&) {
-    return refuse_current(portal.log(), FI_LOG_EP_DATA);
+    return refuse_current(handle.log(), FI_LOG_EP_DATA);
   }
 }
 
-// Tries one of the portal's quick ways, if its lock can be had for nothing. Whatever goes wrong there goes
+// Tries one of the handle's quick ways, if its lock can be had for nothing. Whatever goes wrong there goes
 // wrong again on the ordinary way, which reports it.
 template <class Attempt>
-[[gnu::always_inline]] inline bool try_quickly(fid_ep* handle, Attempt attempt) {
-  const EndpointHandle& portal = EndpointHandle::from(handle);
+[[gnu::always_inline]] inline bool try_quickly(fid_ep* ep, Attempt attempt) {
+  const EndpointHandle& handle = EndpointHandle::from(ep);
   try {
-    const QuickWorkerLock lock(portal);
-    return lock && attempt(portal);
+    const QuickWorkerLock lock(handle);
+    return lock && attempt(handle);
   } catch (const std::exception&) {
     return false;
   }
@@ -75,32 +75,32 @@ inline uint64_t completion_flags_of(const AtomicUpdate& update) {
 
 // `Operation` is a RemoteAccess or an AtomicUpdate.
 template <class Operation>
-Postponed postpone(EndpointHandle& portal, const Operation& operation) {
-  return {portal, operation.op_context, completion_flags_of(operation),
-          [&portal, copy = operation](const OpContext& op_context) mutable {
+Postponed postpone(EndpointHandle& handle, const Operation& operation) {
+  return {handle, operation.op_context, completion_flags_of(operation),
+          [&handle, copy = operation](const OpContext& op_context) mutable {
             copy.op_context = op_context;
-            portal.endpoint->post(portal.tx(), copy);
+            handle.endpoint->post(handle.tx(), copy);
           }};
 }
-Postponed postpone_send(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
-Postponed postpone_receive(EndpointHandle& portal, Space space, const fi_msg_tagged& message, uint64_t flags);
+Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags);
+Postponed postpone_receive(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags);
 
-// For FI_TRIGGER: hands what `prepare(portal)` returns to the domain.
+// For FI_TRIGGER: hands what `prepare(handle)` returns to the domain.
 template <class Prepare>
-[[gnu::noinline]] ssize_t post_triggered(fid_ep* handle, Prepare prepare) {
-  EndpointHandle& portal = EndpointHandle::from(handle);
-  return guarded(portal.log(), FI_LOG_EP_DATA,
-                 [&] { return portal.domain().deferred_work().trigger(prepare(portal)); });
+[[gnu::noinline]] ssize_t post_triggered(fid_ep* ep, Prepare prepare) {
+  EndpointHandle& handle = EndpointHandle::from(ep);
+  return guarded(handle.log(), FI_LOG_EP_DATA,
+                 [&] { return handle.domain().deferred_work().trigger(prepare(handle)); });
 }
 
-// Posts what `describe(portal)` returns: now, or when its trigger fires.
+// Posts what `describe(handle)` returns: now, or when its trigger fires.
 template <class Describe>
-[[gnu::always_inline]] inline ssize_t post_described(fid_ep* handle, uint64_t flags, Describe describe) {
+[[gnu::always_inline]] inline ssize_t post_described(fid_ep* ep, uint64_t flags, Describe describe) {
   if ((flags & FI_TRIGGER) != 0)
-    return post_triggered(handle, [&](EndpointHandle& portal) { return postpone(portal, describe(portal)); });
-  return post_to(handle, [&](EndpointHandle& portal) {
-    TxContext& tx = portal.tx();
-    return portal.endpoint->post(tx, describe(portal));
+    return post_triggered(ep, [&](EndpointHandle& handle) { return postpone(handle, describe(handle)); });
+  return post_to(ep, [&](EndpointHandle& handle) {
+    TxContext& tx = handle.tx();
+    return handle.endpoint->post(tx, describe(handle));
   });
 }
 

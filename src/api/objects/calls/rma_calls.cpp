@@ -8,10 +8,9 @@ using Direction = RemoteAccess::Direction;
 
 // `local` is a pointer and a size, or a vector and its count.
 template <Direction kDirection, class Local>
-[[gnu::noinline]] ssize_t access(fid_ep* handle, Local* local, size_t length, fi_addr_t peer,
-                                 uint64_t address, uint64_t key, OpContext op_context,
-                                 uint64_t remote_data = 0) {
-  return post_described(handle, op_context.flags, [&](const EndpointHandle&) {
+[[gnu::noinline]] ssize_t access(fid_ep* ep, Local* local, size_t length, fi_addr_t peer, uint64_t address,
+                                 uint64_t key, OpContext op_context, uint64_t remote_data = 0) {
+  return post_described(ep, op_context.flags, [&](const EndpointHandle&) {
     RemoteAccess access{peer, op_context, kDirection, remote_data, Buffer(), Segments()};
     if constexpr (std::is_same_v<Local, const iovec>) {
       access.local = local_buffer_of(local, length);
@@ -24,45 +23,45 @@ template <Direction kDirection, class Local>
   });
 }
 
-[[gnu::always_inline]] inline ssize_t write_buffer(fid_ep* handle, const void* data, size_t size,
-                                                   fi_addr_t peer, uint64_t address, uint64_t key,
-                                                   OpContext op_context, uint64_t remote_data = 0) {
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
-    return portal.try_update(peer, op_context, wire::Write{.data = remote_data}, {address, size, key},
+[[gnu::always_inline]] inline ssize_t write_buffer(fid_ep* ep, const void* data, size_t size, fi_addr_t peer,
+                                                   uint64_t address, uint64_t key, OpContext op_context,
+                                                   uint64_t remote_data = 0) {
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
+    return handle.try_update(peer, op_context, wire::Write{.data = remote_data}, {address, size, key},
                              bytes_at(data, size));
   };
-  if (data != nullptr && try_quickly(handle, attempt)) [[likely]]
+  if (data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;
-  return access<Direction::kWrite>(handle, data, size, peer, address, key, op_context, remote_data);
+  return access<Direction::kWrite>(ep, data, size, peer, address, key, op_context, remote_data);
 }
 
 template <uint64_t kFlags>
-[[gnu::noinline]] ssize_t inject_any(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+[[gnu::noinline]] ssize_t inject_any(fid_ep* ep, const void* data, size_t size, fi_addr_t peer,
                                      uint64_t address, uint64_t key, uint64_t remote_data) {
-  return write_buffer(handle, data, size, peer, address, key, {nullptr, kFlags}, remote_data);
+  return write_buffer(ep, data, size, peer, address, key, {nullptr, kFlags}, remote_data);
 }
 
 template <uint64_t kFlags>
-[[gnu::always_inline]] inline ssize_t inject(fid_ep* handle, const void* data, size_t size, fi_addr_t peer,
+[[gnu::always_inline]] inline ssize_t inject(fid_ep* ep, const void* data, size_t size, fi_addr_t peer,
                                              uint64_t address, uint64_t key, uint64_t remote_data) {
-  const auto attempt = [&](const EndpointHandle& portal) __attribute__((always_inline)) {
-    return portal.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
+  const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
+    return handle.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
                                                    {address, size, key}, bytes_at(data, size));
   };
-  if (size <= kTinyCopy && data != nullptr && try_quickly(handle, attempt)) [[likely]]
+  if (size <= kTinyCopy && data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;
-  return inject_any<kFlags>(handle, data, size, peer, address, key, remote_data);
+  return inject_any<kFlags>(ep, data, size, peer, address, key, remote_data);
 }
 
 template <Direction kDirection>
-ssize_t access_message(fid_ep* handle, const fi_msg_rma* message, uint64_t flags) {
-  return post_described(handle, flags, [&](const EndpointHandle&) {
+ssize_t access_message(fid_ep* ep, const fi_msg_rma* message, uint64_t flags) {
+  return post_described(ep, flags, [&](const EndpointHandle&) {
     return access_of(kDirection, required(message, "the message"), flags);
   });
 }
 
-OpContext usual(fid_ep* handle, void* context, uint64_t flags = 0) {
-  return {context, EndpointHandle::from(handle).transmit_flags | flags};
+OpContext usual(fid_ep* ep, void* context, uint64_t flags = 0) {
+  return {context, EndpointHandle::from(ep).transmit_flags | flags};
 }
 
 }  // namespace

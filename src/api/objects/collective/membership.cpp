@@ -17,7 +17,7 @@ Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& reque
   if (!has_parent && request.coll_addr != AddressSet::kAddress && request.coll_addr != FI_ADDR_NOTAVAIL) {
     fail(FI_EINVAL, "{:#x} is the address of neither a set nor a group of this endpoint", request.coll_addr);
   }
-  fi_addr = runner.join(endpoint.address_vector()->book(), {set.members(), set.key()}, has_parent, *this);
+  fi_addr = runner.join(endpoint.address_vector()->table(), {set.members(), set.key()}, has_parent, *this);
 }
 
 Membership::~Membership() {

@@ -4,24 +4,24 @@ namespace weft {
 namespace {
 
 template <class Sink>
-void join_sink(EndpointHandle& portal, Sink& sink) {
-  if (&sink.domain() != &portal.domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
-  portal.join(sink);
+void join_sink(EndpointHandle& handle, Sink& sink) {
+  if (&sink.domain() != &handle.domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
+  handle.join(sink);
 }
 
 }  // namespace
 
-bool Bindings::bind(EndpointHandle& portal, struct fid* other, uint64_t flags, CompletionSinks* transmit,
+bool Bindings::bind(EndpointHandle& handle, struct fid* other, uint64_t flags, CompletionSinks* transmit,
                     CompletionSinks* receive) {
   if (auto* queue = CompletionQueueObject::try_from(other)) {
-    join_sink(portal, *queue);
-    const WorkerLock lock(portal);
+    join_sink(handle, *queue);
+    const WorkerLock lock(handle);
     bind_queue(*queue, flags, transmit, receive);
     return true;
   }
   if (auto* counter = CounterObject::try_from(other)) {
-    join_sink(portal, *counter);
-    const WorkerLock lock(portal);
+    join_sink(handle, *counter);
+    const WorkerLock lock(handle);
     bind_counter(*counter, flags, transmit, receive);
     return true;
   }

@@ -8,12 +8,12 @@
 
 namespace weft {
 
-// The completion queues and counters that are bound to a portal.
+// The completion queues and counters that are bound to a handle.
 class Bindings {
  public:
-  // False if `other` is neither. A portal that lacks a side passes null for its sinks. Counters may be
+  // False if `other` is neither. A handle that lacks a side passes null for its sinks. Counters may be
   // bound at any time, as OpenSHMEM does after enabling.
-  bool bind(EndpointHandle& portal, struct fid* other, uint64_t flags, CompletionSinks* transmit,
+  bool bind(EndpointHandle& handle, struct fid* other, uint64_t flags, CompletionSinks* transmit,
             CompletionSinks* receive);
 
  private:

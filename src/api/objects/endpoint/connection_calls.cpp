@@ -6,7 +6,7 @@ namespace weft {
 
 int EndpointObject::set_name(void* address, size_t size) {
   const WorkerLock lock(*this);
-  if (connected() ? !engine_->connected_peer().empty() || caller_ : opened_) {
+  if (connected() ? !engine_->connected_peer().empty() || request_ : opened_) {
     fail(FI_EOPBADSTATE, "an endpoint that is in use cannot change its address");
   }
   naming_.set(lock.worker(), address, size);
@@ -20,7 +20,7 @@ int EndpointObject::get_name(void* address, size_t* size) {
 
 int EndpointObject::get_peer(void* address, size_t* size) {
   const WorkerLock lock(*this);
-  const Address peer = caller_ ? caller_->hello.name : engine_->connected_peer();
+  const Address peer = request_ ? request_->hello.name : engine_->connected_peer();
   if (peer.empty()) fail(FI_ENOTCONN, "the endpoint has no peer");
   return naming_.write(peer, address, size);
 }
@@ -34,7 +34,7 @@ int EndpointObject::connect(const void* address, const void* user_data, size_t s
   const Address peer = address != nullptr ? decode_peer(naming_.format(), address) : destination_of(*info_);
   if (peer.empty()) fail(FI_EINVAL, "there is no address to connect to");
   const WorkerLock lock(*this);
-  if (caller_) fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
+  if (request_) fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
   if (!engine_->connected_peer().empty()) fail(FI_EISCONN, "an endpoint connects only once");
   enable(lock.worker());
   engine_->open(&naming_.selector(lock.worker()), naming_.name(lock.worker()));
@@ -45,10 +45,10 @@ int EndpointObject::connect(const void* address, const void* user_data, size_t s
 int EndpointObject::accept(const void* user_data, size_t size) {
   require_connected_kind();
   const WorkerLock lock(*this);
-  if (!caller_) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
+  if (!request_) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
   enable(lock.worker());
   engine_->open(nullptr, naming_.name(lock.worker()));
-  Caller caller = std::move(*std::exchange(caller_, std::nullopt));
+  Caller caller = std::move(*std::exchange(request_, std::nullopt));
   caller.link->join_poller(lock.worker());
   if (caller.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
   engine_->accept(std::move(caller.link), caller.hello, connection_data(user_data, size));

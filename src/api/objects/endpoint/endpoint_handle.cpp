@@ -83,10 +83,10 @@ void EndpointHandle::fail_unusable(const char* side) {
 
 // Endpoints that share a receive context share an address vector too, so any of them will do.
 Endpoint& EndpointHandle::sharing_endpoint() const {
-  RxContext* inbox = receive_queue().any_inbox();
-  if (inbox == nullptr)
+  RxContext* rx = receive_queue().any_inbox();
+  if (rx == nullptr)
     fail(FI_EOPBADSTATE, "a directed receive needs an endpoint to be bound to the shared context");
-  return inbox->endpoint;
+  return rx->endpoint;
 }
 
 EndpointObject& EndpointHandle::require_owner() const {

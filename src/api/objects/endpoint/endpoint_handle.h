@@ -21,7 +21,7 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   // The endpoint that it is, or is part of. Null for a shared receive context.
   [[nodiscard]] EndpointObject* owner() const { return owner_; }
 
-  // These need the lock, and throw if the portal has no such side or is not enabled.
+  // These need the lock, and throw if the handle has no such side or is not enabled.
   [[gnu::always_inline]] TxContext& tx() const {
     if (tx_ == nullptr) [[unlikely]]
       fail_unusable("transmit");

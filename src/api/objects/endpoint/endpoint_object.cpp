@@ -63,21 +63,21 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   transmit_flags = info_->tx_attr->op_flags & kOperationFlags;
   receive_flags = info_->rx_attr->op_flags & kOperationFlags;
 
-  const size_t transmitters = scalable() ? context_count(info_->ep_attr->tx_ctx_cnt) : 1;
-  const size_t inboxes = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
+  const size_t tx_count = scalable() ? context_count(info_->ep_attr->tx_ctx_cnt) : 1;
+  const size_t rx_count = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
   const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
-  while (tx_contexts_.size() < transmitters) tx_contexts_.emplace_back(log(), depth);
+  while (tx_contexts_.size() < tx_count) tx_contexts_.emplace_back(log(), depth);
   engine_.emplace(
       Endpoint::Options{.incarnation = new_incarnation(),
-                        .inboxes = inboxes,
+                        .inboxes = rx_count,
                         .budget = naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget,
                         .grace = connected() ? Clock::duration() : settings().connect_grace,
                         .connection = connected() ? this : nullptr},
       domain.regions(), log());
-  for (size_t index = 0; index < inboxes; ++index) {
-    RxContext& inbox = *engine_->inbox(index);
-    receive_queues_.emplace_back(log()).state.attach(inbox);
-    inbox.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
+  for (size_t index = 0; index < rx_count; ++index) {
+    RxContext& rx = *engine_->inbox(index);
+    receive_queues_.emplace_back(log()).state.attach(rx);
+    rx.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
   }
   endpoint = &*engine_;
   owner_ = this;
@@ -88,7 +88,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   exhibit_.emplace(*this, [this](Outline& outline) { describe_to(outline); });
   domain.add_endpoint(*this);
   // Last, so that the program can still accept or reject the request if anything above fails.
-  if (request != nullptr) caller_ = domain.fabric().connection_requests().take(request).caller;
+  if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).caller;
 }
 
 EndpointObject::~EndpointObject() {
@@ -127,8 +127,8 @@ void EndpointObject::describe_to(Outline& outline) {
   for (size_t index = 0; index < tx_contexts_.size(); ++index) {
     describe(tx_contexts_[index].state.sinks, "transmit", index, outline);
   }
-  for (size_t index = 0; const RxContext* inbox = engine_->inbox(index); ++index) {
-    describe(inbox->sinks, "receive", index, outline);
+  for (size_t index = 0; const RxContext* rx = engine_->inbox(index); ++index) {
+    describe(rx->sinks, "receive", index, outline);
   }
   outline.end();
   outline.end();
@@ -163,7 +163,7 @@ int EndpointObject::bind(struct fid* other, uint64_t flags) {
   if (auto* vector = AddressVector::try_from(other)) {
     same_domain(*vector);
     keep(address_vector_, *vector, "an address vector");
-    if (!connected()) engine_->use_address_book(vector->book());
+    if (!connected()) engine_->use_address_book(vector->table());
   } else if (auto* queue = EventQueue::try_from(other)) {
     keep(event_queue_, *queue, "an event queue");
   } else if (auto* shared = SharedTransmitContext::try_from(other)) {
@@ -192,21 +192,20 @@ void EndpointObject::open(Worker& worker) {
   if (connected() && event_queue() == nullptr) fail(FI_ENOEQ, "a connected endpoint needs an event queue");
   if (!connected() && !address_vector_) fail(FI_ENOAV, "a connectionless endpoint needs an address vector");
   for (size_t index = 0; index < receive_queues_.size(); ++index) {
-    RxContext& inbox = *engine_->inbox(index);
+    RxContext& rx = *engine_->inbox(index);
     // Completions go to the shared context's sinks where the endpoint has none of its own.
-    const CompletionSinks& shared = inbox.queue->sinks;
-    if (inbox.sinks.queue == nullptr && shared.queue != nullptr) {
-      inbox.sinks.queue = shared.queue;
-      inbox.sinks.selective = shared.selective;
+    const CompletionSinks& shared = rx.queue->sinks;
+    if (rx.sinks.queue == nullptr && shared.queue != nullptr) {
+      rx.sinks.queue = shared.queue;
+      rx.sinks.selective = shared.selective;
     }
-    if (inbox.sinks.counters[kMessages] == nullptr)
-      inbox.sinks.counters[kMessages] = shared.counters[kMessages];
+    if (rx.sinks.counters[kMessages] == nullptr) rx.sinks.counters[kMessages] = shared.counters[kMessages];
     if (connected() || (caps_ & FI_SOURCE) == 0) continue;
-    inbox.sources = &address_vector_->book();
-    inbox.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
+    rx.sources = &address_vector_->table();
+    rx.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
   }
   if (naming_.plain()) {
-    plain_datagrams_.emplace(*engine_, address_vector_->book(), naming_.socket(worker));
+    plain_datagrams_.emplace(*engine_, address_vector_->table(), naming_.socket(worker));
   } else if (!connected()) {
     engine_->open(&naming_.selector(worker), naming_.name(worker));
   }
@@ -228,8 +227,8 @@ void EndpointObject::require_queues() const {
     return side.queue != nullptr || std::any_of(side.counters.begin(), side.counters.end(),
                                                 [](auto* counter) { return counter != nullptr; });
   };
-  const RxContext& inbox = *endpoint->inbox(0);
-  if (!has_sink(tx_contexts_[0].state.sinks) && !has_sink(inbox.sinks) && !has_sink(inbox.queue->sinks)) {
+  const RxContext& rx = *endpoint->inbox(0);
+  if (!has_sink(tx_contexts_[0].state.sinks) && !has_sink(rx.sinks) && !has_sink(rx.queue->sinks)) {
     fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
   }
 }

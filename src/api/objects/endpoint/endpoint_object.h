@@ -99,7 +99,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   std::optional<PlainDatagrams> plain_datagrams_;
   std::optional<AutoProgress> auto_progress_;
   // Until fi_accept.
-  std::optional<Caller> caller_;
+  std::optional<Caller> request_;
   // For the one event that says that the connection failed or is over.
   std::optional<EventQueue::Room> last_event_;
   bool opened_ = false;

@@ -5,12 +5,12 @@
 
 namespace weft {
 
-ScalableContext::ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* inbox,
-                                 uint64_t default_flags, bool& taken, void* context)
-    : EndpointHandle(owner.domain(), inbox != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
+ScalableContext::ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* rx, uint64_t default_flags,
+                                 bool& taken, void* context)
+    : EndpointHandle(owner.domain(), rx != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
       scalable_(owner),
       transmit_side_(tx),
-      inbox_(inbox),
+      receive_side_(rx),
       taken_(taken) {
   const WorkerLock lock(*this);
   if (taken) fail(FI_EBUSY, "that context of the scalable endpoint is already open");
@@ -18,26 +18,27 @@ ScalableContext::ScalableContext(EndpointObject& owner, TxContext* tx, RxContext
   owner_ = &owner;
   endpoint = &owner.engine();
   caps_ = owner.caps();
-  (inbox != nullptr ? receive_flags : transmit_flags) = default_flags & kOperationFlags;
+  (rx != nullptr ? receive_flags : transmit_flags) = default_flags & kOperationFlags;
 }
 
 ScalableContext::~ScalableContext() {
   domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
   const WorkerLock lock(*this);
-  endpoint->close_context(inbox_ != nullptr ? inbox_->sinks : transmit_side_->sinks);
-  if (inbox_ != nullptr && !inbox_->queue->shared) {
+  endpoint->close_context(receive_side_ != nullptr ? receive_side_->sinks : transmit_side_->sinks);
+  if (receive_side_ != nullptr && !receive_side_->queue->shared) {
     const Failure closed(FI_ECANCELED, "its context was closed");
     for (const Space space : {Space::kPlain, Space::kTagged})
-      inbox_->queue->fail_receives(space, kAnyPeer, closed);
+      receive_side_->queue->fail_receives(space, kAnyPeer, closed);
   }
   taken_ = false;
 }
 
 int ScalableContext::bind(struct fid* other, uint64_t flags) {
   // A context has one side, so a completion queue needs no flag to say which.
-  if (CompletionQueueObject::try_from(other) != nullptr) flags |= inbox_ != nullptr ? FI_RECV : FI_TRANSMIT;
+  if (CompletionQueueObject::try_from(other) != nullptr)
+    flags |= receive_side_ != nullptr ? FI_RECV : FI_TRANSMIT;
   if (bindings_.bind(*this, other, flags, transmit_side_ != nullptr ? &transmit_side_->sinks : nullptr,
-                     inbox_ != nullptr ? &inbox_->sinks : nullptr)) {
+                     receive_side_ != nullptr ? &receive_side_->sinks : nullptr)) {
     return 0;
   }
   // Some programs repeat the binding of the address vector on each context.

@@ -8,8 +8,8 @@ namespace weft {
 // One context of a scalable endpoint, which owns the state behind it.
 class ScalableContext final : public EndpointHandle {
  public:
-  // Exactly one of `tx` and `inbox` is set. `taken` is true for as long as the context is open.
-  ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* inbox, uint64_t default_flags, bool& taken,
+  // Exactly one of `tx` and `rx` is set. `taken` is true for as long as the context is open.
+  ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* rx, uint64_t default_flags, bool& taken,
                   void* context);
   ~ScalableContext() override;
 
@@ -17,11 +17,13 @@ class ScalableContext final : public EndpointHandle {
 
  private:
   void enable(Worker& worker) override;
-  MatchQueue* own_receive_queue() override { return inbox_ != nullptr ? inbox_->queue : nullptr; }
+  MatchQueue* own_receive_queue() override {
+    return receive_side_ != nullptr ? receive_side_->queue : nullptr;
+  }
 
   Use<EndpointHandle> scalable_;
   TxContext* transmit_side_;
-  RxContext* inbox_;
+  RxContext* receive_side_;
   bool& taken_;
   Bindings bindings_;
 };

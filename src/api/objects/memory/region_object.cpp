@@ -96,14 +96,14 @@ int RegionObject::bind(struct fid* other, uint64_t flags) {
     bind_counter(*counter, flags);
     return 0;
   }
-  EndpointHandle* portal = EndpointHandle::try_from(other);
-  if (portal == nullptr || portal->endpoint == nullptr || &portal->domain() != domain_.get()) {
+  EndpointHandle* handle = EndpointHandle::try_from(other);
+  if (handle == nullptr || handle->endpoint == nullptr || &handle->domain() != domain_.get()) {
     fail(FI_EINVAL, "only a counter or an endpoint of its domain can be bound to a region");
   }
   if ((domain_->region_mode() & FI_MR_ENDPOINT) == 0) return 0;
   if (endpoint_) fail(FI_EINVAL, "the region is already bound to an endpoint");
-  endpoint_ = Use(*portal);
-  region_->endpoint = portal->endpoint;
+  endpoint_ = Use(*handle);
+  region_->endpoint = handle->endpoint;
   return 0;
 }
 
