@@ -75,4 +75,7 @@ NameFilter interface_filter(const Provider& provider);
 // In order of preference.
 std::span<const Provider> provider_table();
 
+inline bool is_local_only(const Carriers& carriers) {
+  return !carriers.tcp && !carriers.udp && !carriers.verbs;
+}
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include "api/catalogue/unknown_names.h"
 #include "api/discovery/builtin.h"
 #include "api/objects/open/open_fabric.h"
+#include "api/plugins/loader.h"
 #include "api/plugins/plugin.h"
 #include "base/failure.h"
 #include "base/text.h"

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "api/catalogue/catalogue.h"
+#include "api/catalogue/entry.h"
+#include "api/discovery/query.h"
 
 namespace weft {
 

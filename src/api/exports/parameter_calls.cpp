@@ -8,7 +8,7 @@
 #include "api/boundary.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
-#include "api/plugins/plugin.h"
+#include "api/plugins/loader.h"
 #include "base/config/settings.h"
 #include "base/os/fork_delay.h"
 #include "base/text.h"

@@ -25,6 +25,16 @@ struct Entry<kMethod> {
   }
 };
 
+// The same for a function that takes the object as its first argument.
+template <class Result, class Self, class... Args, Result (*kFunction)(Self&, Args...)>
+struct Entry<kFunction> {
+  template <class Fid>
+  static Result call(Fid* handle, Args... args) {
+    Self& self = Self::from(handle);
+    return guarded(self.log(), Self::kSubsystem, [&] { return kFunction(self, args...); });
+  }
+};
+
 // For a slot that an object of this kind does not have.
 struct Unsupported {
   template <class Result, class... Args>
@@ -39,10 +49,15 @@ struct Unsupported {
 };
 inline constexpr Unsupported kUnsupported;
 
+// Counts the objects that would break if this one closed. See Use.
+struct UseCount {
+  std::atomic<size_t> users = 0;
+};
+
 // The base of `Self`, whose public face is the C struct `Fid`. `Self` names its log subsystem as
 // kSubsystem, and may replace bind() and control(). fi_close deletes it.
 template <class Self, class Fid>
-class Object : public Fid {
+class Object : public Fid, public UseCount {
  public:
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
@@ -64,9 +79,6 @@ class Object : public Fid {
   int control(int command, void* /*argument*/) {
     fail(FI_ENOSYS, "this object does not have control command {}", command);
   }
-
-  // Other objects that would break if this one closed. See Use.
-  std::atomic<size_t> users = 0;
 
  protected:
   Object(size_t fid_class, void* context, const Log& log) : Fid{}, log_(log) {
@@ -95,7 +107,8 @@ class Object : public Fid {
 
   static int close(struct fid* handle) {
     Self& self = from(handle);
-    // What a forked child inherited is its parent's: its locks may be held, and its peers are not ours.
+    // A forked child leaves inherited objects alone: their locks may be held, and their peers are the
+    // parent's.
     if (self.generation_ != fork_generation()) return 0;
     if (const size_t users = self.users; users != 0) {
       return self.log().refuse(FI_EBUSY, Self::kSubsystem, "cannot close an object that {} others still use",

@@ -1,3 +1,5 @@
+#include "api/plugins/loader.h"
+
 #include <dlfcn.h>
 
 #include <algorithm>

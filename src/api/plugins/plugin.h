@@ -2,8 +2,6 @@
 
 #include <rdma/providers/fi_prov.h>
 
-#include <span>
-
 #include "api/discovery/query.h"
 
 // Other people's providers, loaded from *-fi.so files.
@@ -12,13 +10,6 @@ namespace weft {
 enum class PluginRole { kCore, kUtility, kOffload, kHook };
 
 PluginRole role_of(const fi_provider& plugin);
-
-// The plug-ins that won their names, cores before utilities. The first call loads them; one made by a
-// plug-in that is being loaded finds none.
-std::span<const fi_provider* const> active_plugins();
-
-// Whether this thread is inside a plug-in's start-up code.
-bool loading_plugins();
 
 // The plug-in's answer, each entry with all its attribute structs, or null with the reason in `objections`.
 InfoPtr ask_plugin(const fi_provider& plugin, const Query& query, Objections& objections);

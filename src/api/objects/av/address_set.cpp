@@ -10,8 +10,9 @@ constexpr uint64_t kRestrictions = FI_BARRIER_SET | FI_BROADCAST_SET | FI_ALLTOA
 
 }  // namespace
 
-AddressSet::AddressSet(AddressVector& vector, const fi_av_set_attr& attr, void* context)
-    : Object(FI_CLASS_AV_SET, context, vector.log()), vector_(vector) {
+AddressSet::AddressSet(const AddressTable& table, UseCount& vector, const Log& log,
+                       const fi_av_set_attr& attr, void* context)
+    : Object(FI_CLASS_AV_SET, context, log), table_(table), vector_(vector) {
   if ((attr.flags & ~(FI_UNIVERSE | kRestrictions)) != 0) {
     fail(FI_EBADFLAGS, "an address set does not take the flags {:#x}", attr.flags);
   }
@@ -30,29 +31,28 @@ AddressSet::AddressSet(AddressVector& vector, const fi_av_set_attr& attr, void* 
       fail(FI_EINVAL, "the range holds {} addresses, but the count is {}", members_.size(), attr.count);
     }
   }
-  static constinit fi_ops_av_set table{.size = sizeof table,
+  static constinit fi_ops_av_set calls{.size = sizeof calls,
                                        .set_union = Entry<&AddressSet::unite>::call,
                                        .intersect = Entry<&AddressSet::intersect>::call,
                                        .diff = Entry<&AddressSet::subtract>::call,
                                        .insert = Entry<&AddressSet::insert>::call,
                                        .remove = Entry<&AddressSet::remove>::call,
                                        .addr = Entry<&AddressSet::address>::call};
-  ops = &table;
+  ops = &calls;
 }
 
-const AddressSet& AddressSet::within(const AddressVector* vector, const fid_av_set* handle) {
+const AddressSet& AddressSet::within(const AddressTable& table, const fid_av_set* handle) {
   const AddressSet* set = try_from(&required(handle, "the address set").fid);
   if (set == nullptr) fail(FI_EINVAL, "the object is not an address set");
-  if (set->vector_.get() != vector) fail(FI_EINVAL, "the set belongs to another address vector");
+  if (&set->table_ != &table) fail(FI_EINVAL, "the set belongs to another address vector");
   return *set;
 }
 
 void AddressSet::add_range(fi_addr_t first, fi_addr_t last, uint64_t stride) {
-  const AddressTable& table = vector_->table();
-  const size_t extent = table.extent();
+  const size_t extent = table_.extent();
   for (fi_addr_t index = first; index <= last && index < extent;
        index += std::min<uint64_t>(stride, extent)) {
-    if (table.holds(index)) add({&index, 1});
+    if (table_.holds(index)) add({&index, 1});
   }
 }
 
@@ -76,24 +76,24 @@ void AddressSet::remove_if(Predicate unwanted) {
 }
 
 int AddressSet::unite(const fid_av_set* other) {
-  add(within(vector_.get(), other).members_);
+  add(within(table_, other).members_);
   return 0;
 }
 
 int AddressSet::intersect(const fid_av_set* other) {
-  const AddressSet& kept = within(vector_.get(), other);
+  const AddressSet& kept = within(table_, other);
   remove_if([&](fi_addr_t member) { return !kept.present_.contains(member); });
   return 0;
 }
 
 int AddressSet::subtract(const fid_av_set* other) {
-  const AddressSet& dropped = within(vector_.get(), other);
+  const AddressSet& dropped = within(table_, other);
   remove_if([&](fi_addr_t member) { return dropped.present_.contains(member); });
   return 0;
 }
 
 int AddressSet::insert(fi_addr_t member) {
-  std::ignore = vector_->table().at(member);
+  std::ignore = table_.at(member);
   if (present_.contains(member)) fail(FI_EINVAL, "the set already holds address {:#x}", member);
   add({&member, 1});
   return 0;

@@ -5,7 +5,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "api/objects/av/address_vector.h"
+#include "api/objects/object.h"
+#include "engine/av/address_table.h"
 
 namespace weft {
 
@@ -16,10 +17,12 @@ class AddressSet final : public Object<AddressSet, fid_av_set> {
   // What fi_av_set_addr returns. A join is told the set itself, so one address serves them all.
   static constexpr fi_addr_t kAddress = FI_ADDR_NOTAVAIL - 1;
 
-  AddressSet(AddressVector& vector, const fi_av_set_attr& attr, void* context);
+  // `vector` is the address vector that owns `table`.
+  AddressSet(const AddressTable& table, UseCount& vector, const Log& log, const fi_av_set_attr& attr,
+             void* context);
 
-  // Throws unless `handle` is a set drawn from `vector`.
-  static const AddressSet& within(const AddressVector* vector, const fid_av_set* handle);
+  // Throws unless `handle` is a set drawn from `table`.
+  static const AddressSet& within(const AddressTable& table, const fid_av_set* handle);
 
   [[nodiscard]] const std::vector<fi_addr_t>& members() const { return members_; }
   [[nodiscard]] Bytes key() const { return bytes_at(key_.data(), key_.size()); }
@@ -38,7 +41,8 @@ class AddressSet final : public Object<AddressSet, fid_av_set> {
   int remove(fi_addr_t member);
   int address(fi_addr_t* result);
 
-  Use<AddressVector> vector_;
+  const AddressTable& table_;
+  Use<UseCount> vector_;
   std::vector<uint8_t> key_;
   std::vector<fi_addr_t> members_;
   std::unordered_set<fi_addr_t> present_;

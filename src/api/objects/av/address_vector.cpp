@@ -2,10 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include "api/objects/av/address_format.h"
 #include "api/objects/av/address_set.h"
-#include "api/objects/endpoint/endpoint_object.h"
-#include "api/objects/endpoint/naming.h"
-#include "api/objects/events/event_queue.h"
 
 namespace weft {
 namespace {
@@ -84,7 +82,7 @@ void AddressVector::require_writable() const {
 }
 
 int AddressVector::open_set(fi_av_set_attr* attr, fid_av_set** set, void* context) {
-  return open_object<AddressSet>(set, *this, required(attr, "attr"), context);
+  return open_object<AddressSet>(set, table_, *this, log(), required(attr, "attr"), context);
 }
 
 int AddressVector::bind(struct fid* other, uint64_t flags) {
@@ -193,9 +191,9 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
   for (const fi_addr_t index : all) {
     if (table_.holds(without_context(index))) table_.remove(without_context(index));
   }
-  domain_->for_each_endpoint([&](EndpointObject& endpoint) {
-    if (endpoint.address_vector() != this) return;
-    for (const fi_addr_t index : all) endpoint.engine().forget_route(without_context(index));
+  domain_->for_each_endpoint([&](const EndpointRecord& endpoint) {
+    if (endpoint.addresses != &table_) return;
+    for (const fi_addr_t index : all) endpoint.engine->forget_route(without_context(index));
   });
   return 0;
 }

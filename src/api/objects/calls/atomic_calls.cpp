@@ -1,17 +1,11 @@
-// fi_atomic.
+#include "api/objects/calls/atomic_calls.h"
+
 #include "api/objects/calls/posting.h"
 
 namespace weft {
 namespace {
 
 using arithmetic::Form;
-
-size_t bytes_in(size_t elements, size_t element_size) {
-  size_t bytes = 0;
-  if (__builtin_mul_overflow(elements, element_size, &bytes) || bytes > limits::kMessageSize)
-    fail(FI_EMSGSIZE, "{} elements are too many for one operation", elements);
-  return bytes;
-}
 
 size_t checked_element_size(Form form, uint32_t op, uint32_t datatype) {
   if (!arithmetic::supported(form, op, datatype))
@@ -88,6 +82,10 @@ ssize_t update_message(fid_ep* ep, Form form, const fi_msg_atomic* message, Elem
   });
 }
 
+size_t most_atomic_elements(fi_datatype datatype) {
+  return limits::kAtomicSize / arithmetic::element_size(datatype);
+}
+
 template <Form kForm>
 int validate(fid_ep* /*ep*/, fi_datatype datatype, fi_op op, size_t* count) {
   if (!arithmetic::supported(kForm, op, datatype)) return -FI_EOPNOTSUPP;
@@ -96,21 +94,6 @@ int validate(fid_ep* /*ep*/, fi_datatype datatype, fi_op op, size_t* count) {
 }
 
 }  // namespace
-
-Buffer buffer_of(Elements vector, size_t element_size) {
-  if (vector.count != 0) required(vector.pieces, "the vector");
-  Buffer buffer;
-  for (const fi_ioc& piece : std::span(vector.pieces, vector.count)) {
-    if (piece.addr == nullptr && piece.count != 0)
-      fail(FI_EINVAL, "a buffer of {} elements is null", piece.count);
-    buffer.append(piece.addr, bytes_in(piece.count, element_size));
-  }
-  return buffer;
-}
-
-size_t most_atomic_elements(fi_datatype datatype) {
-  return limits::kAtomicSize / arithmetic::element_size(datatype);
-}
 
 AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare, Elements result,
                        uint64_t flags) {
@@ -135,6 +118,18 @@ AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare
     update.remote.push_back({piece.addr, bytes_in(piece.count, size), piece.key});
   }
   return update;
+}
+
+int query_atomic(Domain& /*domain*/, fi_datatype datatype, fi_op op, fi_atomic_attr* attr, uint64_t flags) {
+  if ((flags & FI_TAGGED) != 0) fail(FI_EOPNOTSUPP, "atomics on tagged receive buffers are not offered");
+  if (flags != 0 && flags != FI_FETCH_ATOMIC && flags != FI_COMPARE_ATOMIC) {
+    fail(FI_EBADFLAGS, "an atomic query takes FI_FETCH_ATOMIC, FI_COMPARE_ATOMIC or neither");
+  }
+  const Form form = flags == 0 ? Form::kPlain : flags == FI_FETCH_ATOMIC ? Form::kFetch : Form::kCompare;
+  if (!arithmetic::supported(form, op, datatype)) return -FI_EOPNOTSUPP;
+  if (attr != nullptr)
+    *attr = {.count = most_atomic_elements(datatype), .size = arithmetic::element_size(datatype)};
+  return 0;
 }
 
 constinit fi_ops_atomic atomic_calls{

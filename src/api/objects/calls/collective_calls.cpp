@@ -1,4 +1,5 @@
-// fi_collective.
+#include "api/objects/calls/collective_calls.h"
+
 #include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/endpoint_object.h"
 
@@ -41,7 +42,7 @@ struct Request {
 };
 
 collective::Group& group_at(EndpointHandle& handle, fi_addr_t address) {
-  collective::Group* group = handle.owner()->collectives().find(address);
+  collective::Group* group = owner_of(handle)->collectives().find(address);
   if (group == nullptr) {
     fail(FI_EINVAL, "{:#x} is not what fi_mc_addr gives for an open group of this endpoint", address);
   }
@@ -97,7 +98,7 @@ Call call_of(EndpointHandle& handle, const Request& request) {
 }
 
 bool start(EndpointHandle& handle, fi_addr_t group, const Call& call) {
-  return handle.owner()->collectives().post(group_at(handle, group), call, handle.tx().depth);
+  return owner_of(handle)->collectives().post(group_at(handle, group), call, handle.tx().depth);
 }
 
 ssize_t post(fid_ep* ep, const Request& request) {
@@ -198,7 +199,8 @@ constinit fi_ops_collective collective_calls{.size = sizeof collective_calls,
                                              .msg = post_message,
                                              .barrier2 = barrier_with_flags};
 
-int Domain::query_collective(fi_collective_op operation, fi_collective_attr* attr, uint64_t flags) {
+int query_collective(Domain& /*domain*/, fi_collective_op operation, fi_collective_attr* attr,
+                     uint64_t flags) {
   // The manual gives FI_SCATTER as a flag, although it is an operation's number.
   if (flags != 0 && flags != FI_SCATTER)
     fail(FI_EBADFLAGS, "a collective query does not take the flags {:#x}", flags);

@@ -1,4 +1,5 @@
-// fi_msg and fi_tagged. A plain message is a tagged one in a space of its own, with tag 0.
+#include "api/objects/calls/message_calls.h"
+
 #include "api/objects/calls/posting.h"
 
 namespace weft {

@@ -1,4 +1,5 @@
-// fi_rma.
+#include "api/objects/calls/rma_calls.h"
+
 #include "api/objects/calls/posting.h"
 
 namespace weft {

@@ -1,7 +1,6 @@
 #include "api/objects/collective/membership.h"
 
 #include "api/objects/av/address_set.h"
-#include "api/objects/collective/multicast_group.h"
 
 namespace weft {
 
@@ -11,7 +10,7 @@ Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& reque
   collective::Runner& runner = endpoint.collectives();
   events_ = endpoint.event_queue();
   if (events_ == nullptr) fail(FI_ENOEQ, "an endpoint needs an event queue to join a group");
-  const AddressSet& set = AddressSet::within(endpoint.address_vector(), request.set);
+  const AddressSet& set = AddressSet::within(endpoint.address_vector()->table(), request.set);
   // When a subgroup is carved out of a group, programs have all of that group make the call.
   const bool has_parent = runner.find(request.coll_addr) != nullptr;
   if (!has_parent && request.coll_addr != AddressSet::kAddress && request.coll_addr != FI_ADDR_NOTAVAIL) {
@@ -39,20 +38,6 @@ void Membership::on_failure(void* /*context*/, const Failure& cause) noexcept {
     events_->post_error({&fid, fid.context}, cause);
     return 0;
   });
-}
-
-int EndpointObject::join_group(const void* address, uint64_t flags, fid_mc** result, void* context) {
-  if ((flags & FI_COLLECTIVE) == 0)
-    return open_object<MulticastGroup>(result, *this, address, flags, context);
-  const auto& request = required(static_cast<const fi_collective_addr*>(address), "the address");
-  return open_object<Membership>(result, *this, request, context);
-}
-
-collective::Runner& EndpointObject::collectives() {
-  if (connected() || naming_.plain())
-    fail(FI_EOPNOTSUPP, "only a reliable connectionless endpoint has collective operations");
-  if (!collectives_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
-  return *collectives_;
 }
 
 }  // namespace weft

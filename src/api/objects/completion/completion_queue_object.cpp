@@ -11,7 +11,7 @@ constexpr uint32_t kReadsPerForcedRound = 32;
 CompletionQueueObject::CompletionQueueObject(Domain& domain, fi_cq_attr& attr, void* context)
     : Object(FI_CLASS_CQ, context, domain.log()),
       BlockingWait(domain.common_member()),
-      Waitable(users, attr.wait_obj, attr.wait_set),
+      WaitSetMember(*this, attr.wait_obj, attr.wait_set),
       has_threshold_(attr.wait_cond == FI_CQ_COND_THRESHOLD),
       domain_(domain) {
   if ((attr.flags & ~FI_AFFINITY) != 0)

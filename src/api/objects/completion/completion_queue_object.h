@@ -2,7 +2,7 @@
 
 #include "api/objects/domain/domain.h"
 #include "api/objects/events/error_data.h"
-#include "api/objects/events/waitable.h"
+#include "api/objects/events/wait_set.h"
 #include "engine/completion/completion_queue.h"
 #include "engine/completion/completion_shaker.h"
 #include "runtime/blocking_wait.h"
@@ -11,7 +11,7 @@ namespace weft {
 
 class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>,
                                     public BlockingWait,
-                                    public Waitable {
+                                    public WaitSetMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_CQ;
 

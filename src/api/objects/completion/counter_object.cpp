@@ -24,7 +24,7 @@ int CounterObject::change(Change compute) {
 CounterObject::CounterObject(Domain& domain, const fi_cntr_attr& attr, void* context)
     : Object(FI_CLASS_CNTR, context, domain.log()),
       BlockingWait(domain.common_member()),
-      Waitable(users, attr.wait_obj, attr.wait_set),
+      WaitSetMember(*this, attr.wait_obj, attr.wait_set),
       counter_(std::make_shared<Counter>(unit_of(attr))),
       domain_(domain) {
   static constinit fi_ops_cntr table{
@@ -46,7 +46,7 @@ CounterObject::CounterObject(Domain& domain, const fi_cntr_attr& attr, void* con
 
 CounterObject::~CounterObject() {
   leave_set();
-  domain_->deferred_work().forget(counter_.get());
+  domain_->pending_work().forget(counter_.get());
   stop();
 }
 

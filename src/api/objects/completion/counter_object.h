@@ -3,13 +3,15 @@
 #include <memory>
 
 #include "api/objects/domain/domain.h"
-#include "api/objects/events/waitable.h"
+#include "api/objects/events/wait_set.h"
 #include "engine/completion/counter.h"
 #include "runtime/blocking_wait.h"
 
 namespace weft {
 
-class CounterObject final : public Object<CounterObject, fid_cntr>, public BlockingWait, public Waitable {
+class CounterObject final : public Object<CounterObject, fid_cntr>,
+                            public BlockingWait,
+                            public WaitSetMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_CNTR;
 

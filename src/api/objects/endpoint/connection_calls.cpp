@@ -1,79 +1,74 @@
-// An endpoint's name and, for FI_EP_MSG, its connection.
-#include "api/objects/endpoint/endpoint_object.h"
+#include "api/objects/endpoint/connection_calls.h"
+
 #include "api/objects/endpoint/passive_endpoint.h"
 
 namespace weft {
+namespace {
 
-int EndpointObject::set_name(void* address, size_t size) {
-  const WorkerLock lock(*this);
-  if (connected() ? !engine_->connected_peer().empty() || request_ : opened_) {
+void require_connected_kind(const EndpointObject& endpoint) {
+  if (!endpoint.connected()) fail(FI_ENOSYS, "only an FI_EP_MSG endpoint has a connection");
+}
+
+}  // namespace
+
+int set_endpoint_name(EndpointObject& endpoint, void* address, size_t size) {
+  const WorkerLock lock(endpoint);
+  if (endpoint.connected() ? !endpoint.engine().connected_peer().empty() || endpoint.request()
+                           : endpoint.opened()) {
     fail(FI_EOPBADSTATE, "an endpoint that is in use cannot change its address");
   }
-  naming_.set(lock.worker(), address, size);
+  endpoint.naming().set(lock.worker(), address, size);
   return 0;
 }
 
-int EndpointObject::get_name(void* address, size_t* size) {
-  const WorkerLock lock(*this);
-  return naming_.get(lock.worker(), address, size);
+int get_endpoint_name(EndpointObject& endpoint, void* address, size_t* size) {
+  const WorkerLock lock(endpoint);
+  return endpoint.naming().get(lock.worker(), address, size);
 }
 
-int EndpointObject::get_peer(void* address, size_t* size) {
-  const WorkerLock lock(*this);
-  const Address peer = request_ ? request_->hello.name : engine_->connected_peer();
+int get_peer_name(EndpointObject& endpoint, void* address, size_t* size) {
+  const WorkerLock lock(endpoint);
+  const Address peer =
+      endpoint.request() ? endpoint.request()->hello.name : endpoint.engine().connected_peer();
   if (peer.empty()) fail(FI_ENOTCONN, "the endpoint has no peer");
-  return naming_.write(peer, address, size);
+  return endpoint.naming().write(peer, address, size);
 }
 
-void EndpointObject::require_connected_kind() const {
-  if (!connected()) fail(FI_ENOSYS, "only an FI_EP_MSG endpoint has a connection");
-}
-
-int EndpointObject::connect(const void* address, const void* user_data, size_t size) {
-  require_connected_kind();
-  const Address peer = address != nullptr ? decode_peer(naming_.format(), address) : destination_of(*info_);
+int connect_to(EndpointObject& endpoint, const void* address, const void* user_data, size_t size) {
+  require_connected_kind(endpoint);
+  const Address peer =
+      address != nullptr ? decode_peer(endpoint.naming().format(), address) : destination_of(endpoint.info());
   if (peer.empty()) fail(FI_EINVAL, "there is no address to connect to");
-  const WorkerLock lock(*this);
-  if (request_) fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
-  if (!engine_->connected_peer().empty()) fail(FI_EISCONN, "an endpoint connects only once");
-  enable(lock.worker());
-  engine_->open(&naming_.selector(lock.worker()), naming_.name(lock.worker()));
-  engine_->connect(peer, connection_data(user_data, size));
+  const WorkerLock lock(endpoint);
+  if (endpoint.request())
+    fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
+  if (!endpoint.engine().connected_peer().empty()) fail(FI_EISCONN, "an endpoint connects only once");
+  endpoint.enable(lock.worker());
+  endpoint.engine().open(&endpoint.naming().selector(lock.worker()), endpoint.naming().name(lock.worker()));
+  endpoint.engine().connect(peer, connection_data(user_data, size));
   return 0;
 }
 
-int EndpointObject::accept(const void* user_data, size_t size) {
-  require_connected_kind();
-  const WorkerLock lock(*this);
-  if (!request_) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
-  enable(lock.worker());
-  engine_->open(nullptr, naming_.name(lock.worker()));
-  Caller caller = std::move(*std::exchange(request_, std::nullopt));
-  caller.link->join_poller(lock.worker());
-  if (caller.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
-  engine_->accept(std::move(caller.link), caller.hello, connection_data(user_data, size));
+int accept_request(EndpointObject& endpoint, const void* user_data, size_t size) {
+  require_connected_kind(endpoint);
+  const WorkerLock lock(endpoint);
+  if (!endpoint.request()) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
+  endpoint.enable(lock.worker());
+  endpoint.engine().open(nullptr, endpoint.naming().name(lock.worker()));
+  Caller request = std::move(*std::exchange(endpoint.request(), std::nullopt));
+  request.link->join_poller(lock.worker());
+  if (request.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
+  endpoint.engine().accept(std::move(request.link), request.hello, connection_data(user_data, size));
   return 0;
 }
 
-int EndpointObject::shut_down(uint64_t flags) {
-  require_connected_kind();
+int shut_down(EndpointObject& endpoint, uint64_t flags) {
+  require_connected_kind(endpoint);
   if (flags != 0) fail(FI_EBADFLAGS, "a shutdown takes no flags");
-  const WorkerLock lock(*this);
-  if (engine_->connected_peer().empty()) fail(FI_ENOTCONN, "the endpoint was never connected");
-  engine_->shut_down();
+  const WorkerLock lock(endpoint);
+  if (endpoint.engine().connected_peer().empty()) fail(FI_ENOTCONN, "the endpoint was never connected");
+  endpoint.engine().shut_down();
   return 0;
-}
-
-void EndpointObject::on_connected(Bytes user_data) {
-  event_queue()->post_connection_event(FI_CONNECTED, &fid, nullptr, user_data);
-}
-
-void EndpointObject::on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept {
-  event_queue()->post_error({&fid, fid.context}, cause, user_data, std::move(*last_event_));
-}
-
-void EndpointObject::on_disconnected() noexcept {
-  event_queue()->post_connection_event(FI_SHUTDOWN, &fid, nullptr, {}, std::move(*last_event_));
 }
 
 }  // namespace weft

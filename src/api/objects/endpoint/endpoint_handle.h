@@ -7,7 +7,10 @@
 
 namespace weft {
 
-class EndpointObject;
+// The flags that mean something to an operation. Programs pass others, such as FI_SEND, to no effect.
+inline constexpr uint64_t kOperationFlags =
+    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_MULTI_RECV | FI_FENCE | FI_MORE | FI_TRIGGER;
 
 // Whatever a program holds as a `fid_ep`: an endpoint, one context of a scalable endpoint, a shared
 // receive context or an alias. They differ in how they are set up; data moves through all alike.
@@ -18,8 +21,8 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   virtual ~EndpointHandle() = default;
 
   [[nodiscard]] Domain& domain() const { return *domain_; }
-  // The endpoint that it is, or is part of. Null for a shared receive context.
-  [[nodiscard]] EndpointObject* owner() const { return owner_; }
+  // The endpoint that this handle is, or belongs to. Null for a shared receive context.
+  [[nodiscard]] EndpointHandle* owner() const { return owner_; }
 
   // These need the lock, and throw if the handle has no such side or is not enabled.
   [[gnu::always_inline]] TxContext& tx() const {
@@ -37,7 +40,7 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
     return {(endpoint != nullptr ? *endpoint : sharing_endpoint()).source_id(source), tag, ignore};
   }
 
-  // The quick ways, which need the lock too. If one returns false it has done nothing.
+  // The quick paths, which need the lock too. If one returns false it has done nothing.
   template <Way kWay = Way::kAnyLink>
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
     return tx_ != nullptr && endpoint->try_send<kWay>(*tx_, send, payload);
@@ -61,6 +64,12 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
 
   virtual int bind(struct fid* other, uint64_t flags) = 0;
   int control(int command, void* argument);
+  ssize_t cancel(void* context);
+  ssize_t receives_left();
+  ssize_t transmits_left();
+  // These two need the lock. The queue is the one that options apply to, enabled or not, and may be null.
+  virtual MatchQueue* own_receive_queue() = 0;
+  virtual void enable(Worker& worker) = 0;
 
   // Null for a shared receive context.
   Endpoint* endpoint = nullptr;
@@ -69,17 +78,13 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   uint64_t receive_flags = 0;
 
  protected:
-  // With `companion`'s worker, or with a new one.
+  // Shares `companion`'s worker, or gets a new one if that is null. Whoever opens it sets its ops tables.
   EndpointHandle(Domain& domain, size_t fid_class, void* context, WorkerMember* companion);
 
-  // Called with the lock held.
-  virtual void enable(Worker& worker) = 0;
   // Opens the data path, for the aliases too. Either side may be null.
   void publish(TxContext* tx, MatchQueue* receive_queue);
-  // The queue that options apply to, enabled or not. Null if there is none.
-  virtual MatchQueue* own_receive_queue() = 0;
 
-  EndpointObject* owner_ = nullptr;
+  EndpointHandle* owner_ = nullptr;
   uint64_t caps_ = 0;
 
  private:
@@ -93,30 +98,11 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   [[noreturn]] static void fail_unusable(const char* side);
   [[nodiscard]] Endpoint& sharing_endpoint() const;
   uint64_t& flags_for(uint64_t sides);
-  EndpointObject& require_owner() const;
-  [[nodiscard]] size_t largest_message() const;
-
-  ssize_t cancel(void* context);
-  int get_option(int level, int name, void* value, size_t* size);
-  int set_option(int level, int name, const void* value, size_t size);
-  ssize_t receives_left();
-  ssize_t transmits_left();
-  // Forwards a call to the owner.
-  template <auto kMethod>
-  struct ToOwner;
 
   TxContext* tx_ = nullptr;
   MatchQueue* receive_queue_ = nullptr;
   Use<Domain> domain_;
   std::vector<EndpointHandle*> aliases_;
 };
-
-// Throws if the vector is too long.
-inline Buffer buffer_of(const iovec* pieces, size_t count) {
-  if (count != 0) required(pieces, "the vector");
-  Buffer buffer;
-  for (const iovec& piece : std::span(pieces, count)) buffer.append(piece.iov_base, piece.iov_len);
-  return buffer;
-}
 
 }  // namespace weft

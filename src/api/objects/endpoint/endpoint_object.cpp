@@ -1,6 +1,5 @@
 #include "api/objects/endpoint/endpoint_object.h"
 
-#include "api/objects/calls/posting.h"
 #include "api/objects/endpoint/passive_endpoint.h"
 #include "api/text/names.h"
 #include "base/os/random.h"
@@ -79,21 +78,21 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
     receive_queues_.emplace_back(log()).state.attach(rx);
     rx.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
   }
-  endpoint = &*engine_;
+  endpoint = record_.engine = &*engine_;
   owner_ = this;
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
   if (connected()) last_event_.emplace();
   const struct fid* const request = take_address_of_handle();
   exhibit_.emplace(*this, [this](Outline& outline) { describe_to(outline); });
-  domain.add_endpoint(*this);
+  domain.add_endpoint(record_);
   // Last, so that the program can still accept or reject the request if anything above fails.
   if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).caller;
 }
 
 EndpointObject::~EndpointObject() {
   exhibit_.reset();
-  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
+  domain().pending_work().forget(static_cast<EndpointHandle*>(this));
   {
     const WorkerLock lock(*this);
     auto_progress_.reset();
@@ -101,12 +100,12 @@ EndpointObject::~EndpointObject() {
     if (collectives_) collectives_->abandon();
     plain_datagrams_.reset();
     engine_.reset();
-    endpoint = nullptr;
+    endpoint = record_.engine = nullptr;
     collectives_.reset();
     naming_.release();
   }
-  // Only now: while the engine lives, a region that closes must be able to withdraw itself from it.
-  domain().remove_endpoint(*this);
+  // Not earlier: a region that closes must reach every engine that may still be using it.
+  domain().remove_endpoint(record_);
   leave();
   if (EventQueue* queue = event_queue()) queue->forget(&fid);
 }
@@ -163,6 +162,7 @@ int EndpointObject::bind(struct fid* other, uint64_t flags) {
   if (auto* vector = AddressVector::try_from(other)) {
     same_domain(*vector);
     keep(address_vector_, *vector, "an address vector");
+    record_.addresses = &vector->table();
     if (!connected()) engine_->use_address_book(vector->table());
   } else if (auto* queue = EventQueue::try_from(other)) {
     keep(event_queue_, *queue, "an event queue");
@@ -240,18 +240,35 @@ void EndpointObject::enable(Worker& worker) {
   publish(&tx_contexts_[0].state, own_receive_queue());
 }
 
-int EndpointObject::open_transmit_context(int index, fi_tx_attr* attr, fid_ep** result, void* context) {
-  if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
-  auto& [tx, taken] = context_at(tx_contexts_, index);
-  return open_object<ScalableContext>(result, *this, &tx, nullptr,
-                                      attr != nullptr ? attr->op_flags : transmit_flags, taken, context);
+collective::Runner& EndpointObject::collectives() {
+  if (connected() || naming_.plain())
+    fail(FI_EOPNOTSUPP, "only a reliable connectionless endpoint has collective operations");
+  if (!collectives_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
+  return *collectives_;
 }
 
-int EndpointObject::open_receive_context(int index, fi_rx_attr* attr, fid_ep** result, void* context) {
+ContextSlot EndpointObject::transmit_slot(int index) {
+  if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
+  auto& [tx, taken] = context_at(tx_contexts_, index);
+  return {&tx, nullptr, taken};
+}
+
+ContextSlot EndpointObject::receive_slot(int index) {
   if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
   bool& taken = context_at(receive_queues_, index).taken;
-  return open_object<ScalableContext>(result, *this, nullptr, engine_->inbox(index),
-                                      attr != nullptr ? attr->op_flags : receive_flags, taken, context);
+  return {nullptr, engine_->inbox(index), taken};
+}
+
+void EndpointObject::on_connected(Bytes user_data) {
+  event_queue()->post_connection_event(FI_CONNECTED, &fid, nullptr, user_data);
+}
+
+void EndpointObject::on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept {
+  event_queue()->post_error({&fid, fid.context}, cause, user_data, std::move(*last_event_));
+}
+
+void EndpointObject::on_disconnected() noexcept {
+  event_queue()->post_connection_event(FI_SHUTDOWN, &fid, nullptr, {}, std::move(*last_event_));
 }
 
 }  // namespace weft

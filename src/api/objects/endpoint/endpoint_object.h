@@ -1,7 +1,5 @@
 #pragma once
 
-#include <rdma/fi_cm.h>
-
 #include <deque>
 
 #include "api/objects/av/address_vector.h"
@@ -14,6 +12,14 @@
 
 namespace weft {
 
+// What a scalable endpoint lends to one of its contexts. Exactly one of `tx` and `rx` is set.
+struct ContextSlot {
+  TxContext* tx;
+  RxContext* rx;
+  // True for as long as the context is open.
+  bool& taken;
+};
+
 // An ordinary or a scalable endpoint: the engine's endpoint, its address, and the state of its contexts.
 class EndpointObject final : public EndpointHandle, private ConnectionObserver {
  public:
@@ -22,7 +28,9 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
 
   int bind(struct fid* other, uint64_t flags) override;
 
+  [[nodiscard]] const fi_info& info() const { return *info_; }
   [[nodiscard]] fi_ep_type type() const { return info_->ep_attr->type; }
+  [[nodiscard]] bool connected() const { return type() == FI_EP_MSG; }
 
   // These need the lock.
   Endpoint& engine() { return *engine_; }
@@ -37,20 +45,16 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   // Starts taking traffic, if it has not yet.
   void open(Worker& worker);
 
-  int open_transmit_context(int index, fi_tx_attr* attr, fid_ep** result, void* context);
-  int open_receive_context(int index, fi_rx_attr* attr, fid_ep** result, void* context);
-
-  // In connection_calls.cpp.
-  int set_name(void* address, size_t size);
-  int get_name(void* address, size_t* size);
-  int get_peer(void* address, size_t* size);
-  int connect(const void* address, const void* user_data, size_t size);
-  int accept(const void* user_data, size_t size);
-  int shut_down(uint64_t flags);
-
-  // In membership.cpp. The second needs the lock, and throws if the endpoint cannot have groups.
-  int join_group(const void* address, uint64_t flags, fid_mc** result, void* context);
+  void enable(Worker& worker) override;
+  // Throws unless the endpoint is enabled, and can have groups.
   collective::Runner& collectives();
+  [[nodiscard]] bool opened() const { return opened_; }
+  // The connection request that the endpoint was opened for, until fi_accept.
+  std::optional<Caller>& request() { return request_; }
+
+  // Both throw unless the endpoint is scalable, and has such a context.
+  ContextSlot transmit_slot(int index);
+  ContextSlot receive_slot(int index);
 
  private:
   template <class State>
@@ -62,22 +66,21 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
     bool taken = false;
   };
 
-  // Under FI_PROGRESS_AUTO: a debt that is never paid, so that the progress thread serves everything.
+  // Under FI_PROGRESS_AUTO: a task that always needs progress, so the progress thread never stops serving the
+  // worker.
   struct AutoProgress final : Task {
     explicit AutoProgress(Poller& poller) : Task(poller) { set_needs_progress(true); }
     void on_failure(const Failure& /*failure*/) noexcept override {}
   };
 
   [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
-  [[nodiscard]] bool connected() const { return info_->ep_attr->type == FI_EP_MSG; }
-  // Returns the handle if it is that of a connection request.
+
+  // Takes the local address from `fi_info::handle`. Returns that handle if it is a connection request.
   const struct fid* take_address_of_handle();
-  void require_connected_kind() const;
   void bind_shared_receive(SharedReceiveContext& shared);
   void require_queues() const;
   void describe_to(Outline& outline);
 
-  void enable(Worker& worker) override;
   MatchQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
   void on_process_exit() noexcept override;
 
@@ -98,12 +101,17 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   std::optional<Endpoint> engine_;
   std::optional<PlainDatagrams> plain_datagrams_;
   std::optional<AutoProgress> auto_progress_;
-  // Until fi_accept.
   std::optional<Caller> request_;
-  // For the one event that says that the connection failed or is over.
+  // Memory for the event that reports a failed or closed connection, so that posting it cannot fail.
   std::optional<EventQueue::Room> last_event_;
   bool opened_ = false;
+  EndpointRecord record_{*this};
   std::optional<Inspection::Exhibit> exhibit_;
 };
+
+// Null for a shared receive context.
+inline EndpointObject* owner_of(const EndpointHandle& handle) {
+  return static_cast<EndpointObject*>(handle.owner());
+}
 
 }  // namespace weft

@@ -25,28 +25,6 @@ std::string key_of(const fi_info& info, const fi_info& domain_info) {
 
 }  // namespace
 
-int family_of(uint32_t address_format) {
-  return address_format == FI_SOCKADDR_IN    ? AF_INET
-         : address_format == FI_SOCKADDR_IN6 ? AF_INET6
-                                             : AF_UNSPEC;
-}
-
-size_t encoded_size_at(uint32_t address_format, const void* address) {
-  if (address_format == FI_ADDR_STR) return std::strlen(static_cast<const char*>(address)) + 1;
-  int family = family_of(address_format);
-  if (family == AF_UNSPEC) family = load<sa_family_t>(static_cast<const std::byte*>(address));
-  return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
-}
-
-Address decode_peer(uint32_t address_format, const void* address) {
-  if (address == nullptr) fail(FI_EINVAL, "the address is null");
-  const auto decoded = Address::decode(address_format, address, encoded_size_at(address_format, address));
-  if (!decoded) fail(FI_EINVAL, "the address is not in this domain's format");
-  if (decoded->is_ip() && decoded->is_wildcard())
-    fail(FI_EADDRNOTAVAIL, "{} names no host", decoded->to_string());
-  return *decoded;
-}
-
 Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info)
     : provider_(provider),
       format_(info.addr_format),

@@ -1,26 +1,14 @@
-// How active and passive endpoints get their addresses, and how programs write those of their peers.
+// How active and passive endpoints get their addresses.
 #pragma once
 
 #include <memory>
 
+#include "api/objects/av/address_format.h"
 #include "api/provider_table.h"
 #include "runtime/transport_selector.h"
 #include "transport/udp/datagram_socket.h"
 
 namespace weft {
-
-// For addresses that come without a length.
-inline constexpr size_t kLongestAddress = 512;
-
-inline bool is_local_only(const Carriers& carriers) {
-  return !carriers.tcp && !carriers.udp && !carriers.verbs;
-}
-// AF_UNSPEC for a format that has both.
-int family_of(uint32_t address_format);
-// The distance to the next address in an array.
-size_t encoded_size_at(uint32_t address_format, const void* address);
-// Throws unless it is an address that can be dialed.
-Address decode_peer(uint32_t address_format, const void* address);
 
 // An endpoint's address. It is bound as late as possible, so that fi_setname can still change it.
 // Everything here needs the endpoint's lock.

@@ -1,56 +1,8 @@
 #include "api/objects/endpoint/shared_contexts.h"
 
-#include "api/objects/calls/posting.h"
-#include "api/objects/endpoint/endpoint_object.h"
+#include "api/objects/av/address_vector.h"
 
 namespace weft {
-
-ScalableContext::ScalableContext(EndpointObject& owner, TxContext* tx, RxContext* rx, uint64_t default_flags,
-                                 bool& taken, void* context)
-    : EndpointHandle(owner.domain(), rx != nullptr ? FI_CLASS_RX_CTX : FI_CLASS_TX_CTX, context, &owner),
-      scalable_(owner),
-      transmit_side_(tx),
-      receive_side_(rx),
-      taken_(taken) {
-  const WorkerLock lock(*this);
-  if (taken) fail(FI_EBUSY, "that context of the scalable endpoint is already open");
-  taken = true;
-  owner_ = &owner;
-  endpoint = &owner.engine();
-  caps_ = owner.caps();
-  (rx != nullptr ? receive_flags : transmit_flags) = default_flags & kOperationFlags;
-}
-
-ScalableContext::~ScalableContext() {
-  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
-  const WorkerLock lock(*this);
-  endpoint->close_context(receive_side_ != nullptr ? receive_side_->sinks : transmit_side_->sinks);
-  if (receive_side_ != nullptr && !receive_side_->queue->shared) {
-    const Failure closed(FI_ECANCELED, "its context was closed");
-    for (const Space space : {Space::kPlain, Space::kTagged})
-      receive_side_->queue->fail_receives(space, kAnyPeer, closed);
-  }
-  taken_ = false;
-}
-
-int ScalableContext::bind(struct fid* other, uint64_t flags) {
-  // A context has one side, so a completion queue needs no flag to say which.
-  if (CompletionQueueObject::try_from(other) != nullptr)
-    flags |= receive_side_ != nullptr ? FI_RECV : FI_TRANSMIT;
-  if (bindings_.bind(*this, other, flags, transmit_side_ != nullptr ? &transmit_side_->sinks : nullptr,
-                     receive_side_ != nullptr ? &receive_side_->sinks : nullptr)) {
-    return 0;
-  }
-  // Some programs repeat the binding of the address vector on each context.
-  if (other != nullptr && owner_->address_vector() != nullptr && other == &owner_->address_vector()->fid)
-    return 0;
-  return owner_->bind(other, flags);
-}
-
-void ScalableContext::enable(Worker& worker) {
-  owner_->open(worker);
-  publish(transmit_side_, own_receive_queue());
-}
 
 SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& attr, void* context)
     : EndpointHandle(domain, FI_CLASS_SRX_CTX, context, domain.common_member()), queue_(domain.log()) {
@@ -61,7 +13,7 @@ SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& att
 }
 
 SharedReceiveContext::~SharedReceiveContext() {
-  domain().deferred_work().forget(static_cast<EndpointHandle*>(this));
+  domain().pending_work().forget(static_cast<EndpointHandle*>(this));
   const WorkerLock lock(*this);
   queue_.reset();
 }

@@ -12,7 +12,7 @@ EventQueue::Room::Room() : event_(1) {
 
 EventQueue::EventQueue(Fabric& fabric, const fi_eq_attr& attr, void* context)
     : Object(FI_CLASS_EQ, context, fabric.log()),
-      Waitable(users, attr.wait_obj, attr.wait_set),
+      WaitSetMember(*this, attr.wait_obj, attr.wait_set),
       fabric_(fabric) {
   if ((attr.flags & ~(FI_WRITE | FI_AFFINITY)) != 0)
     fail(FI_EINVAL, "an event queue does not take the flags {:#x}", attr.flags);

@@ -7,7 +7,7 @@
 
 #include "api/info.h"
 #include "api/objects/events/error_data.h"
-#include "api/objects/events/waitable.h"
+#include "api/objects/events/wait_set.h"
 #include "api/objects/fabric/fabric.h"
 #include "base/os/doorbell.h"
 
@@ -15,7 +15,7 @@ namespace weft {
 
 // Control events. It drives nothing: whatever leads to one is owed work, which the progress thread does. Its
 // lock is taken last, so events may be posted from under any other.
-class EventQueue final : public Object<EventQueue, fid_eq>, public Waitable {
+class EventQueue final : public Object<EventQueue, fid_eq>, public WaitSetMember {
   struct Event;
 
  public:

@@ -17,7 +17,7 @@ fi_wait_obj kind_of(const fi_wait_attr& attr) {
 }  // namespace
 
 WaitSet::WaitSet(Fabric& fabric, const fi_wait_attr& attr)
-    : Object(FI_CLASS_WAIT, nullptr, fabric.log()), Waitable(users, kind_of(attr), nullptr), fabric_(fabric) {
+    : Object(FI_CLASS_WAIT, nullptr, fabric.log()), Waitable(*this, kind_of(attr)), fabric_(fabric) {
   static constinit fi_ops_wait table{.size = sizeof table, .wait = Entry<&WaitSet::wait>::call};
   ops = &table;
 }
@@ -60,45 +60,18 @@ int WaitSet::wait(int timeout) {
   }
 }
 
-PollSet::PollSet(Domain& domain, const fi_poll_attr& attr)
-    : Object(FI_CLASS_POLL, nullptr, domain.log()), domain_(domain) {
-  if (attr.flags != 0) fail(FI_EINVAL, "a poll set takes no flags");
-  static constinit fi_ops_poll table{.size = sizeof table,
-                                     .poll = Entry<&PollSet::poll>::call,
-                                     .poll_add = Entry<&PollSet::add>::call,
-                                     .poll_del = Entry<&PollSet::remove>::call};
-  ops = &table;
+WaitSetMember::WaitSetMember(UseCount& use_count, fi_wait_obj kind, fid_wait* set)
+    : Waitable(use_count, kind) {
+  if (kind != FI_WAIT_SET) return;
+  set_ = Use(required(WaitSet::try_from(set == nullptr ? nullptr : &set->fid), "the wait set"));
 }
 
-int PollSet::poll(void** contexts, int count) {
-  if (count > 0) required(contexts, "the array of contexts");
-  const std::lock_guard hold(mutex_);
-  int found = 0;
-  for (auto member = members_.begin(); member != members_.end() && found < count; ++member) {
-    if (waitable_of(*member).has_news()) contexts[found++] = (*member)->context;
-  }
-  // Under a short array, no member may hide the others for ever.
-  if (found == count && !members_.empty())
-    std::rotate(members_.begin(), members_.begin() + 1, members_.end());
-  return found;
+void WaitSetMember::enter_set() {
+  if (set_) set_->add(*this);
 }
 
-int PollSet::add(struct fid* object, uint64_t /*flags*/) {
-  Waitable& member = waitable_of(object);
-  const std::lock_guard hold(mutex_);
-  if (std::find(members_.begin(), members_.end(), object) != members_.end()) return 0;
-  members_.push_back(object);
-  ++member.use_count();
-  ++users;
-  return 0;
-}
-
-int PollSet::remove(struct fid* object, uint64_t /*flags*/) {
-  const std::lock_guard hold(mutex_);
-  if (std::erase(members_, object) == 0) fail(FI_EINVAL, "that object is not in the poll set");
-  --waitable_of(object).use_count();
-  --users;
-  return 0;
+void WaitSetMember::leave_set() noexcept {
+  if (set_) set_->remove(*this);
 }
 
 }  // namespace weft

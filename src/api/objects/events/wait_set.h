@@ -4,8 +4,8 @@
 #include <mutex>
 #include <vector>
 
-#include "api/objects/domain/domain.h"
 #include "api/objects/events/waitable.h"
+#include "api/objects/fabric/fabric.h"
 #include "base/os/epoll.h"
 
 namespace weft {
@@ -34,20 +34,19 @@ class WaitSet final : public Object<WaitSet, fid_wait>, public Waitable {
   std::vector<std::pair<Waitable*, int>> members_;
 };
 
-class PollSet final : public Object<PollSet, fid_poll> {
- public:
-  static constexpr fi_log_subsys kSubsystem = FI_LOG_DOMAIN;
+// A queue or counter, which belongs to a wait set if it was opened with FI_WAIT_SET.
+class WaitSetMember : public Waitable {
+ protected:
+  WaitSetMember(UseCount& use_count, fi_wait_obj kind, fid_wait* set);
+  ~WaitSetMember() = default;
 
-  PollSet(Domain& domain, const fi_poll_attr& attr);
+  // The set calls virtual functions, so a derived class enters last in its constructor, and leaves first in
+  // its destructor.
+  void enter_set();
+  void leave_set() noexcept;
 
  private:
-  int poll(void** contexts, int count);
-  int add(struct fid* object, uint64_t flags);
-  int remove(struct fid* object, uint64_t flags);
-
-  Use<Domain> domain_;
-  std::mutex mutex_;
-  std::vector<struct fid*> members_;
+  Use<WaitSet> set_;
 };
 
 }  // namespace weft

@@ -1,29 +1,13 @@
 #include "api/objects/events/waitable.h"
 
-#include "api/objects/completion/completion_queue_object.h"
-#include "api/objects/completion/counter_object.h"
-#include "api/objects/events/event_queue.h"
-#include "api/objects/events/wait_set.h"
+#include <poll.h>
 
 namespace weft {
 
-Waitable::Waitable(std::atomic<size_t>& use_count, fi_wait_obj kind, fid_wait* set)
-    : use_count_(use_count), kind_(kind) {
+Waitable::Waitable(UseCount& use_count, fi_wait_obj kind) : use_count_(use_count), kind_(kind) {
   if (kind == FI_WAIT_MUTEX_COND) fail(FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered; use FI_WAIT_FD");
   if (static_cast<unsigned>(kind) > FI_WAIT_POLLFD)
     fail(FI_EINVAL, "there is no wait object {}", static_cast<int>(kind));
-  if (kind != FI_WAIT_SET) return;
-  set_ = Use(required(WaitSet::try_from(set == nullptr ? nullptr : &set->fid), "the wait set"));
-}
-
-Waitable::~Waitable() = default;
-
-void Waitable::enter_set() {
-  if (set_) set_->add(*this);
-}
-
-void Waitable::leave_set() noexcept {
-  if (set_) set_->remove(*this);
 }
 
 void Waitable::require_wait_object() const {
@@ -48,14 +32,6 @@ int Waitable::control_waiting(int command, void* argument) {
     *static_cast<int*>(argument) = descriptor();
   }
   return 0;
-}
-
-Waitable& waitable_of(struct fid* object) {
-  if (auto* queue = CompletionQueueObject::try_from(object)) return *queue;
-  if (auto* counter = CounterObject::try_from(object)) return *counter;
-  if (auto* queue = EventQueue::try_from(object)) return *queue;
-  if (auto* set = WaitSet::try_from(object)) return *set;
-  fail(FI_EINVAL, "only this library's queues, counters and wait sets can be waited on");
 }
 
 }  // namespace weft

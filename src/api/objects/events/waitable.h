@@ -6,8 +6,6 @@
 
 namespace weft {
 
-class WaitSet;
-
 // What queues, counters and wait sets have in common: a program can sleep until they have news.
 class Waitable {
  public:
@@ -20,28 +18,20 @@ class Waitable {
   virtual bool prepare_sleep() = 0;
   virtual int descriptor() = 0;
 
-  // The object's count of users.
-  [[nodiscard]] std::atomic<size_t>& use_count() const { return use_count_; }
+  [[nodiscard]] UseCount& use_count() const { return use_count_; }
   // Throws if it was opened with FI_WAIT_NONE.
   void require_wait_object() const;
 
  protected:
-  Waitable(std::atomic<size_t>& use_count, fi_wait_obj kind, fid_wait* set);
-  ~Waitable();
+  Waitable(UseCount& use_count, fi_wait_obj kind);
+  ~Waitable() = default;
 
-  // A derived class enters its wait set when it is complete, and leaves before it comes apart.
-  void enter_set();
-  void leave_set() noexcept;
   // FI_GETWAIT and FI_GETWAITOBJ.
   int control_waiting(int command, void* argument);
 
  private:
-  std::atomic<size_t>& use_count_;
+  UseCount& use_count_;
   fi_wait_obj kind_;
-  Use<WaitSet> set_;
 };
-
-// Throws unless `object` is one of ours.
-Waitable& waitable_of(struct fid* object);
 
 }  // namespace weft

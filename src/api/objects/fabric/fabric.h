@@ -13,19 +13,16 @@ class Fabric final : public Object<Fabric, fid_fabric> {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_FABRIC;
 
-  Fabric(const Provider& provider, const fi_fabric_attr& attr, void* context);
+  Fabric(const Provider& provider, const fi_fabric_attr& attr, fi_ops_fabric& calls, void* context)
+      : Object(FI_CLASS_FABRIC, context, provider.log), provider_(provider), open_(this, provider, attr) {
+    ops = &calls;
+    api_version = attr.api_version;
+  }
 
   [[nodiscard]] const Provider& provider() const { return provider_; }
   ConnectionRequests& connection_requests() { return connection_requests_; }
 
  private:
-  int open_domain(fi_info* info, fid_domain** domain, void* context);
-  int open_domain_with_flags(fi_info* info, fid_domain** domain, uint64_t flags, void* context);
-  int open_passive_endpoint(fi_info* info, fid_pep** endpoint, void* context);
-  int open_event_queue(fi_eq_attr* attr, fid_eq** queue, void* context);
-  int open_wait_set(fi_wait_attr* attr, fid_wait** set);
-  int try_wait(struct fid** objects, int count);
-
   const Provider& provider_;
   OpenInstance open_;
   ConnectionRequests connection_requests_;

@@ -1,7 +1,6 @@
 #include "api/objects/memory/region_object.h"
 
-#include "api/objects/endpoint/endpoint_object.h"
-#include "api/objects/events/event_queue.h"
+#include "api/objects/memory/buffers.h"
 #include "base/os/random.h"
 
 namespace weft {
@@ -43,10 +42,8 @@ int register_buffer(struct fid* handle, const void* data, size_t size, uint64_t 
 
 }  // namespace
 
-fi_ops_mr* RegionObject::registration_calls() {
-  static constinit fi_ops_mr table{sizeof table, register_buffer, register_vector, register_attr};
-  return &table;
-}
+constinit fi_ops_mr registration_calls{sizeof registration_calls, register_buffer, register_vector,
+                                       register_attr};
 
 // `attr` may be as short as it was in API 1.0. Its later fields concern device memory, and count only
 // for a domain with FI_HMEM, which none has.
@@ -88,7 +85,8 @@ void RegionObject::enter_table(uint64_t requested_key) {
 RegionObject::~RegionObject() {
   if (domain_->registers_asynchronously()) domain_->event_queue()->forget(&fid);
   if (!remote() || !domain_->regions().remove(*region_)) return;
-  domain_->for_each_endpoint([](EndpointObject& endpoint) { endpoint.engine().withdraw_closed_regions(); });
+  domain_->for_each_endpoint(
+      [](const EndpointRecord& endpoint) { endpoint.engine->withdraw_closed_regions(); });
 }
 
 int RegionObject::bind(struct fid* other, uint64_t flags) {

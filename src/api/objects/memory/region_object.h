@@ -12,9 +12,6 @@ class RegionObject final : public Object<RegionObject, fid_mr> {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_MR;
 
-  // The domain's table of calls.
-  static fi_ops_mr* registration_calls();
-
   RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flags);
   ~RegionObject();
 
@@ -33,6 +30,8 @@ class RegionObject final : public Object<RegionObject, fid_mr> {
   Use<EndpointHandle> endpoint_;
   std::array<Use<CounterObject>, 3> counters_;
 };
+
+extern fi_ops_mr registration_calls;
 
 // A raw key is the key's own bytes.
 int map_raw_key(const struct fi_mr_map_raw& map);

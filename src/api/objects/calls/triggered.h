@@ -1,0 +1,25 @@
+// Operations that start when a counter reaches a threshold.
+#pragma once
+
+#include <functional>
+#include "api/objects/endpoint/endpoint_handle.h"
+
+namespace weft {
+
+// An operation that has been checked and copied, and can be started later under its handle's lock.
+struct Postponed {
+  EndpointHandle& handle;
+  OpContext op_context;
+  uint64_t completion_flags;
+  std::function<void(const OpContext&)> start;
+};
+
+// FI_TRIGGER. The operation's context is a fi_triggered_context, which says when it starts.
+int trigger(Postponed operation);
+
+// Unifies the domain, since the counter may now start work on any endpoint. Throws unless it is the domain's.
+const std::shared_ptr<Counter>& share_counter(Domain& domain, fid_cntr* counter);
+// The program names the work by `context` when it cancels.
+Triggers::Work work_of(Domain& domain, Postponed operation, void* context);
+
+}  // namespace weft
