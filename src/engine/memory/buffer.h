@@ -5,98 +5,151 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/bytes.h"
 #include "base/failure.h"
+#include "engine/memory/descriptor.h"
 #include "engine/wire/limits.h"
 
 namespace weft {
 
-// The program's memory, in up to `kCapacity` pieces. Every byte that the engine moves to or from the
-// program passes through here, so this is the one place that knows it is host memory.
+// The program's memory, in up to `kCapacity` pieces, each with the descriptor of its kind.
 template <size_t kCapacity>
 class Scattered {
  public:
   Scattered() noexcept { pieces_[0] = {}; }
-  Scattered(const void* data, size_t size) noexcept : size_(size), count_(1) {
+  Scattered(const void* data, size_t size, MemoryDescriptor descriptor = {}) noexcept
+      : size_(size), shape_{1, {descriptor}} {
     pieces_[0] = {const_cast<void*>(data), size};
   }
   Scattered(const Scattered& other) noexcept { *this = other; }
   Scattered& operator=(const Scattered& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
     size_ = other.size_;
-    count_ = other.count_;
+    shape_ = other.shape_;
     pieces_[0] = {other.pieces_[0].iov_base, other.pieces_[0].iov_len};
-    for (size_t i = 1; i < count_; ++i) pieces_[i] = other.pieces_[i];
+    for (size_t i = 1; i < shape_.count; ++i) pieces_[i] = other.pieces_[i];
     return *this;
   }
 
-  void append(const void* data, size_t size) {
-    if (count_ == kCapacity) fail(FI_EINVAL, "a vector has more than {} pieces", kCapacity);
+  void append(const void* data, size_t size, MemoryDescriptor descriptor = {}) {
+    if (shape_.count == kCapacity) fail(FI_EINVAL, "a vector has more than {} pieces", kCapacity);
     if (__builtin_add_overflow(size_, size, &size_)) fail(FI_EMSGSIZE, "the lengths of a vector overflow");
-    pieces_[count_++] = {const_cast<void*>(data), size};
+    shape_.descriptors[shape_.count] = descriptor;
+    pieces_[shape_.count++] = {const_cast<void*>(data), size};
   }
 
   // Appends `size` bytes of `other`, from `offset` on.
   template <size_t kOther>
   void append(const Scattered<kOther>& other, size_t offset, size_t size) {
-    other.visit(offset, size, [this](MutableBytes run) { append(run.data(), run.size()); });
+    other.for_each_run(offset, size, [this](MutableBytes run, MemoryDescriptor descriptor) {
+      append(run.data(), run.size(), descriptor);
+    });
   }
 
   [[nodiscard]] size_t size() const { return size_; }
-  [[nodiscard]] bool contiguous() const { return count_ <= 1; }
+  [[nodiscard]] bool contiguous() const { return shape_.count <= 1; }
+  // Whether it is one piece of host memory, or none. Only then may first_piece() stand for the buffer.
+  [[nodiscard]] bool is_plain() const { return shape_word() <= kOneHostPiece; }
+  // These three describe the first piece.
   [[nodiscard]] void* data() const { return pieces_[0].iov_base; }
+  [[nodiscard]] MemoryDescriptor descriptor() const { return shape_.descriptors[0]; }
   [[nodiscard]] MutableBytes first_piece() const {
     return {static_cast<std::byte*>(data()), pieces_[0].iov_len};
   }
 
   // The longest contiguous run at `offset`, cut to `limit`. Empty past the end.
-  [[nodiscard]] MutableBytes run(size_t offset, size_t limit) const {
-    for (size_t i = 0; i < count_; offset -= pieces_[i++].iov_len) {
-      if (offset >= pieces_[i].iov_len) continue;
-      // A region may cover the whole address space, so its base may be null.
-      const uintptr_t address = reinterpret_cast<uintptr_t>(pieces_[i].iov_base) + offset;
-      return {reinterpret_cast<std::byte*>(address), std::min(limit, pieces_[i].iov_len - offset)};
-    }
-    return {};
+  [[nodiscard]] MutableBytes run(size_t offset, size_t limit) const { return run_at(offset, limit).bytes; }
+  // The same, but empty too where the piece is not host memory.
+  [[nodiscard]] MutableBytes host_run(size_t offset, size_t limit) const {
+    const Run found = run_at(offset, limit);
+    return found.descriptor.is_host() ? found.bytes : MutableBytes();
   }
 
   // Calls `visitor` with each run of a range, as far as that lies inside.
   template <class Visitor>
   void visit(size_t offset, size_t size, Visitor visitor) const {
-    for (MutableBytes part; size > 0 && !(part = run(offset, size)).empty();
-         offset += part.size(), size -= part.size()) {
-      visitor(part);
-    }
+    for_each_run(offset, size, [&](MutableBytes part, MemoryDescriptor) { visitor(part); });
   }
 
-  // Drops what does not fit. Bytes that a link received in place are left as they are.
+  // Copies host bytes in, and drops what does not fit. Bytes that a link received in place are not copied.
   [[gnu::always_inline]] void write(size_t offset, Bytes from) const {
-    if (offset == 0 && count_ == 1 && from.size() <= kShort && from.size() <= size_) [[likely]] {
+    if (offset == 0 && shape_word() == kOneHostPiece && from.size() <= kShort && from.size() <= size_)
+        [[likely]] {
       return copy_bytes(static_cast<std::byte*>(pieces_[0].iov_base), from);
     }
     write_runs(offset, from);
   }
 
-  void read(MutableBytes to) const {
-    visit(0, to.size(), [&](MutableBytes part) {
-      copy_bytes(to.data(), part);
+  // Copies out to host memory, until either ends.
+  void read(MutableBytes to) const { read(0, to); }
+  void read(size_t offset, MutableBytes to) const {
+    for_each_run(offset, to.size(), [&](MutableBytes part, MemoryDescriptor descriptor) {
+      if (descriptor.is_host()) [[likely]] {
+        copy_bytes(to.data(), part);
+      } else {
+        descriptor.kind().copy_out(to.first(part.size()), part.data());
+      }
       to = to.subspan(part.size());
     });
   }
 
  private:
+  template <size_t>
+  friend class Scattered;
+
+  // Descriptors beyond `count` are those of host memory.
+  struct Shape {
+    uint32_t count = 0;
+    std::array<MemoryDescriptor, kCapacity> descriptors;
+  };
+  struct Run {
+    MutableBytes bytes;
+    MemoryDescriptor descriptor;
+  };
+
   // No link receives so little in place.
   static constexpr size_t kShort = 4096;
+  static constexpr uint64_t kOneHostPiece = 1;
+
+  // The count and the first four descriptors, so that one comparison tests both.
+  [[nodiscard, gnu::always_inline]] uint64_t shape_word() const {
+    static_assert(kCapacity >= 4 && std::endian::native == std::endian::little);
+    return load<uint64_t>(reinterpret_cast<const std::byte*>(&shape_));
+  }
+
+  [[nodiscard]] Run run_at(size_t offset, size_t limit) const {
+    for (size_t i = 0; i < shape_.count; offset -= pieces_[i++].iov_len) {
+      if (offset >= pieces_[i].iov_len) continue;
+      // A region may cover the whole address space, so its base may be null.
+      const uintptr_t address = reinterpret_cast<uintptr_t>(pieces_[i].iov_base) + offset;
+      return {{reinterpret_cast<std::byte*>(address), std::min(limit, pieces_[i].iov_len - offset)},
+              shape_.descriptors[i]};
+    }
+    return {};
+  }
+
+  template <class Visitor>
+  void for_each_run(size_t offset, size_t size, Visitor visitor) const {
+    for (Run part; size > 0 && !(part = run_at(offset, size)).bytes.empty();
+         offset += part.bytes.size(), size -= part.bytes.size()) {
+      visitor(part.bytes, part.descriptor);
+    }
+  }
 
   [[gnu::noinline]] void write_runs(size_t offset, Bytes from) const {
-    visit(offset, from.size(), [&](MutableBytes part) {
-      if (part.data() != from.data()) copy_bytes(part.data(), from.first(part.size()));
+    for_each_run(offset, from.size(), [&](MutableBytes part, MemoryDescriptor descriptor) {
+      if (!descriptor.is_host()) [[unlikely]] {
+        descriptor.kind().copy_in(part.data(), from.first(part.size()));
+      } else if (part.data() != from.data()) {
+        copy_bytes(part.data(), from.first(part.size()));
+      }
       from = from.subspan(part.size());
     });
   }
 
   size_t size_ = 0;
-  size_t count_ = 0;
+  Shape shape_;
   std::array<iovec, kCapacity> pieces_;
 };
 

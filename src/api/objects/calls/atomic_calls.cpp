@@ -13,7 +13,13 @@ size_t checked_element_size(Form form, uint32_t op, uint32_t datatype) {
   return arithmetic::element_size(datatype);
 }
 
-// The arguments that all calls without a message end with.
+// One buffer of a call that takes no vectors.
+struct Array {
+  const void* data = nullptr;
+  void* desc = nullptr;
+};
+
+// The last arguments of every call that takes no fi_msg_atomic.
 struct Target {
   fi_addr_t peer;
   uint64_t address;
@@ -26,23 +32,23 @@ struct Target {
 ssize_t update_vectors(fid_ep* ep, Form form, Elements operand, Elements compare, Elements result,
                        const Target& target) {
   return post_described(ep, EndpointHandle::from(ep).transmit_flags, [&](const EndpointHandle& handle) {
-    // The remote side is as long as the local one, which the engine cuts it to.
+    // The engine cuts the remote side to the length of the local one.
     const fi_rma_ioc remote{target.address, limits::kAtomicSize, target.key};
-    const fi_msg_atomic message{operand.pieces,  nullptr,   operand.count, target.peer, &remote, 1,
-                                target.datatype, target.op, target.context};
+    const fi_msg_atomic message{operand.pieces,  operand.descs, operand.count, target.peer, &remote, 1,
+                                target.datatype, target.op,     target.context};
     return update_of(form, message, compare, result, handle.transmit_flags);
   });
 }
 
-ssize_t update_buffers(fid_ep* ep, Form form, const void* operand, const void* compare, void* result,
-                       size_t count, const Target& target, bool injects = false) {
+ssize_t update_buffers(fid_ep* ep, Form form, Array operand, Array compare, Array result, size_t count,
+                       const Target& target, bool injects = false) {
   const uint64_t flags = injects ? kInjectFlags : EndpointHandle::from(ep).transmit_flags;
   return post_described(ep, flags, [&](const EndpointHandle&) {
     const size_t size = bytes_in(count, checked_element_size(form, target.op, target.datatype));
-    const auto array = [&](const void* elements, bool used) {
-      if (used && elements == nullptr && count != 0)
+    const auto array = [&](Array elements, bool used) {
+      if (used && elements.data == nullptr && count != 0)
         fail(FI_EINVAL, "a buffer of {} elements is null", count);
-      return used ? Buffer(elements, size) : Buffer();
+      return used ? Buffer(elements.data, size, MemoryDescriptor::from_api(elements.desc)) : Buffer();
     };
     AtomicUpdate update{target.peer,
                         {target.context, flags},
@@ -59,7 +65,7 @@ ssize_t update_buffers(fid_ep* ep, Form form, const void* operand, const void* c
   });
 }
 
-[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* ep, const void* operand, size_t count,
+[[gnu::always_inline]] inline ssize_t update_plainly(fid_ep* ep, Array operand, size_t count,
                                                      const Target& target, bool injects) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
     const size_t size = count * arithmetic::element_size(target.datatype);
@@ -67,12 +73,13 @@ ssize_t update_buffers(fid_ep* ep, Form form, const void* operand, const void* c
         wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
     return size <= limits::kAtomicSize &&
            handle.try_update(target.peer, {target.context, injects ? kInjectFlags : handle.transmit_flags},
-                             request, {target.address, size, target.key}, bytes_at(operand, size));
+                             request, {target.address, size, target.key}, bytes_at(operand.data, size));
   };
-  if (operand != nullptr && count <= limits::kAtomicSize &&
-      arithmetic::supported(Form::kPlain, target.op, target.datatype) && try_quickly(ep, attempt))
+  if (operand.data != nullptr && MemoryDescriptor::surely_host(operand.desc) &&
+      count <= limits::kAtomicSize && arithmetic::supported(Form::kPlain, target.op, target.datatype) &&
+      try_quickly(ep, attempt))
     return 0;
-  return update_buffers(ep, Form::kPlain, operand, nullptr, nullptr, count, target, injects);
+  return update_buffers(ep, Form::kPlain, operand, {}, {}, count, target, injects);
 }
 
 ssize_t update_message(fid_ep* ep, Form form, const fi_msg_atomic* message, Elements compare, Elements result,
@@ -105,15 +112,16 @@ AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare
     fail(FI_EINVAL, "a remote vector has more than {} pieces", limits::kPieces);
   if (message.rma_iov_count != 0) required(message.rma_iov, "the remote vector");
 
-  AtomicUpdate update{message.addr,
-                      transmit_op_context(message.context, flags),
-                      form,
-                      op,
-                      datatype,
-                      message.data,
-                      op == FI_ATOMIC_READ ? Buffer() : buffer_of({message.msg_iov, message.iov_count}, size),
-                      form == Form::kCompare ? buffer_of(compare, size) : Buffer(),
-                      form == Form::kPlain ? Buffer() : buffer_of(result, size)};
+  AtomicUpdate update{
+      message.addr,
+      transmit_op_context(message.context, flags),
+      form,
+      op,
+      datatype,
+      message.data,
+      op == FI_ATOMIC_READ ? Buffer() : buffer_of({message.msg_iov, message.desc, message.iov_count}, size),
+      form == Form::kCompare ? buffer_of(compare, size) : Buffer(),
+      form == Form::kPlain ? Buffer() : buffer_of(result, size)};
   for (const fi_rma_ioc& piece : std::span(message.rma_iov, message.rma_iov_count)) {
     update.remote.push_back({piece.addr, bytes_in(piece.count, size), piece.key});
   }
@@ -135,14 +143,14 @@ int query_atomic(Domain& /*domain*/, fi_datatype datatype, fi_op op, fi_atomic_a
 constinit fi_ops_atomic atomic_calls{
     .size = sizeof atomic_calls,
     .write =
-        [](fid_ep* ep, const void* operand, size_t count, void*, fi_addr_t peer, uint64_t address,
+        [](fid_ep* ep, const void* operand, size_t count, void* desc, fi_addr_t peer, uint64_t address,
            uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_plainly(ep, operand, count, {peer, address, key, type, op, context}, false);
+          return update_plainly(ep, {operand, desc}, count, {peer, address, key, type, op, context}, false);
         },
     .writev =
-        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, fi_addr_t peer, uint64_t address,
+        [](fid_ep* ep, const fi_ioc* operand, void** descs, size_t count, fi_addr_t peer, uint64_t address,
            uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_vectors(ep, Form::kPlain, {operand, count}, {}, {},
+          return update_vectors(ep, Form::kPlain, {operand, descs, count}, {}, {},
                                 {peer, address, key, type, op, context});
         },
     .writemsg = [](fid_ep* ep, const fi_msg_atomic* message,
@@ -150,41 +158,46 @@ constinit fi_ops_atomic atomic_calls{
     .inject =
         [](fid_ep* ep, const void* operand, size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
            fi_datatype type, fi_op op) {
-          return update_plainly(ep, operand, count, {peer, address, key, type, op, nullptr}, true);
+          return update_plainly(ep, {operand}, count, {peer, address, key, type, op, nullptr}, true);
         },
     .readwrite =
-        [](fid_ep* ep, const void* operand, size_t count, void*, void* result, void*, fi_addr_t peer,
-           uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_buffers(ep, Form::kFetch, operand, nullptr, result, count,
+        [](fid_ep* ep, const void* operand, size_t count, void* desc, void* result, void* result_desc,
+           fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_buffers(ep, Form::kFetch, {operand, desc}, {}, {result, result_desc}, count,
                                 {peer, address, key, type, op, context});
         },
     .readwritev =
-        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, fi_ioc* result, void**, size_t results,
-           fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_vectors(ep, Form::kFetch, {operand, count}, {}, {result, results},
-                                {peer, address, key, type, op, context});
+        [](fid_ep* ep, const fi_ioc* operand, void** descs, size_t count, fi_ioc* result, void** result_descs,
+           size_t results, fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op,
+           void* context) {
+          return update_vectors(ep, Form::kFetch, {operand, descs, count}, {},
+                                {result, result_descs, results}, {peer, address, key, type, op, context});
         },
     .readwritemsg =
-        [](fid_ep* ep, const fi_msg_atomic* message, fi_ioc* result, void**, size_t results, uint64_t flags) {
-          return update_message(ep, Form::kFetch, message, {}, {result, results}, flags);
+        [](fid_ep* ep, const fi_msg_atomic* message, fi_ioc* result, void** result_descs, size_t results,
+           uint64_t flags) {
+          return update_message(ep, Form::kFetch, message, {}, {result, result_descs, results}, flags);
         },
     .compwrite =
-        [](fid_ep* ep, const void* operand, size_t count, void*, const void* compare, void*, void* result,
-           void*, fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_buffers(ep, Form::kCompare, operand, compare, result, count,
-                                {peer, address, key, type, op, context});
+        [](fid_ep* ep, const void* operand, size_t count, void* desc, const void* compare, void* compare_desc,
+           void* result, void* result_desc, fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type,
+           fi_op op, void* context) {
+          return update_buffers(ep, Form::kCompare, {operand, desc}, {compare, compare_desc},
+                                {result, result_desc}, count, {peer, address, key, type, op, context});
         },
     .compwritev =
-        [](fid_ep* ep, const fi_ioc* operand, void**, size_t count, const fi_ioc* compare, void**,
-           size_t compares, fi_ioc* result, void**, size_t results, fi_addr_t peer, uint64_t address,
-           uint64_t key, fi_datatype type, fi_op op, void* context) {
-          return update_vectors(ep, Form::kCompare, {operand, count}, {compare, compares}, {result, results},
+        [](fid_ep* ep, const fi_ioc* operand, void** descs, size_t count, const fi_ioc* compare,
+           void** compare_descs, size_t compares, fi_ioc* result, void** result_descs, size_t results,
+           fi_addr_t peer, uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
+          return update_vectors(ep, Form::kCompare, {operand, descs, count},
+                                {compare, compare_descs, compares}, {result, result_descs, results},
                                 {peer, address, key, type, op, context});
         },
     .compwritemsg =
-        [](fid_ep* ep, const fi_msg_atomic* message, const fi_ioc* compare, void**, size_t compares,
-           fi_ioc* result, void**, size_t results, uint64_t flags) {
-          return update_message(ep, Form::kCompare, message, {compare, compares}, {result, results}, flags);
+        [](fid_ep* ep, const fi_msg_atomic* message, const fi_ioc* compare, void** compare_descs,
+           size_t compares, fi_ioc* result, void** result_descs, size_t results, uint64_t flags) {
+          return update_message(ep, Form::kCompare, message, {compare, compare_descs, compares},
+                                {result, result_descs, results}, flags);
         },
     .writevalid = validate<Form::kPlain>,
     .readwritevalid = validate<Form::kFetch>,

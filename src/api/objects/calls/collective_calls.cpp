@@ -8,7 +8,7 @@ namespace {
 
 using collective::Call;
 
-// So that the sizes of all the copies that an operation makes can be added up.
+// Small enough that the sizes of an operation's staging copies add up without overflow.
 constexpr size_t kLargestArray = limits::kMessageSize / 4;
 
 bool reduces(fi_collective_op operation) {
@@ -62,7 +62,9 @@ size_t count_of(const Request& request, const collective::Shape& shape) {
 
 Buffer buffer_for(const Request& request, Elements vector, size_t size, size_t element_size) {
   if (size == 0) return {};
-  if (request.count) return {&required(static_cast<std::byte*>(vector.pieces->addr), "a buffer"), size};
+  if (request.count)
+    return {&required(static_cast<std::byte*>(vector.pieces->addr), "a buffer"), size,
+            MemoryDescriptor::from_api(vector.descs, 0)};
   Buffer buffer = buffer_of(vector, element_size);
   if (buffer.size() < size)
     fail(FI_ETOOSMALL, "a vector has {} bytes, but {} are needed", buffer.size(), size);
@@ -118,57 +120,63 @@ ssize_t post(fid_ep* ep, const Request& request) {
 }
 
 // For the calls that take plain buffers, which also have the endpoint's default flags.
-ssize_t post_buffers(fid_ep* ep, const void* input, void* output, size_t count, Request request) {
+ssize_t post_buffers(fid_ep* ep, const void* input, void* desc, void* output, void* output_desc, size_t count,
+                     Request request) {
   const fi_ioc input_piece{const_cast<void*>(input)};
   const fi_ioc output_piece{output};
   request.flags |= EndpointHandle::from(ep).transmit_flags;
   request.count = count;
-  request.input = {&input_piece, 1};
-  request.output = {&output_piece, 1};
+  request.input = {&input_piece, &desc, 1};
+  request.output = {&output_piece, &output_desc, 1};
   return post(ep, request);
 }
 
 ssize_t barrier_with_flags(fid_ep* ep, fi_addr_t group, uint64_t flags, void* context) {
-  return post_buffers(ep, nullptr, nullptr, 0, {FI_BARRIER, group, context, flags});
+  return post_buffers(ep, nullptr, nullptr, nullptr, nullptr, 0, {FI_BARRIER, group, context, flags});
 }
 
 ssize_t barrier(fid_ep* ep, fi_addr_t group, void* context) {
   return barrier_with_flags(ep, group, 0, context);
 }
 
-ssize_t broadcast(fid_ep* ep, void* data, size_t count, void* /*desc*/, fi_addr_t group, fi_addr_t root,
+ssize_t broadcast(fid_ep* ep, void* data, size_t count, void* desc, fi_addr_t group, fi_addr_t root,
                   fi_datatype datatype, uint64_t flags, void* context) {
-  return post_buffers(ep, data, data, count, {FI_BROADCAST, group, context, flags, datatype, FI_NOOP, root});
+  return post_buffers(ep, data, desc, data, desc, count,
+                      {FI_BROADCAST, group, context, flags, datatype, FI_NOOP, root});
 }
 
-ssize_t reduce(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
-               void* /*output_desc*/, fi_addr_t group, fi_addr_t root, fi_datatype datatype, fi_op op,
-               uint64_t flags, void* context) {
-  return post_buffers(ep, input, output, count, {FI_REDUCE, group, context, flags, datatype, op, root});
+ssize_t reduce(fid_ep* ep, const void* input, size_t count, void* desc, void* output, void* output_desc,
+               fi_addr_t group, fi_addr_t root, fi_datatype datatype, fi_op op, uint64_t flags,
+               void* context) {
+  return post_buffers(ep, input, desc, output, output_desc, count,
+                      {FI_REDUCE, group, context, flags, datatype, op, root});
 }
 
 template <fi_collective_op kOperation>
-ssize_t reduce_for_all(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
-                       void* /*output_desc*/, fi_addr_t group, fi_datatype datatype, fi_op op, uint64_t flags,
+ssize_t reduce_for_all(fid_ep* ep, const void* input, size_t count, void* desc, void* output,
+                       void* output_desc, fi_addr_t group, fi_datatype datatype, fi_op op, uint64_t flags,
                        void* context) {
-  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype, op});
+  return post_buffers(ep, input, desc, output, output_desc, count,
+                      {kOperation, group, context, flags, datatype, op});
 }
 
 template <fi_collective_op kOperation>
-ssize_t move_with_root(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
-                       void* /*output_desc*/, fi_addr_t group, fi_addr_t root, fi_datatype datatype,
+ssize_t move_with_root(fid_ep* ep, const void* input, size_t count, void* desc, void* output,
+                       void* output_desc, fi_addr_t group, fi_addr_t root, fi_datatype datatype,
                        uint64_t flags, void* context) {
-  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype, FI_NOOP, root});
+  return post_buffers(ep, input, desc, output, output_desc, count,
+                      {kOperation, group, context, flags, datatype, FI_NOOP, root});
 }
 
 template <fi_collective_op kOperation>
-ssize_t move_among_all(fid_ep* ep, const void* input, size_t count, void* /*desc*/, void* output,
-                       void* /*output_desc*/, fi_addr_t group, fi_datatype datatype, uint64_t flags,
+ssize_t move_among_all(fid_ep* ep, const void* input, size_t count, void* desc, void* output,
+                       void* output_desc, fi_addr_t group, fi_datatype datatype, uint64_t flags,
                        void* context) {
-  return post_buffers(ep, input, output, count, {kOperation, group, context, flags, datatype});
+  return post_buffers(ep, input, desc, output, output_desc, count,
+                      {kOperation, group, context, flags, datatype});
 }
 
-ssize_t post_message(fid_ep* ep, const fi_msg_collective* message, fi_ioc* results, void** /*descs*/,
+ssize_t post_message(fid_ep* ep, const fi_msg_collective* message, fi_ioc* results, void** result_descs,
                      size_t result_count, uint64_t flags) {
   if (message == nullptr)
     return EndpointHandle::from(ep).log().refuse(FI_EINVAL, FI_LOG_EP_DATA, "the message is null");
@@ -180,8 +188,8 @@ ssize_t post_message(fid_ep* ep, const fi_msg_collective* message, fi_ioc* resul
                    message->op,
                    message->root_addr,
                    std::nullopt,
-                   {message->msg_iov, message->iov_count},
-                   {results, result_count}});
+                   {message->msg_iov, message->desc, message->iov_count},
+                   {results, result_descs, result_count}});
 }
 
 }  // namespace

@@ -36,15 +36,16 @@ Postponed postpone(const fi_deferred_work& work) {
                       update_of(Form::kPlain, op.atomic->msg, {}, {}, op.atomic->flags));
     case FI_OP_FETCH_ATOMIC: {
       const fi_op_fetch_atomic& fetch = *op.fetch_atomic;
-      return postpone(
-          handle_of(fetch.ep),
-          update_of(Form::kFetch, fetch.msg, {}, {fetch.fetch.msg_iov, fetch.fetch.iov_count}, fetch.flags));
+      return postpone(handle_of(fetch.ep),
+                      update_of(Form::kFetch, fetch.msg, {},
+                                {fetch.fetch.msg_iov, fetch.fetch.desc, fetch.fetch.iov_count}, fetch.flags));
     }
     case FI_OP_COMPARE_ATOMIC: {
       const fi_op_compare_atomic& swap = *op.compare_atomic;
       return postpone(handle_of(swap.ep),
-                      update_of(Form::kCompare, swap.msg, {swap.compare.msg_iov, swap.compare.iov_count},
-                                {swap.fetch.msg_iov, swap.fetch.iov_count}, swap.flags));
+                      update_of(Form::kCompare, swap.msg,
+                                {swap.compare.msg_iov, swap.compare.desc, swap.compare.iov_count},
+                                {swap.fetch.msg_iov, swap.fetch.desc, swap.fetch.iov_count}, swap.flags));
     }
     default: fail(FI_ENOSYS, "there is no deferred operation {}", static_cast<int>(work.op_type));
   }

@@ -8,7 +8,7 @@ namespace {
 constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MULTI_RECV;
 constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 
-// Which flags a call has besides its own.
+// Where a send's default flags come from.
 enum class Defaults { kOfEndpoint, kOfInject };
 
 Send send_of(Space space, const fi_msg_tagged& message, const OpContext& op_context) {
@@ -23,9 +23,9 @@ Send send_of(Space space, const fi_msg_tagged& message, const OpContext& op_cont
   }
   return post_to(ep, [&](EndpointHandle& handle) {
     TxContext& tx = handle.tx();
-    const Buffer source = local_buffer_of(message.msg_iov, message.iov_count);
+    const Buffer source = local_buffer_of(message.msg_iov, message.desc, message.iov_count);
     const Send send = send_of(space, message, op_context);
-    if (!source.contiguous()) return handle.endpoint->post(tx, send, source);
+    if (!source.is_plain()) return handle.endpoint->post(tx, send, source);
 
     return handle.endpoint->send(tx, send, source.first_piece());
   });
@@ -54,11 +54,24 @@ template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
                       OpContext{context, flags});
 }
 
-// A tiny message goes from here into shared memory without a call.
+// For a buffer that may not be host memory, which no quick path takes.
+template <Space kSpace, Defaults kDefaults, uint64_t kFlags>
+[[gnu::noinline, gnu::cold]] ssize_t send_described(fid_ep* ep, const void* data, size_t size, void* desc,
+                                                    fi_addr_t destination, uint64_t tag, uint64_t remote_data,
+                                                    void* context) {
+  const iovec piece{const_cast<void*>(data), size};
+  return send_message(ep, kSpace, {&piece, &desc, 1, destination, tag, 0, context, remote_data},
+                      OpContext{context, flags_of_send<kDefaults, kFlags>(EndpointHandle::from(ep))});
+}
+
+// Everything is inlined here, so that a tiny message reaches shared memory without a function call.
 template <Space kSpace, Defaults kDefaults, uint64_t kFlags = 0>
-[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* ep, const void* data, size_t size,
+[[gnu::always_inline]] inline ssize_t send_buffer(fid_ep* ep, const void* data, size_t size, void* desc,
                                                   fi_addr_t destination, uint64_t tag, uint64_t remote_data,
                                                   void* context) {
+  if (!MemoryDescriptor::surely_host(desc)) [[unlikely]]
+    return send_described<kSpace, kDefaults, kFlags>(ep, data, size, desc, destination, tag, remote_data,
+                                                     context);
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
     const OpContext op_context{context, flags_of_send<kDefaults, kFlags>(handle)};
     return handle.try_send<Way::kStraightToRing>({destination, op_context, kSpace, tag, remote_data},
@@ -77,8 +90,10 @@ void probe(EndpointHandle& handle, Space space, const fi_msg_tagged& message, ui
   if ((flags & FI_PEEK) != 0)
     return handle.receive_queue().peek(
         space, handle.selector(space, message.addr, message.tag, message.ignore), op_context);
-  handle.receive_queue().claim(
-      (flags & FI_DISCARD) != 0 ? Buffer() : local_buffer_of(message.msg_iov, message.iov_count), op_context);
+  handle.receive_queue().claim((flags & FI_DISCARD) != 0
+                                   ? Buffer()
+                                   : local_buffer_of(message.msg_iov, message.desc, message.iov_count),
+                               op_context);
 }
 
 ssize_t receive_message(fid_ep* ep, Space space, const fi_msg_tagged& message, uint64_t flags) {
@@ -90,7 +105,7 @@ ssize_t receive_message(fid_ep* ep, Space space, const fi_msg_tagged& message, u
       probe(handle, space, message, flags);
       return true;
     }
-    const Buffer buffer = local_buffer_of(message.msg_iov, message.iov_count);
+    const Buffer buffer = local_buffer_of(message.msg_iov, message.desc, message.iov_count);
 
     handle.receive_queue().post(space, handle.selector(space, message.addr, message.tag, message.ignore),
                                 buffer, {message.context, flags & kReceiveFlags});
@@ -101,24 +116,26 @@ ssize_t receive_message(fid_ep* ep, Space space, const fi_msg_tagged& message, u
 // Programs post a null buffer with a length to take empty messages. It has no room, so any other message
 // ends it with FI_ETRUNC.
 template <Space kSpace>
-[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* ep, void* data, size_t size, fi_addr_t source,
-                                                uint64_t tag, uint64_t ignore, void* context) {
+[[gnu::noinline]] ssize_t receive_buffer_slowly(fid_ep* ep, void* data, size_t size, void* desc,
+                                                fi_addr_t source, uint64_t tag, uint64_t ignore,
+                                                void* context) {
   const iovec piece{data, data == nullptr ? 0 : size};
-  return receive_message(ep, kSpace, {&piece, nullptr, 1, source, tag, ignore, context},
+  return receive_message(ep, kSpace, {&piece, &desc, 1, source, tag, ignore, context},
                          EndpointHandle::from(ep).receive_flags);
 }
 
 template <Space kSpace>
-[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* ep, void* data, size_t size, fi_addr_t source,
-                                                     uint64_t tag, uint64_t ignore, void* context) {
+[[gnu::always_inline]] inline ssize_t receive_buffer(fid_ep* ep, void* data, size_t size, void* desc,
+                                                     fi_addr_t source, uint64_t tag, uint64_t ignore,
+                                                     void* context) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
     return (handle.receive_flags & FI_TRIGGER) == 0 &&
            handle.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
                               {context, handle.receive_flags & kReceiveFlags});
   };
-  if (data != nullptr && try_quickly(ep, attempt)) [[likely]]
+  if (data != nullptr && MemoryDescriptor::surely_host(desc) && try_quickly(ep, attempt)) [[likely]]
     return 0;
-  return receive_buffer_slowly<kSpace>(ep, data, size, source, tag, ignore, context);
+  return receive_buffer_slowly<kSpace>(ep, data, size, desc, source, tag, ignore, context);
 }
 
 ssize_t refuse_null_message(fid_ep* ep) {
@@ -135,7 +152,7 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   Send send = send_of(space, message, transmit_op_context(message.context, flags));
   return {handle, send.op_context, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
-          [&handle, send, source = local_buffer_of(message.msg_iov, message.iov_count)](
+          [&handle, send, source = local_buffer_of(message.msg_iov, message.desc, message.iov_count)](
               const OpContext& op_context) mutable {
             send.op_context = op_context;
             handle.endpoint->post(handle.tx(), send, source);
@@ -145,23 +162,24 @@ Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged
 Postponed postpone_receive(EndpointHandle& handle, Space space, const fi_msg_tagged& message,
                            uint64_t flags) {
   if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
-  return {handle,
-          {message.context, flags & kReceiveFlags},
-          Envelope::flags_of(space),
-          [&handle, space, message,
-           buffer = local_buffer_of(message.msg_iov, message.iov_count)](const OpContext& op_context) {
-            handle.receive_queue().post(
-                space, handle.selector(space, message.addr, message.tag, message.ignore), buffer, op_context);
-          }};
+  return {
+      handle,
+      {message.context, flags & kReceiveFlags},
+      Envelope::flags_of(space),
+      [&handle, space, message, buffer = local_buffer_of(message.msg_iov, message.desc, message.iov_count)](
+          const OpContext& op_context) {
+        handle.receive_queue().post(space, handle.selector(space, message.addr, message.tag, message.ignore),
+                                    buffer, op_context);
+      }};
 }
 
 constinit fi_ops_msg message_calls{
     .size = sizeof message_calls,
-    .recv = [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t source,
-               void* context) { return receive_buffer<kPlain>(ep, data, size, source, 0, 0, context); },
+    .recv = [](fid_ep* ep, void* data, size_t size, void* desc, fi_addr_t source,
+               void* context) { return receive_buffer<kPlain>(ep, data, size, desc, source, 0, 0, context); },
     .recvv =
-        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, void* context) {
-          return receive_message(ep, kPlain, {pieces, nullptr, count, source, 0, 0, context},
+        [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, void* context) {
+          return receive_message(ep, kPlain, {pieces, descs, count, source, 0, 0, context},
                                  EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
@@ -170,12 +188,13 @@ constinit fi_ops_msg message_calls{
                                     : receive_message(ep, kPlain, as_tagged(*message), flags);
         },
     .send =
-        [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t destination, void* context) {
-          return send_buffer<kPlain, kOfEndpoint>(ep, data, size, destination, 0, 0, context);
+        [](fid_ep* ep, const void* data, size_t size, void* desc, fi_addr_t destination, void* context) {
+          return send_buffer<kPlain, kOfEndpoint>(ep, data, size, desc, destination, 0, 0, context);
         },
     .sendv =
-        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, void* context) {
-          return send_message(ep, kPlain, {pieces, nullptr, count, destination, 0, 0, context},
+        [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t destination,
+           void* context) {
+          return send_message(ep, kPlain, {pieces, descs, count, destination, 0, 0, context},
                               EndpointHandle::from(ep).transmit_flags);
         },
     .sendmsg =
@@ -185,29 +204,31 @@ constinit fi_ops_msg message_calls{
         },
     .inject =
         [](fid_ep* ep, const void* data, size_t size, fi_addr_t destination) {
-          return send_buffer<kPlain, kOfInject>(ep, data, size, destination, 0, 0, nullptr);
+          return send_buffer<kPlain, kOfInject>(ep, data, size, nullptr, destination, 0, 0, nullptr);
         },
     .senddata =
-        [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t destination,
+        [](fid_ep* ep, const void* data, size_t size, void* desc, uint64_t remote_data, fi_addr_t destination,
            void* context) {
-          return send_buffer<kPlain, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, destination, 0,
+          return send_buffer<kPlain, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, desc, destination, 0,
                                                                      remote_data, context);
         },
     .injectdata =
         [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t destination) {
-          return send_buffer<kPlain, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, destination, 0,
+          return send_buffer<kPlain, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, nullptr, destination, 0,
                                                                    remote_data, nullptr);
         }};
 
 constinit fi_ops_tagged tagged_calls{
     .size = sizeof tagged_calls,
     .recv =
-        [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t source, uint64_t tag, uint64_t ignore,
-           void* context) { return receive_buffer<kTagged>(ep, data, size, source, tag, ignore, context); },
+        [](fid_ep* ep, void* data, size_t size, void* desc, fi_addr_t source, uint64_t tag, uint64_t ignore,
+           void* context) {
+          return receive_buffer<kTagged>(ep, data, size, desc, source, tag, ignore, context);
+        },
     .recvv =
-        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t source, uint64_t tag,
+        [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, uint64_t tag,
            uint64_t ignore, void* context) {
-          return receive_message(ep, kTagged, {pieces, nullptr, count, source, tag, ignore, context},
+          return receive_message(ep, kTagged, {pieces, descs, count, source, tag, ignore, context},
                                  EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
@@ -215,14 +236,14 @@ constinit fi_ops_tagged tagged_calls{
           return message == nullptr ? refuse_null_message(ep) : receive_message(ep, kTagged, *message, flags);
         },
     .send =
-        [](fid_ep* ep, const void* data, size_t size, void*, fi_addr_t destination, uint64_t tag,
+        [](fid_ep* ep, const void* data, size_t size, void* desc, fi_addr_t destination, uint64_t tag,
            void* context) {
-          return send_buffer<kTagged, kOfEndpoint>(ep, data, size, destination, tag, 0, context);
+          return send_buffer<kTagged, kOfEndpoint>(ep, data, size, desc, destination, tag, 0, context);
         },
     .sendv =
-        [](fid_ep* ep, const iovec* pieces, void**, size_t count, fi_addr_t destination, uint64_t tag,
+        [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t destination, uint64_t tag,
            void* context) {
-          return send_message(ep, kTagged, {pieces, nullptr, count, destination, tag, 0, context},
+          return send_message(ep, kTagged, {pieces, descs, count, destination, tag, 0, context},
                               EndpointHandle::from(ep).transmit_flags);
         },
     .sendmsg =
@@ -231,18 +252,18 @@ constinit fi_ops_tagged tagged_calls{
         },
     .inject =
         [](fid_ep* ep, const void* data, size_t size, fi_addr_t destination, uint64_t tag) {
-          return send_buffer<kTagged, kOfInject>(ep, data, size, destination, tag, 0, nullptr);
+          return send_buffer<kTagged, kOfInject>(ep, data, size, nullptr, destination, tag, 0, nullptr);
         },
     .senddata =
-        [](fid_ep* ep, const void* data, size_t size, void*, uint64_t remote_data, fi_addr_t destination,
+        [](fid_ep* ep, const void* data, size_t size, void* desc, uint64_t remote_data, fi_addr_t destination,
            uint64_t tag, void* context) {
-          return send_buffer<kTagged, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, destination, tag,
+          return send_buffer<kTagged, kOfEndpoint, FI_REMOTE_CQ_DATA>(ep, data, size, desc, destination, tag,
                                                                       remote_data, context);
         },
     .injectdata =
         [](fid_ep* ep, const void* data, size_t size, uint64_t remote_data, fi_addr_t destination,
            uint64_t tag) {
-          return send_buffer<kTagged, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, destination, tag,
+          return send_buffer<kTagged, kOfInject, FI_REMOTE_CQ_DATA>(ep, data, size, nullptr, destination, tag,
                                                                     remote_data, nullptr);
         }};
 

@@ -56,7 +56,7 @@ RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flag
     fail(FI_EINVAL, "{:#x} is not a set of access rights", attr.access);
   }
   const int mode = domain.region_mode();
-  region_->memory = buffer_of(attr.mr_iov, attr.iov_count);
+  region_->memory = buffer_of(attr.mr_iov, nullptr, attr.iov_count);
   region_->base =
       (mode & FI_MR_VIRT_ADDR) != 0 ? reinterpret_cast<uintptr_t>(region_->memory.data()) : attr.offset;
   region_->access = attr.access;
@@ -64,7 +64,7 @@ RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flag
       (mode & FI_MR_ENDPOINT) == 0 && ((mode & FI_MR_RMA_EVENT) == 0 || (flags & FI_RMA_EVENT) == 0);
   enter_table(attr.requested_key);
   key = region_->key;
-  mem_desc = this;
+  mem_desc = region_->memory.descriptor().to_api();
 }
 
 void RegionObject::enter_table(uint64_t requested_key) {

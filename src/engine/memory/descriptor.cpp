@@ -1,0 +1,54 @@
+#include "engine/memory/descriptor.h"
+
+#include <rdma/fi_errno.h>
+#include <array>
+#include <atomic>
+#include "base/failure.h"
+
+namespace weft {
+namespace {
+
+class HostMemory final : public MemoryKind {
+  void copy_in(void* to, Bytes from) const noexcept override {
+    copy_bytes(static_cast<std::byte*>(to), from);
+  }
+  void copy_out(MutableBytes to, const void* from) const noexcept override {
+    copy_bytes(to.data(), bytes_at(from, to.size()));
+  }
+};
+
+constexpr HostMemory kHostMemory;
+constexpr size_t kMostKinds = 8;
+// Filled from the front, and never emptied.
+constinit std::array<std::atomic<const MemoryKind*>, kMostKinds> enrolled_kinds{&kHostMemory};
+
+// A `desc` is one of these plus the kind's index. Neither is a canonical address.
+constexpr uintptr_t kHostMagic = 0x57ef'7de5'c000'0000;
+constexpr uintptr_t kOtherMagic = kHostMagic | uintptr_t{1} << 63;
+
+}  // namespace
+
+MemoryDescriptor MemoryDescriptor::enrol(const MemoryKind& kind) {
+  for (size_t index = 0; index < kMostKinds; ++index) {
+    const MemoryKind* holder = nullptr;
+    if (enrolled_kinds[index].compare_exchange_strong(holder, &kind) || holder == &kind)
+      return MemoryDescriptor(index);
+  }
+  fail(FI_ENOSPC, "a process can have at most {} kinds of memory", kMostKinds);
+}
+
+MemoryDescriptor MemoryDescriptor::decode(const void* desc) {
+  const uintptr_t index = reinterpret_cast<uintptr_t>(desc) - kOtherMagic;
+  return index < kMostKinds && enrolled_kinds[index] != nullptr ? MemoryDescriptor(index)
+                                                                : MemoryDescriptor();
+}
+
+bool MemoryDescriptor::others_enrolled() { return enrolled_kinds[1] != nullptr; }
+
+void* MemoryDescriptor::to_api() const {
+  return reinterpret_cast<void*>(is_host() ? kHostMagic : kOtherMagic + index_);
+}
+
+const MemoryKind& MemoryDescriptor::kind() const { return *enrolled_kinds[index_]; }
+
+}  // namespace weft
