@@ -1,11 +1,5 @@
 #include "runtime/blocking_wait.h"
 
-#include <poll.h>
-#include <pthread.h>
-#include <sched.h>
-
-#include <cerrno>
-
 namespace weft {
 namespace {
 
@@ -14,34 +8,13 @@ constexpr auto kSpin = std::chrono::microseconds(25);
 
 }  // namespace
 
-int Deadline::milliseconds_left() const {
-  if (time_ == Clock::time_point::max()) return -1;
-  return static_cast<int>(
-      std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(time_ - Clock::now()).count()));
-}
-
-void yield_processor() {
-  sched_yield();
-  pthread_testcancel();
-}
-
-bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline) {
-  std::array<pollfd, 2> watched{};
-  size_t count = 0;
-  for (const int fd : descriptors) watched.at(count++) = {.fd = fd, .events = POLLIN};
-  const int milliseconds = deadline.milliseconds_left();
-  const timespec limit{.tv_sec = milliseconds / 1000, .tv_nsec = milliseconds % 1000 * 1'000'000L};
-  // Not poll(), which base/os/uncancellable.cpp shields.
-  return ppoll(watched.data(), count, milliseconds < 0 ? nullptr : &limit, nullptr) >= 0 || errno != EINTR;
-}
-
 // One thread's use of a sleeper, from its first sleep until its wait ends.
-class BlockingWait::Lease {
+class BlockingWait::BorrowedSleeper {
  public:
-  explicit Lease(BlockingWait& owner) : owner_(owner) {}
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-  ~Lease() {
+  explicit BorrowedSleeper(BlockingWait& owner) : owner_(owner) {}
+  BorrowedSleeper(const BorrowedSleeper&) = delete;
+  BorrowedSleeper& operator=(const BorrowedSleeper&) = delete;
+  ~BorrowedSleeper() {
     if (held_.empty()) return;
     const WorkerLock lock(owner_);
     withdraw();
@@ -71,29 +44,29 @@ bool BlockingWait::arm(Worker& worker, Sleeper& sleeper) {
   return worker.rest(sleeper) && !sleeper.rung;
 }
 
-BlockingWait::Outcome BlockingWait::wait(int timeout, const std::function<bool()>& ready) {
-  const Deadline deadline(timeout);
-  Lease lease(*this);
+BlockingWait::Outcome BlockingWait::wait(const Deadline& deadline, const std::function<bool()>& ready) {
+  BorrowedSleeper borrowed(*this);
   auto spin_until = Clock::now() + kSpin;
-  for (bool slept = false, interrupted = false;;) {
+  // A wait that has no time at all still asks the kernel once.
+  for (bool must_sweep = deadline.passed(), interrupted = false;;) {
     int worker_descriptor = -1;
     int bell = -1;
     {
       const WorkerLock lock(*this);
       Worker& worker = lock.worker();
-      lease.withdraw();
-      const bool swept = (std::exchange(slept, false) || timeout == 0) && worker.sweep();
+      borrowed.withdraw();
+      const bool swept = std::exchange(must_sweep, false) && worker.sweep();
       const bool worked = worker.progress() || swept;
       if (ready()) return Outcome::kReady;
       if (interrupted) return Outcome::kInterrupted;
       if (deadline.passed()) return Outcome::kTimedOut;
       if (worked) spin_until = Clock::now() + kSpin;
-      if (Clock::now() < spin_until || !arm(worker, lease.sleeper())) continue;
+      if (Clock::now() < spin_until || !arm(worker, borrowed.sleeper())) continue;
       worker_descriptor = worker.descriptor();
-      bell = lease.sleeper().bell.descriptor();
+      bell = borrowed.sleeper().bell.descriptor();
     }
-    interrupted = !sleep_on({worker_descriptor, bell}, deadline);
-    slept = true;
+    interrupted = sleep_until_readable({worker_descriptor, bell}, deadline.time()) == Wakening::kSignal;
+    must_sweep = true;
   }
 }
 
@@ -108,14 +81,14 @@ bool BlockingWait::prepare_sleep(const std::function<bool()>& ready) {
 
 int BlockingWait::descriptor() {
   const WorkerLock lock(*this);
-  return exported(lock.worker()).epoll.descriptor();
+  return exported(lock.worker()).watched.descriptor();
 }
 
 BlockingWait::Exported& BlockingWait::exported(Worker& worker) {
   if (!exported_) exported_.emplace(Exported{});  // clang takes it for not default-constructible
   if (exported_->worker_descriptor < 0) {
-    exported_->epoll.watch(exported_->sleeper.bell.descriptor(), EPOLLIN);
-    exported_->epoll.watch(worker.descriptor(), EPOLLIN);
+    exported_->watched.watch(exported_->sleeper.bell.descriptor(), Readiness::kReadable);
+    exported_->watched.watch(worker.descriptor(), Readiness::kReadable);
     exported_->worker_descriptor = worker.descriptor();
   }
   return *exported_;
@@ -123,7 +96,7 @@ BlockingWait::Exported& BlockingWait::exported(Worker& worker) {
 
 void BlockingWait::on_new_worker(Worker& worker) noexcept {
   if (!exported_) return;
-  exported_->epoll.forget(std::exchange(exported_->worker_descriptor, -1));
+  exported_->watched.forget(std::exchange(exported_->worker_descriptor, -1));
   try {
     exported(worker);
   } catch (const std::exception&) {

@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "base/os/doorbell.h"
-#include "runtime/worker.h"
+#include "base/os/thread.h"
+#include "runtime/worker_member.h"
 
 namespace weft {
 
@@ -17,19 +18,11 @@ class Deadline {
                                : Clock::now() + std::chrono::milliseconds(milliseconds)) {}
 
   [[nodiscard]] bool passed() const { return Clock::now() >= time_; }
-  // As poll() takes it.
-  [[nodiscard]] int milliseconds_left() const;
+  [[nodiscard]] Clock::time_point time() const { return time_; }
 
  private:
   Clock::time_point time_;
 };
-
-// These two are the library's cancellation points, so no lock may be held.
-//
-// Offers the processor to other threads.
-void yield_processor();
-// Sleeps until one of `descriptors` is readable or the deadline passes. False if a signal came first.
-bool sleep_on(std::initializer_list<int> descriptors, const Deadline& deadline);
 
 // A member that threads poll and sleep on: a completion queue or a counter.
 class BlockingWait : public WorkerMember {
@@ -37,7 +30,7 @@ class BlockingWait : public WorkerMember {
   enum class Outcome { kReady, kTimedOut, kInterrupted };
 
   // Makes progress until `ready()` holds. That runs under the lock, which is free while the thread sleeps.
-  Outcome wait(int timeout, const std::function<bool()>& ready);
+  Outcome wait(const Deadline& deadline, const std::function<bool()>& ready);
   // For a program that sleeps by itself. True if `ready()` does not hold and descriptor() will be readable
   // as soon as it may.
   bool prepare_sleep(const std::function<bool()>& ready);
@@ -65,16 +58,16 @@ class BlockingWait : public WorkerMember {
   // What a program's own sleep needs.
   struct Exported {
     Sleeper sleeper;
-    Epoll epoll;
+    WatchSet watched;
     int worker_descriptor = -1;
   };
-  class Lease;
+  class BorrowedSleeper;
 
   bool arm(Worker& worker, Sleeper& sleeper);
   Exported& exported(Worker& worker);
   void on_new_worker(Worker& worker) noexcept override;
 
-  // Each sleeping thread has a bell of its own, so that none can swallow another's ring.
+  // Each sleeping thread has a bell of its own, so that none clears a wake-up meant for another.
   std::list<Sleeper> idle_sleepers_;
   std::optional<Exported> exported_;
 };

@@ -9,7 +9,6 @@
 #include "base/config/settings.h"
 #include "base/event/post_time.h"
 #include "base/log/log.h"
-#include "runtime/progress_thread.h"
 
 namespace weft {
 namespace {
@@ -30,23 +29,24 @@ void warn_of_current_failure() noexcept { kCoreLog.warn(FI_LOG_CORE, "{}", Failu
 
 }  // namespace
 
-Inspection::Exhibit::Exhibit(WorkerMember& member, std::function<void(Outline&)> describe)
-    : inspection_(ProgressThread::instance().inspection()), member_(member), describe_(std::move(describe)) {
+Inspection::Entry::Entry(Inspection& inspection, Worker::Member& member,
+                         std::function<void(Outline&)> describe)
+    : inspection_(inspection), member_(member), describe_(std::move(describe)) {
   PostTime::read_clock();  // for what is posted before the first progress call
   const std::lock_guard hold(inspection_.mutex_);
-  inspection_.exhibits_.push_back(*this);
+  inspection_.entries_.push_back(*this);
 }
 
-Inspection::Exhibit::~Exhibit() {
+Inspection::Entry::~Entry() {
   const std::lock_guard hold(inspection_.mutex_);
   unlink();
 }
 
-Inspection::Inspection(const Epoll& epoll) noexcept {
+Inspection::Inspection(const WatchSet& watched) noexcept {
   try {
     if (!settings().inspect) return;
     socket_ = InspectionSocket::listen(getpid());
-    epoll.watch(socket_->descriptor(), EPOLLIN, this);
+    watched.watch(socket_->descriptor(), Readiness::kReadable, this);
   } catch (const std::exception&) {
     socket_.reset();
     warn_of_current_failure();
@@ -74,13 +74,13 @@ void Inspection::answer() noexcept {
   if (question) socket_->answer(*question, InspectionSocket::kSnapshot, file);
 }
 
-bool Inspection::describe_unless_locked(Exhibit& exhibit, Outline& outline) {
-  Worker* worker = exhibit.member_.worker_.load(std::memory_order_acquire);
+bool Inspection::Entry::describe_unless_locked(Outline& outline) const {
+  Worker* worker = member_.current_worker();
   if (!worker->lock().try_lock()) return false;
   const std::unique_ptr<Worker, decltype([](Worker* held) { held->lock().unlock(nullptr); })> hold(worker);
   // The member may have moved before we had the lock.
-  if (exhibit.member_.worker_.load(std::memory_order_relaxed) != worker) return false;
-  exhibit.describe_(outline);
+  if (member_.current_worker() != worker) return false;
+  describe_(outline);
   return true;
 }
 
@@ -92,8 +92,8 @@ std::string Inspection::snapshot(Outline::Format format) {
   outline.begin_list("endpoints");
   const auto deadline = Clock::now() + kLockPatience;
   size_t busy = 0;
-  for (const std::lock_guard hold(mutex_); Exhibit & exhibit : exhibits_) {
-    while (!describe_unless_locked(exhibit, outline)) {
+  for (const std::lock_guard hold(mutex_); Entry & entry : entries_) {
+    while (!entry.describe_unless_locked(outline)) {
       if (Clock::now() >= deadline) {
         ++busy;
         break;

@@ -13,28 +13,28 @@
 
 namespace weft {
 
-// Belongs to the progress thread, whose thread answers.
+// The progress thread owns it, and answers the questions.
 class Inspection {
  public:
   // Shows an endpoint in snapshots. Make it once the endpoint is whole and destroy it first, both without
   // the endpoint's lock. `describe` is called with that lock, and adds one item to a list.
-  class Exhibit : public Listed<> {
+  class Entry : public Listed<> {
    public:
-    Exhibit(WorkerMember& member, std::function<void(Outline&)> describe);
-    Exhibit(const Exhibit&) = delete;
-    Exhibit& operator=(const Exhibit&) = delete;
-    ~Exhibit();
+    Entry(Inspection& inspection, Worker::Member& member, std::function<void(Outline&)> describe);
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry();
+
+    bool describe_unless_locked(Outline& outline) const;
 
    private:
-    friend Inspection;
-
     Inspection& inspection_;
-    WorkerMember& member_;
+    Worker::Member& member_;
     std::function<void(Outline&)> describe_;
   };
 
-  // Has `epoll` report questions with this object as the cookie. A process that cannot listen runs on.
-  explicit Inspection(const Epoll& epoll) noexcept;
+  // Has `watched` report questions with this object as the cookie. A process that cannot listen runs on.
+  explicit Inspection(const WatchSet& watched) noexcept;
 
   // Answers one question, if there is one.
   void answer() noexcept;
@@ -43,7 +43,6 @@ class Inspection {
   void record_traffic() const noexcept;
 
  private:
-  static bool describe_unless_locked(Exhibit& exhibit, Outline& outline);
   std::string snapshot(Outline::Format format);
   // Over links that have closed, leaving out what was inherited through fork.
   [[nodiscard]] std::vector<Traffic> own_past_traffic() const;
@@ -52,7 +51,7 @@ class Inspection {
   const decltype(past_traffic()) inherited_ = past_traffic();
   // Taken before any worker's lock.
   std::mutex mutex_;
-  List<Exhibit> exhibits_;
+  List<Entry> entries_;
 };
 
 }  // namespace weft

@@ -1,49 +1,27 @@
 #include "runtime/progress_thread.h"
 
-#include <poll.h>
-#include <pthread.h>
-#include <sys/single_threaded.h>
-
-#include <csignal>
 #include <thread>
 
 #include "base/config/settings.h"
 #include "base/log/log.h"
 #include "base/os/fork_delay.h"
+#include "base/os/thread.h"
 #include "engine/session/lingering_link.h"
 
 namespace weft {
 namespace {
 
-// It takes a whole tick to see that the program has stopped calling, so a debt waits for up to two.
+// It takes a whole tick to see that the program has stopped calling, so work waits for one to two ticks.
 // Each tick takes a processor from the program for some tens of microseconds in a virtual machine.
 constexpr auto kTick = std::chrono::microseconds(1000);
-constexpr int kTicksBeforeParking = 20;
+constexpr int kTicksBeforeSleep = 20;
 constexpr int kRoundsPerVisit = 256;
-// TxQueue come in runs, and a few empty rounds cost less than being woken for the next.
+// Requests come in runs, and a few empty rounds cost less than being woken for the next.
 constexpr int kEmptyRoundsBeforeRest = 32;
 // exit() may have been called by a signal handler that interrupted the holder of a lock.
 constexpr auto kLockPatienceAtExit = std::chrono::milliseconds(200);
 
 std::atomic<ProgressThread*> current = nullptr;
-
-template <class Body>
-void start_deaf_thread(Body body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const auto restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
-  try {
-    std::thread(body).detach();
-  } catch (const std::exception&) {
-    restore();
-    const Failure failure = Failure::current();
-    // EAGAIN would tell the program to try again at once.
-    fail(FI_ENOMEM, "cannot start the background thread: {}", failure.what());
-  }
-  restore();
-}
 
 template <class Condition>
 bool wait_for(Clock::duration limit, Condition condition) {
@@ -58,6 +36,38 @@ bool wait_for(Clock::duration limit, Condition condition) {
 
 }  // namespace
 
+// A worker, with what the thread knows about it. As a Waiter, the thread sleeps on it as any other would.
+class ProgressThread::Record final : public Worker,
+                                     public Waiter,
+                                     public Listed<Requesting>,
+                                     public Listed<Visited> {
+ public:
+  explicit Record(ProgressThread& thread) : thread_(thread) {}
+
+  // Under the worker's lock: whether the thread will come, or be woken, without being asked again.
+  bool visit_arranged = false;
+  // Whether the worker has begun to need progress since the thread last looked.
+  std::atomic<bool> recently_needed = false;
+  // Only the thread itself touches these three.
+  uint32_t rounds_seen = 0;
+  int ticks_without_need = 0;
+  bool due = false;
+
+ private:
+  void on_progress_needed() noexcept override {
+    recently_needed.store(true, std::memory_order_relaxed);
+    if (!std::exchange(visit_arranged, true)) thread_.request_visit(*this);
+  }
+  void add_alert(int fd, Readiness events) override {
+    thread_.watched_.watch(fd, events | Readiness::kOnChange, this);
+  }
+  void forget_alert(int fd) noexcept override { thread_.watched_.forget(fd); }
+  void on_unused() noexcept override { thread_.recycle(*this); }
+  void wake() noexcept override { thread_.request_visit(*this); }
+
+  ProgressThread& thread_;
+};
+
 ProgressThread& ProgressThread::instance() {
   static ProcessMutex starting;
   const unsigned generation = fork_generation();
@@ -70,57 +80,47 @@ ProgressThread& ProgressThread::instance() {
 }
 
 ProgressThread::ProgressThread(unsigned generation)
-    : generation_(generation), inherited_farewells_(LingeringLink::outstanding()) {
-  epoll_.watch(bell_.descriptor(), EPOLLIN);
-  // With other threads about, the kernel takes many milliseconds over this, so it is done on the side.
-  const bool alone = __libc_single_threaded != 0;
+    : generation_(generation), inherited_lingering_(LingeringLink::outstanding()) {
+  watched_.watch(bell_.descriptor(), Readiness::kReadable);
+  // With other threads about, enabling the bias takes many milliseconds, so the new thread does it.
+  const bool alone = is_only_thread();
   if (alone) BiasedLock::enable_bias();
-  start_deaf_thread([this, alone] {
-    pthread_setname_np(pthread_self(), "weft-progress");
+  start_background_thread("weft-progress", [this, alone] {
     if (!alone) BiasedLock::enable_bias();
     run();
   });
 }
 
-Worker& ProgressThread::hire() {
+Worker& ProgressThread::unused_worker() {
   const std::lock_guard hold(mutex_);
   if (unused_.empty()) {
-    if (workers_.size() == workers_.capacity()) workers_.reserve(2 * workers_.size() + 8);
-    unused_.reserve(workers_.capacity());
-    return *workers_.emplace_back(new Worker(*this));
+    if (records_.size() == records_.capacity()) records_.reserve(2 * records_.size() + 8);
+    unused_.reserve(records_.capacity());
+    return *records_.emplace_back(new Record(*this));
   }
-  Worker& worker = *unused_.back();
+  Record& record = *unused_.back();
   unused_.pop_back();
-  return worker;
+  return record;
 }
 
-void ProgressThread::recycle(Worker& worker) noexcept {
+void ProgressThread::recycle(Record& record) noexcept {
   const std::lock_guard hold(mutex_);
-  unused_.push_back(&worker);
+  unused_.push_back(&record);
 }
 
-std::vector<Worker*> ProgressThread::workers() {
-  const std::lock_guard hold(mutex_);
-  return workers_;
-}
-
-void ProgressThread::attend(Worker& worker) noexcept {
+void ProgressThread::request_visit(Record& record) noexcept {
   {
     const std::lock_guard hold(mutex_);
-    if (worker.Listed<Calling>::is_linked()) return;
-    calling_.push_back(worker);
+    if (record.Listed<Requesting>::is_linked()) return;
+    requesting_.push_back(record);
   }
   bell_.ring();
-}
-
-void ProgressThread::add_alert(Worker& worker, int fd, uint32_t events) {
-  epoll_.watch(fd, events | EPOLLET, &worker);
 }
 
 void ProgressThread::run() noexcept {
   bool at_once = false;
   for (auto next_tick = Clock::now();;) {
-    take_calls(at_once ? Clock::time_point() : visited_.empty() ? Clock::time_point::max() : next_tick);
+    take_requests(at_once ? Clock::time_point() : visited_.empty() ? Clock::time_point::max() : next_tick);
     ForkDelay::let_forks_pass();
     // The program cannot know where this thread is, and it may be inside an allocator that does not
     // prepare for fork().
@@ -130,81 +130,81 @@ void ProgressThread::run() noexcept {
     if (tick) next_tick = now + kTick;
     at_once = false;
     for (auto next = visited_.begin(); next != visited_.end();) {
-      Worker& worker = *next++;
-      if (!tick && !worker.due_) continue;
-      const Next when = visit(worker);
-      worker.due_ = when == Next::kAtOnce;
-      at_once |= worker.due_;
-      if (when == Next::kWhenCalled) worker.Listed<Visited>::unlink();
+      Record& record = *next++;
+      if (!tick && !record.due) continue;
+      const Next when = visit(record);
+      record.due = when == Next::kAtOnce;
+      at_once |= record.due;
+      if (when == Next::kOnRequest) record.Listed<Visited>::unlink();
     }
   }
 }
 
-void ProgressThread::take_calls(Clock::time_point deadline) noexcept {
-  const auto add = [&](Worker& worker) {
-    if (worker.Listed<Visited>::is_linked()) return;
-    visited_.push_back(worker);
-    worker.due_ = true;
-    worker.ticks_without_need_ = 0;
-  };
+void ProgressThread::take_requests(Clock::time_point deadline) noexcept {
   const bool for_ever = deadline == Clock::time_point::max();
-  if (const auto left = deadline - Clock::now(); !for_ever && left.count() > 0) {
-    pollfd calls{.fd = epoll_.descriptor(), .events = POLLIN};
-    const timespec pause{.tv_nsec = std::chrono::nanoseconds(left).count()};
-    if (ppoll(&calls, 1, &pause, nullptr) == 0) return;
+  // The set's own wait counts only whole milliseconds.
+  if (!for_ever && deadline > Clock::now() &&
+      sleep_until_readable({watched_.descriptor()}, deadline) == Wakening::kDeadline) {
+    return;
   }
-  std::array<epoll_event, 64> events;
-  for (const epoll_event& event : epoll_.wait(events, for_ever ? -1 : 0)) {
+  std::array<WatchSet::Event, WatchSet::kMostEvents> events;
+  for (const WatchSet::Event& event : watched_.wait(events, for_ever ? -1 : 0)) {
     const ForkDelay while_answering;
-    if (event.data.ptr == &inspection_) {
+    if (event.cookie == &inspection_) {
       inspection_.answer();
-      continue;
+    } else if (event.cookie != nullptr) {
+      start_visiting(*static_cast<Record*>(event.cookie));
+    } else {
+      bell_.clear();
+      const std::lock_guard hold(mutex_);
+      for (; !requesting_.empty(); requesting_.pop_front()) start_visiting(requesting_.front());
     }
-    if (event.data.ptr != nullptr) {
-      add(*static_cast<Worker*>(event.data.ptr));
-      continue;
-    }
-    bell_.clear();
-    const std::lock_guard hold(mutex_);
-    for (; !calling_.empty(); calling_.pop_front()) add(calling_.front());
   }
 }
 
-ProgressThread::Next ProgressThread::visit(Worker& worker) noexcept {
-  const uint32_t rounds = worker.rounds();
-  const bool program_active = std::exchange(worker.rounds_seen_, rounds) != rounds;
-  const bool recently_needed = worker.recently_needed_.exchange(false, std::memory_order_relaxed);
-  worker.ticks_without_need_ = recently_needed ? 0 : worker.ticks_without_need_ + 1;
-  // Taking the lock interrupts the program, so while that is driving it is done only in order to park.
-  if (program_active && worker.ticks_without_need_ < kTicksBeforeParking) return Next::kAtNextTick;
-  if (!worker.lock_.try_lock()) return Next::kAtNextTick;
-  const Next next = serve(worker, program_active);
-  worker.rounds_seen_ = worker.rounds();
-  worker.ticks_without_need_ = 0;
-  worker.lock_.unlock(nullptr);
+void ProgressThread::start_visiting(Record& record) noexcept {
+  if (record.Listed<Visited>::is_linked()) return;
+  visited_.push_back(record);
+  record.due = true;
+  record.ticks_without_need = 0;
+}
+
+ProgressThread::Next ProgressThread::visit(Record& record) noexcept {
+  const uint32_t rounds = record.rounds();
+  const bool program_active = std::exchange(record.rounds_seen, rounds) != rounds;
+  const bool recently_needed = record.recently_needed.exchange(false, std::memory_order_relaxed);
+  record.ticks_without_need = recently_needed ? 0 : record.ticks_without_need + 1;
+  // Taking the lock interrupts a program that is running the worker, so it is then taken only to find out
+  // whether the ticks may stop.
+  if (program_active && record.ticks_without_need < kTicksBeforeSleep) return Next::kAtNextTick;
+  if (!record.lock().try_lock()) return Next::kAtNextTick;
+  const Next next = serve(record, program_active);
+  record.rounds_seen = record.rounds();
+  record.ticks_without_need = 0;
+  record.lock().unlock(nullptr);
   return next;
 }
 
-ProgressThread::Next ProgressThread::serve(Worker& worker, bool program_active) noexcept {
-  worker.withdraw();
-  worker.attended_ = true;
-  bool busy = worker.sweep();
-  busy |= worker.progress();
+ProgressThread::Next ProgressThread::serve(Record& record, bool program_active) noexcept {
+  record.withdraw();
+  record.visit_arranged = true;
+  bool busy = record.sweep();
+  busy |= record.progress();
   for (int round = 0, empty = 0;
-       round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && worker.needs_progress(); ++round) {
-    busy = worker.progress();
+       round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && record.needs_progress(); ++round) {
+    busy = record.progress();
     empty = busy ? 0 : empty + 1;
   }
-  if (!worker.needs_progress()) {
-    worker.attended_ = false;
-    worker.recycle_if_unused();
-    return Next::kWhenCalled;
+  if (!record.needs_progress()) {
+    record.visit_arranged = false;
+    record.recycle_if_unused();
+    return Next::kOnRequest;
   }
   if (program_active) return Next::kAtNextTick;
-  if (busy || !worker.rest(worker)) return Next::kAtOnce;
+  if (busy || !record.rest(record)) return Next::kAtOnce;
   try {
-    epoll_.watch(worker.descriptor(), EPOLLIN | EPOLLONESHOT, &worker);
-    return Next::kWhenCalled;
+    watched_.watch(record.descriptor(), Readiness::kReadable | Readiness::kOnce, &record);
+    return Next::kOnRequest;
   } catch (const std::exception&) {
     return Next::kAtNextTick;
   }
@@ -215,17 +215,17 @@ void ProgressThread::finish_before_exit() noexcept {
   if (thread == nullptr || thread->generation_ != fork_generation()) return;
   for (size_t index = 0;; ++index) {
     std::unique_lock listing(thread->mutex_);
-    if (index == thread->workers_.size()) break;
-    Worker& worker = *thread->workers_[index];
+    if (index == thread->records_.size()) break;
+    Worker& worker = *thread->records_[index];
     listing.unlock();
-    if (!wait_for(kLockPatienceAtExit, [&] { return worker.lock_.try_lock(); })) continue;
-    for (WorkerMember& member : worker.members_) member.on_process_exit();
-    worker.lock_.unlock(nullptr);
+    if (!wait_for(kLockPatienceAtExit, [&] { return worker.lock().try_lock(); })) continue;
+    worker.announce_process_exit();
+    worker.lock().unlock(nullptr);
   }
   if (!wait_for(settings().exit_linger,
-                [&] { return LingeringLink::outstanding() <= thread->inherited_farewells_; })) {
+                [&] { return LingeringLink::outstanding() <= thread->inherited_lingering_; })) {
     kCoreLog.warn(FI_LOG_CORE, "exiting although {} peers have not taken all their data within {} ms",
-                  LingeringLink::outstanding() - thread->inherited_farewells_,
+                  LingeringLink::outstanding() - thread->inherited_lingering_,
                   settings().exit_linger.count());
   }
   thread->inspection_.record_traffic();

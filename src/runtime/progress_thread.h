@@ -9,9 +9,9 @@
 
 namespace weft {
 
-// The process's one background thread. It runs a worker that owes work while the program is not running
-// it, and otherwise stays out of the way: it blocks every signal, only try-locks, ticks while there are
-// recent debts, and then parks. It also keeps the workers.
+// The process's one background thread. It runs a worker that needs progress while the program is not running
+// it, and otherwise stays out of the way: it blocks every signal, only try-locks, ticks while some worker has
+// needed progress lately, and then sleeps. It also owns the workers.
 class ProgressThread {
  public:
   // Starts it on first use, and anew in a forked child.
@@ -19,45 +19,48 @@ class ProgressThread {
   // Sends what was accepted, waiting for slow peers no longer than the setting allows.
   static void finish_before_exit() noexcept;
 
-  Worker& hire();
-  void recycle(Worker& worker) noexcept;
-  // Every worker there has ever been.
-  std::vector<Worker*> workers();
+  // A new or recycled worker, which the caller must give a member.
+  Worker& unused_worker();
   Inspection& inspection() { return inspection_; }
+  // Held by whoever locks two workers.
   std::mutex& merge_mutex() { return merge_mutex_; }
 
-  void attend(Worker& worker) noexcept;
-  void add_alert(Worker& worker, int fd, uint32_t events);
-  void forget_alert(int fd) noexcept { epoll_.forget(fd); }
-
  private:
+  class Record;
+  struct Requesting;
+  struct Visited;
   // When a worker needs its next visit.
-  enum class Next { kAtOnce, kAtNextTick, kWhenCalled };
+  enum class Next { kAtOnce, kAtNextTick, kOnRequest };
 
   explicit ProgressThread(unsigned generation);
 
+  // Any thread may call these two.
+  void request_visit(Record& record) noexcept;
+  void recycle(Record& record) noexcept;
+
   [[noreturn]] void run() noexcept;
-  // Waits until a worker calls, an alert comes or `deadline` passes.
-  void take_calls(Clock::time_point deadline) noexcept;
-  Next visit(Worker& worker) noexcept;
-  Next serve(Worker& worker, bool program_active) noexcept;
+  // Waits until a worker asks for a visit, an alert comes or `deadline` passes.
+  void take_requests(Clock::time_point deadline) noexcept;
+  void start_visiting(Record& record) noexcept;
+  Next visit(Record& record) noexcept;
+  Next serve(Record& record, bool program_active) noexcept;
 
   const unsigned generation_;
-  // Farewells that a forked child inherited, and will never see through.
-  const size_t inherited_farewells_;
-  Epoll epoll_;
+  // Lingering links that a forked child inherited. They never end there, so exit does not wait for them.
+  const size_t inherited_lingering_;
+  WatchSet watched_;
   Doorbell bell_;
-  Inspection inspection_{epoll_};
+  Inspection inspection_{watched_};
   std::mutex merge_mutex_;
 
   std::mutex mutex_;
-  std::vector<Worker*> workers_;
+  std::vector<Record*> records_;
   // It has room for all, so recycling cannot fail.
-  std::vector<Worker*> unused_;
-  List<Worker, Calling> calling_;
+  std::vector<Record*> unused_;
+  List<Record, Requesting> requesting_;
 
-  // Only the progress thread's thread touches this.
-  List<Worker, Visited> visited_;
+  // Only the thread itself touches this.
+  List<Record, Visited> visited_;
 };
 
 }  // namespace weft

@@ -14,10 +14,10 @@ namespace {
 
 constexpr int kPortAttempts = 16;
 
-// A connected endpoint takes its link away from the listener, so such links can share nothing.
+// Links that go to different pollers can share nothing.
 verbs::Hub::Sharing verbs_sharing(const TransportSelector::Options& options) {
   using Sharing = verbs::Hub::Sharing;
-  if (options.connected) return Sharing::kOneLink;
+  if (options.connected || options.movable_links) return Sharing::kOneLink;
   return settings().rxm_use_srx.value_or(true) ? Sharing::kCompletionsAndReceives : Sharing::kCompletions;
 }
 
@@ -64,10 +64,11 @@ void TransportSelector::accept_waiting() noexcept {
   if (network_) network_->accept_waiting();
 }
 
-std::unique_ptr<Link> TransportSelector::dial(const Address& peer, Clock::duration grace) {
-  if (!network_) return wrapped(local_->dial(peer, grace), true);
-  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(peer) : nullptr;
-  return wrapped(link ? std::move(link) : network_->dial(peer, grace), true);
+std::unique_ptr<Link> TransportSelector::dial(Poller& poller, const Address& peer,
+                                              Clock::duration grace) const {
+  if (!network_) return wrapped(local_->dial(poller, peer, grace), true);
+  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, peer) : nullptr;
+  return wrapped(link ? std::move(link) : network_->dial(poller, peer, grace), true);
 }
 
 std::unique_ptr<Link> TransportSelector::wrapped(std::unique_ptr<Link> link, bool dialed) const {

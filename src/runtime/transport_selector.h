@@ -16,10 +16,12 @@ class TransportSelector final : public Port, private Acceptor {
     Carriers carriers;
     // Empty only where shm is the sole carrier, to get a name.
     Address address;
-    // Whether its links will belong to connected endpoints.
+    // Whether its links will belong to connected endpoints, each of which takes its link to its own poller.
     bool connected = false;
     // If not empty, a peer must prove that it has the same.
     std::string key;
+    // Whether links may be dialed on, or moved to, other pollers than the port's for any other reason.
+    bool movable_links = false;
   };
 
   TransportSelector(Poller& poller, Options options);
@@ -27,10 +29,13 @@ class TransportSelector final : public Port, private Acceptor {
   [[nodiscard]] Address address() const override {
     return network_ ? network_->address() : local_->address();
   }
+  [[nodiscard]] Poller& own_poller() const override {
+    return network_ ? network_->own_poller() : local_->own_poller();
+  }
   void listen() override;
   void accept_with(Acceptor& acceptor) override;
   void accept_waiting() noexcept override;
-  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
   // Only where there is a network to use instead.
   void give_up_shared_memory() { local_.reset(); }

@@ -1,11 +1,14 @@
 // What the engine needs from a transport.
 #pragma once
 
+#include <cassert>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/event/task.h"
+#include "transport/owned_frame.h"
 
 namespace weft {
 
@@ -93,7 +96,7 @@ class LinkUser {
 };
 
 // An ordered, reliable flow of frames to and from one peer. It calls its user only from the poller and
-// from receive(). It owes work (Task::set_needs_progress) while it connects or holds bytes that have not
+// from receive(). It needs progress (Task::set_needs_progress) while it connects or holds bytes that have not
 // left. Destroying it cuts the flow at once, which the peer takes for a death.
 class Link : public Task {
  public:
@@ -105,6 +108,10 @@ class Link : public Task {
   void attach(LinkUser& user) { user_ = &user; }
   // Until the next attach(), nothing may run the link.
   void forget_user() { user_ = nullptr; }
+  // Hands frames that an earlier user has read on to the next one, which must call receive() before the
+  // poller runs the link again. That call delivers them first. If the link has ended by then, it then reports
+  // the end, even if the earlier user has heard of it too.
+  void put_back(std::vector<OwnedFrame> frames) noexcept;
 
   // Takes the whole frame, keeping no reference to it, or takes nothing and calls on_room() later. A
   // link that is not connected yet has no room. `more` promises another frame at once, so this one may
@@ -143,10 +150,12 @@ class Link : public Task {
 
   [[nodiscard]] LinkUser& user() const { return *user_; }
   void deliver(Bytes header, Bytes payload) {
+    assert(!handing_over_);
     bytes_received_ += header.size() + payload.size();
     user_->on_frame(header, payload);
   }
   void deliver(std::span<const Frame> frames, size_t bytes) {
+    assert(!handing_over_);
     bytes_received_ += bytes;
     user_->on_frames(frames);
   }
@@ -157,11 +166,19 @@ class Link : public Task {
   void on_failure(const Failure& failure) noexcept override { end(failure); }
 
  private:
+  void deliver_put_back() noexcept;
+  void remember(const Failure& cause) noexcept;
+
   const LinkTraits& traits_;
   LinkUser* user_ = nullptr;
   uint64_t bytes_sent_ = 0;
   uint64_t bytes_received_ = 0;
   bool ended_ = false;
+  // From put_back() until those frames have been delivered. The end is not reported meanwhile.
+  bool handing_over_ = false;
+  std::vector<OwnedFrame> put_back_;
+  // Null until the link ends, and afterwards too if there was no memory for it.
+  std::unique_ptr<Failure> cause_;
 };
 
 }  // namespace weft

@@ -30,8 +30,7 @@ void Listener::accept_with(Handler handler) {
   // The timer is needed when no descriptor can be had, so the poller must get its own now.
   set_timer(kRetryPause);
   cancel_timer();
-  watch(EPOLLIN);
-  alert_progress_thread_on(EPOLLIN);
+  watch(Readiness::kReadable, Readiness::kReadable);
 }
 
 void Listener::accept_waiting() noexcept {
@@ -54,7 +53,7 @@ bool Listener::accept_one() {
   return true;
 }
 
-bool Listener::on_ready(uint32_t /*events*/) {
+bool Listener::on_ready(Readiness /*events*/) {
   for (int count = 0; count < kAcceptsPerRound; ++count) {
     if (!accept_one()) {
       set_needs_progress(false);
@@ -68,8 +67,8 @@ bool Listener::on_ready(uint32_t /*events*/) {
 }
 
 void Listener::on_timer() {
-  watch(EPOLLIN);
-  on_ready(EPOLLIN);
+  watch(Readiness::kReadable, Readiness::kReadable);
+  on_ready(Readiness::kReadable);
 }
 
 bool Listener::poll() {
@@ -84,7 +83,7 @@ void Listener::on_failure(const Failure& failure) noexcept {
   set_needs_progress(true);
   try {
     set_timer(kRetryPause);
-    watch(0);
+    watch(Readiness::kNone, Readiness::kReadable);
   } catch (const std::exception&) {
     // It has moved to a poller that has no timer yet, and cannot get one now.
     activate();

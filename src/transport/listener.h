@@ -20,7 +20,7 @@ class Listener final : public Task {
 
  private:
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void on_timer() override;
   void on_failure(const Failure& failure) noexcept override;
   bool accept_one();

@@ -27,13 +27,16 @@ class Port {
 
   // The address as bound: it has a port number, but its host may be the wildcard.
   [[nodiscard]] virtual Address address() const = 0;
+  // Where the port itself runs, and where the links that it accepts start.
+  [[nodiscard]] virtual Poller& own_poller() const = 0;
   // From now on dialers are not refused; they wait for accept_with().
   virtual void listen() = 0;
   virtual void accept_with(Acceptor& acceptor) = 0;
   // Hands over the links that are waiting, without waiting for the poller to notice them.
   virtual void accept_waiting() noexcept = 0;
-  // A link that retries a refusal for `grace` before it ends.
-  virtual std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) = 0;
+  // A link on `poller` that retries a refusal for `grace` before it ends. This reads only what never changes
+  // in the port, so it needs the lock of `poller` and not that of the port's own.
+  virtual std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const = 0;
 };
 
 }  // namespace weft

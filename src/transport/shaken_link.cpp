@@ -1,7 +1,6 @@
 #include "transport/shaken_link.h"
 
 #include <array>
-#include <list>
 #include <vector>
 
 #include "transport/thresholds.h"
@@ -63,17 +62,12 @@ class ShakenLink final : public WrappingLink {
 
   // If this ends the link, there is no user yet to hand the frames to.
   void join_poller(Poller& poller) noexcept override {
-    std::list<HeldFrame> held = std::exchange(held_, {});
+    std::vector<OwnedFrame> held = std::exchange(held_, {});
     WrappingLink::join_poller(poller);
     held_ = std::move(held);
   }
 
  private:
-  struct HeldFrame {
-    std::vector<std::byte> header;
-    std::vector<std::byte> payload;
-  };
-
   Clock::duration up_to(std::chrono::microseconds longest) {
     return std::chrono::microseconds(dice_.below(longest.count()));
   }
@@ -113,9 +107,9 @@ class ShakenLink final : public WrappingLink {
 
   // Delivers the frames that were held, and says whether there were any.
   bool release() {
-    const std::list<HeldFrame> held = std::exchange(held_, {});
+    const std::vector<OwnedFrame> held = std::exchange(held_, {});
     held_bytes_ = 0;
-    for (const HeldFrame& frame : held) deliver(frame.header, frame.payload);
+    for (const OwnedFrame& frame : held) deliver(frame.header(), frame.payload());
     return !held.empty();
   }
 
@@ -124,7 +118,7 @@ class ShakenLink final : public WrappingLink {
     if (held_bytes_ + payload.size() > kMostHeldBytes) {
       release();
     } else if (!held_.empty() || pause_now(input_calm_until_)) {
-      held_.push_back({{header.begin(), header.end()}, {payload.begin(), payload.end()}});
+      held_.emplace_back(header, payload);
       held_bytes_ += header.size() + payload.size();
       return;
     }
@@ -153,7 +147,7 @@ class ShakenLink final : public WrappingLink {
   bool had_stall_ = false;
   Clock::time_point output_calm_until_;
   Clock::time_point input_calm_until_;
-  std::list<HeldFrame> held_;
+  std::vector<OwnedFrame> held_;
   size_t held_bytes_ = 0;
 };
 

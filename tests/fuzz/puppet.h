@@ -83,17 +83,19 @@ class PuppetPort final : public Port {
   PuppetPort(Poller& poller, const LinkTraits& traits, bool keyed, PuppetLink*& handle)
       : poller_(poller), traits_(traits), keyed_(keyed), handle_(handle) {}
 
-  std::unique_ptr<Link> open(bool dialed) {
+  [[nodiscard]] std::unique_ptr<Link> open(bool dialed) const {
     auto link = std::make_unique<PuppetLink>(poller_, traits_, handle_);
     if (!keyed_) return link;
     return guard_link(std::move(link), bytes_of("a key that the peer lacks"), dialed, std::chrono::hours(1));
   }
 
   [[nodiscard]] Address address() const override { return Address::named("target"); }
+  [[nodiscard]] Poller& own_poller() const override { return poller_; }
   void listen() override {}
   void accept_with(Acceptor& /*acceptor*/) override {}
   void accept_waiting() noexcept override {}
-  std::unique_ptr<Link> dial(const Address& /*peer*/, Clock::duration /*grace*/) override {
+  std::unique_ptr<Link> dial(Poller& /*poller*/, const Address& /*peer*/,
+                             Clock::duration /*grace*/) const override {
     return open(true);
   }
 

@@ -271,11 +271,12 @@ bool SimulatedPort::poll() {
   return true;
 }
 
-std::unique_ptr<Link> SimulatedPort::dial(const Address& peer, Clock::duration /*grace*/) {
+std::unique_ptr<Link> SimulatedPort::dial(Poller& poller, const Address& peer,
+                                          Clock::duration /*grace*/) const {
   const LinkTraits* traits =
       Dice(network_.salt + peer.fingerprint() + address_.fingerprint())
           .pick<const LinkTraits*>({&kShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
-  return std::make_unique<SimulatedLink>(network_, poller(), std::make_shared<Pipe>(Pipe{*traits}), kDialer,
+  return std::make_unique<SimulatedLink>(network_, poller, std::make_shared<Pipe>(Pipe{*traits}), kDialer,
                                          peer);
 }
 

@@ -28,10 +28,11 @@ class SimulatedPort final : public Port, private Task {
   ~SimulatedPort() override;
 
   [[nodiscard]] Address address() const override { return address_; }
+  [[nodiscard]] Poller& own_poller() const override { return poller(); }
   void listen() override {}
   void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
   void accept_waiting() noexcept override;
-  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
   void knock(std::shared_ptr<Pipe> pipe) { backlog_.push_back(std::move(pipe)); }
   // What SIGKILL does to the port and to every link of its poller.

@@ -69,7 +69,7 @@ struct Host final : Acceptor {
     port.accept_with(*this);
   }
   End& dial(const Address& peer, Clock::duration grace = 0s) {
-    return ends.emplace_back(port.dial(peer, grace));
+    return ends.emplace_back(port.dial(poller, peer, grace));
   }
   void on_link(std::unique_ptr<Link> link) override { ends.emplace_back(std::move(link)); }
 

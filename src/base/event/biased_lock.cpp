@@ -1,9 +1,5 @@
 #include "base/event/biased_lock.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -13,10 +9,8 @@ namespace {
 
 std::atomic<bool> bias_enabled = false;
 
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
-
-void fence_every_thread() {
-  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+void await_other_threads_stores() {
+  if (fence_all_threads()) return;
   // A seccomp filter arrived after the favour was given. No store stays in a processor's buffer across
   // a timer interrupt, so waiting does the same job, once for each lock.
   bias_enabled = false;
@@ -25,12 +19,12 @@ void fence_every_thread() {
 
 }  // namespace
 
-void BiasedLock::enable_bias() { bias_enabled = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED); }
+void BiasedLock::enable_bias() { bias_enabled = enable_fencing_all_threads(); }
 
 bool BiasedLock::revoke() {
   if (favoured_.load(std::memory_order_relaxed) == &nobody_) return false;
   revoked_ = favoured_.exchange(&nobody_);
-  fence_every_thread();
+  await_other_threads_stores();
   return true;
 }
 
@@ -45,7 +39,7 @@ void BiasedLock::lock_slowly() {
   // Threads that take turns would pay for a revocation at every turn.
   if (revoke()) streak_needed_ = std::min(2 * streak_needed_, kLongestStreak);
   while (!revoked_seat_is_empty()) std::this_thread::yield();
-  const void* thread = __builtin_thread_pointer();
+  const void* thread = thread_identity();
   streak_ = thread == last_thread_ ? streak_ + 1 : 0;
   last_thread_ = thread;
 }

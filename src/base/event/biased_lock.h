@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "base/os/thread.h"
+
 namespace weft {
 
 // A lock that costs its usual holder two plain stores. A thread that takes it many times in a row
@@ -33,7 +35,7 @@ class BiasedLock {
   // Takes the lock if this thread is the favourite. Otherwise null, and it has to lock_slowly().
   [[gnu::always_inline]] Ticket try_as_favourite() {
     Seat* seat = favoured_.load(std::memory_order_relaxed);
-    if (seat->thread.load(std::memory_order_relaxed) != __builtin_thread_pointer()) [[unlikely]]
+    if (seat->thread.load(std::memory_order_relaxed) != thread_identity()) [[unlikely]]
       return nullptr;
     seat->inside.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);

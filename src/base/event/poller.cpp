@@ -1,9 +1,6 @@
 #include "base/event/poller.h"
 
-#include <sys/timerfd.h>
-
 #include <algorithm>
-#include <ctime>
 
 #include "base/event/post_time.h"
 
@@ -11,31 +8,29 @@ namespace weft {
 
 void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::current()); }
 
-long Poller::coarse_time() noexcept { return PostTime::read_clock().tv_nsec; }
-
 // Effort says nothing about the time between the program's calls. One that spins reads the clock only now
 // and then; one that calls rarely sweeps every time.
 bool Poller::time_has_passed() noexcept {
-  const bool passed = coarse_time() != swept_at_;
+  const bool passed = PostTime::read_clock() != swept_at_;
   until_clock_ = passed ? 0 : 16;
   return passed;
 }
 
 bool Poller::sweep() noexcept {
   bool worked = false;
-  if (epoll_) {
-    std::array<epoll_event, 64> events;
-    for (pending_ = epoll_->wait(events, 0); !pending_.empty();) {
-      const epoll_event event = pending_.front();
+  if (watched_) {
+    std::array<WatchSet::Event, WatchSet::kMostEvents> events;
+    for (pending_ = watched_->wait(events, 0); !pending_.empty();) {
+      const WatchSet::Event event = pending_.front();
       pending_ = pending_.subspan(1);
-      if (event.data.ptr == this) {
+      if (event.cookie == this) {
         worked |= run_timers();
-      } else if (auto* task = static_cast<Task*>(event.data.ptr)) {
-        worked |= run(*task, [&] { return task->on_ready(event.events); });
+      } else if (auto* task = static_cast<Task*>(event.cookie)) {
+        worked |= run(*task, [&] { return task->on_ready(event.readiness); });
       }
     }
   }
-  swept_at_ = coarse_time();
+  swept_at_ = PostTime::read_clock();
   idle_effort_ = worked ? 0 : idle_effort_ + kSystemCall + (pause_ - until_sweep_);
   should_yield_ = idle_effort_ > kPatience;
   // A poller that yields does so often: the peer that it waits for may need this very processor.
@@ -68,8 +63,8 @@ void Poller::absorb(Poller& other) noexcept {
 
 void Poller::close_descriptors() noexcept {
   sleepers_.wake_all();
-  epoll_.reset();
-  alarm_ = {};
+  watched_.reset();
+  alarm_.reset();
   alarm_time_ = Clock::time_point::max();
 }
 
@@ -95,37 +90,31 @@ void Poller::add_needy_task() noexcept {
   if (needy_tasks_++ == 0) on_progress_needed();
 }
 
-const Epoll& Poller::epoll() {
-  if (!epoll_) epoll_.emplace();
-  return *epoll_;
+const WatchSet& Poller::watched() {
+  if (!watched_) watched_.emplace();
+  return *watched_;
 }
 
 void Poller::forget(Task& task) noexcept {
-  epoll_->forget(task.descriptor());
-  for (epoll_event& event : pending_) {
-    if (event.data.ptr == &task) event.data.ptr = nullptr;
+  watched_->forget(task.descriptor());
+  for (WatchSet::Event& event : pending_) {
+    if (event.cookie == &task) event.cookie = nullptr;
   }
 }
 
 void Poller::schedule(Task& task) {
   if (!alarm_) {
-    Descriptor alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "cannot create a timer");
-    epoll().watch(alarm.get(), EPOLLIN, this);
+    Alarm alarm;
+    watched().watch(alarm.descriptor(), Readiness::kReadable, this);
     alarm_ = std::move(alarm);
   }
   timers_.insert(task);
   if (task.deadline_ < alarm_time_) set_alarm(task.deadline_);
 }
 
-// Also clears the descriptor's readiness.
 void Poller::set_alarm(Clock::time_point when) noexcept {
   alarm_time_ = when;
-  itimerspec setting{};
-  if (when != Clock::time_point::max()) {
-    const auto nanoseconds = std::chrono::nanoseconds(when.time_since_epoch()).count();
-    setting.it_value = {.tv_sec = nanoseconds / std::nano::den, .tv_nsec = nanoseconds % std::nano::den};
-  }
-  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  alarm_->set(when);
 }
 
 bool Poller::run_timers() noexcept {

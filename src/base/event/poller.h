@@ -7,7 +7,7 @@
 
 #include "base/event/task.h"
 #include "base/event/waiter.h"
-#include "base/os/epoll.h"
+#include "base/os/watch_set.h"
 
 namespace weft {
 
@@ -46,7 +46,7 @@ class Poller {
   // Prepares for sleep. On success descriptor() turns readable when there is work, and `waiter` is
   // woken if another thread's call changes that.
   bool rest(Waiter& waiter) noexcept;
-  int descriptor() { return epoll().descriptor(); }
+  int descriptor() { return watched().descriptor(); }
 
   // Takes over every task of `other`.
   void absorb(Poller& other) noexcept;
@@ -61,9 +61,10 @@ class Poller {
   [[nodiscard]] List<Task, InPoller>& tasks() { return tasks_; }
 
  protected:
-  // What a progress thread needs to hear.
+  // For the progress thread: the first task has begun to need progress, or a task asks for a round whenever
+  // something new happens to its descriptor.
   virtual void on_progress_needed() noexcept {}
-  virtual void add_alert(int /*fd*/, uint32_t /*events*/) {}
+  virtual void add_alert(int /*fd*/, Readiness /*events*/) {}
   virtual void forget_alert(int /*fd*/) noexcept {}
 
   // Only when no task is left.
@@ -92,13 +93,12 @@ class Poller {
     }
   }
   [[gnu::cold]] static void report_failure(Task& task) noexcept;
-  static long coarse_time() noexcept;
 
   bool time_has_passed() noexcept;
   void add_active(Task& task) noexcept;
   void remove_active(Task& task) noexcept;
   void add_needy_task() noexcept;
-  const Epoll& epoll();
+  const WatchSet& watched();
   void forget(Task& task) noexcept;
   void schedule(Task& task);
   void set_alarm(Clock::time_point when) noexcept;
@@ -113,19 +113,19 @@ class Poller {
   int pause_ = kShortestPause;
   bool should_yield_ = false;
   int64_t idle_effort_ = 0;
-  long swept_at_ = 0;
+  Clock::time_point swept_at_;
   size_t needy_tasks_ = 0;
   Waiters<OnPoller> sleepers_;
 
   List<Task, InPoller> tasks_;
-  std::optional<Epoll> epoll_;
+  std::optional<WatchSet> watched_;
   // The events of the sweep in progress that have not been handled yet.
-  std::span<epoll_event> pending_;
+  std::span<WatchSet::Event> pending_;
   boost::intrusive::multiset<Task, boost::intrusive::base_hook<TimerHook>,
                              boost::intrusive::compare<EarlierDeadline>,
                              boost::intrusive::constant_time_size<false>>
       timers_;
-  Descriptor alarm_;
+  std::optional<Alarm> alarm_;
   Clock::time_point alarm_time_ = Clock::time_point::max();
 };
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <ctime>
+
+#include "base/os/clock.h"
 
 namespace weft {
 
@@ -11,11 +12,10 @@ namespace weft {
 // last saw. So an age includes whatever pause the program made just before it posted.
 class PostTime {
  public:
-  // The coarse monotonic clock, which later births then take as their time.
-  static timespec read_clock() noexcept {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    const auto tenths = static_cast<uint32_t>(now.tv_sec * 10 + now.tv_nsec / 100'000'000);
+  // Reads the coarse clock. Operations that are posted from now on take this as their time.
+  static Clock::time_point read_clock() noexcept {
+    const Clock::time_point now = coarse_now();
+    const auto tenths = static_cast<uint32_t>(now.time_since_epoch() / std::chrono::milliseconds(100));
     // Every thread reads this, so it is written only when it changes.
     if (latest() != tenths) latest_.store(tenths, std::memory_order_relaxed);
     return now;

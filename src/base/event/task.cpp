@@ -26,9 +26,7 @@ void Task::join_poller(Poller& poller) noexcept {
   if (active_) poller.add_active(*this);
   if (needs_progress_) poller.add_needy_task();
   try {
-    const uint32_t events = std::exchange(events_, 0);
-    alert_progress_thread_on(std::exchange(alerts_, 0));
-    watch(events);
+    watch(std::exchange(events_, Readiness::kNone), std::exchange(alerts_, Readiness::kNone));
     if (timer_carried_) poller.schedule(*this);
   } catch (const std::exception&) {
     on_failure(Failure::current());
@@ -45,39 +43,32 @@ void Task::deactivate() noexcept {
 }
 
 void Task::unregister_descriptor() noexcept {
-  if (events_ != 0) poller_->forget(*this);
-  if (alerts_ != 0) poller_->forget_alert(fd_.get());
+  if (events_ != Readiness::kNone) poller_->forget(*this);
+  if (alerts_ != Readiness::kNone) poller_->forget_alert(fd_.get());
 }
 
 void Task::set_descriptor(Descriptor fd) noexcept {
   unregister_descriptor();
-  events_ = alerts_ = 0;
+  events_ = alerts_ = Readiness::kNone;
   fd_ = std::move(fd);
 }
 
-void Task::watch(uint32_t events) {
-  if (events == events_) return;
-  if (events == 0) {
+// The poller must hear of an event before the progress thread does, which would otherwise find nothing to do
+// and not come again. So the poller is the later of the two to start watching.
+void Task::change_watch(Readiness events, Readiness alerts) {
+  constexpr Readiness kNone = Readiness::kNone;
+  const bool alerts_begin = alerts_ == kNone && alerts != kNone;
+  if (events_ != kNone && (events == kNone || alerts_begin)) {
     poller_->forget(*this);
-  } else {
-    poller_->epoll().watch(fd_.get(), events, this);
+    events_ = kNone;
   }
-  events_ = events;
-}
-
-void Task::alert_progress_thread_on(uint32_t events) {
-  if (events == alerts_) return;
-  if (events == 0) {
-    poller_->forget_alert(fd_.get());
-  } else {
-    poller_->add_alert(fd_.get(), events);
+  if (alerts != alerts_) {
+    alerts == kNone ? poller_->forget_alert(fd_.get()) : poller_->add_alert(fd_.get(), alerts);
+    alerts_ = alerts;
   }
-  alerts_ = events;
-  // Linux tells a descriptor's watchers one by one, the newest first. That must be the poller: a progress
-  // thread that was told earlier could find nothing there yet, and it comes only once.
-  if (alerts_ != 0 && events_ != 0) {
-    poller_->forget(*this);
-    watch(std::exchange(events_, 0));
+  if (events != events_) {
+    poller_->watched().watch(fd_.get(), events, this);
+    events_ = events;
   }
 }
 

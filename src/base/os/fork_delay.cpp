@@ -5,6 +5,8 @@
 #include <atomic>
 #include <thread>
 
+#include "base/os/thread.h"
+
 namespace weft {
 namespace {
 
@@ -16,13 +18,13 @@ constinit std::atomic<int> waiting_forks = 0;
 // The program's own fork handlers may call the library, and run between ours if they were registered first.
 constinit std::atomic<const void*> forking_thread = nullptr;
 
-bool is_forking() { return forking_thread.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
+bool is_forking() { return forking_thread.load(std::memory_order_relaxed) == thread_identity(); }
 
 void before_fork() {
   ++waiting_forks;
   for (int none = 0; !delays.compare_exchange_weak(none, kForking); none = 0) std::this_thread::yield();
   --waiting_forks;
-  forking_thread = __builtin_thread_pointer();
+  forking_thread = thread_identity();
 }
 
 void after_fork() {

@@ -1,7 +1,7 @@
 // The library makes system calls under its locks and in noexcept code, where pthread_cancel would end the
 // whole process. So the linker sends the library's calls of these cancellation points here
-// (src/CMakeLists.txt reads the list), and a thread is cancelled only where it holds nothing: in sleep_on()
-// and yield_processor().
+// (src/CMakeLists.txt reads the list), and a thread is cancelled only where it holds nothing: in
+// sleep_until_readable() and yield_processor().
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>

@@ -106,8 +106,8 @@ Session& Endpoint::open_channel(fi_addr_t address) {
 }
 
 Session& Endpoint::dial(Peer& peer, Bytes user_data) {
-  Session& session =
-      sessions_.push_back(std::make_unique<Session>(*this, port_->dial(peer.address, grace_), &peer));
+  Session& session = sessions_.push_back(
+      std::make_unique<Session>(*this, port_->dial(port_->own_poller(), peer.address, grace_), &peer));
   session.greet(user_data);
   return session;
 }

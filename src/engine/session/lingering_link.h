@@ -3,7 +3,7 @@
 #include <atomic>
 #include <deque>
 
-#include "engine/wire/owned_frame.h"
+#include "transport/owned_frame.h"
 
 namespace weft {
 

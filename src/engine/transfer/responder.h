@@ -2,7 +2,7 @@
 
 #include "engine/rx/rx_context.h"
 #include "engine/transfer/chunk_sender.h"
-#include "engine/wire/owned_frame.h"
+#include "transport/owned_frame.h"
 
 namespace weft {
 

@@ -44,7 +44,7 @@ ShmLink::ShmLink(Poller& poller, Descriptor socket)
       greeting_deadline_(Clock::now() + settings().greeting_limit) {
   set_descriptor(std::move(socket));
   // Edge-triggered, because a greeting that we cannot take yet stays in the socket.
-  watch(EPOLLIN | EPOLLET);
+  watch(Readiness::kReadable | Readiness::kOnChange);
   retry_later();
 }
 
@@ -88,8 +88,7 @@ void ShmLink::open(const Descriptor& file) {
   out_ = RingWriter(segment_->rings[side_], segment_->bulk[side_], segment_->sides[other].consumed);
   in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
   peers_attention_ = &segment_->sides[other].attention;
-  watch(EPOLLIN);
-  alert_progress_thread_on(EPOLLRDHUP);
+  watch(Readiness::kReadable, Readiness::kPeerClosed);
   state_ = State::kOpen;
   if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
   // An accepted link has yet to see its first record.
@@ -272,12 +271,13 @@ void ShmLink::resume() {
   activate();
 }
 
-bool ShmLink::on_ready(uint32_t events) {
+bool ShmLink::on_ready(Readiness events) {
   if (state_ != State::kOpen) return take_input();
   std::array<char, 64> rings;
   const ssize_t size = recv(descriptor(), rings.data(), rings.size(), 0);
   // For a hang-up the progress thread comes only once, so it must not hide behind a ring.
-  if ((events & EPOLLHUP) == 0 && (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))) {
+  if (!has_any(events, Readiness::kHangUp) &&
+      (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))) {
     resume();
     poll();
   } else {

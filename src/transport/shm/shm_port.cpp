@@ -50,14 +50,14 @@ void ShmPort::accept_with(Acceptor& acceptor) {
   });
 }
 
-std::unique_ptr<Link> ShmPort::dial(const Address& peer, Clock::duration grace) {
-  return std::make_unique<ShmLink>(listener_.poller(), peer, knock(peer), grace);
+std::unique_ptr<Link> ShmPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
+  return std::make_unique<ShmLink>(poller, peer, knock(peer), grace);
 }
 
-std::unique_ptr<Link> ShmPort::dial_if_local(const Address& peer) {
+std::unique_ptr<Link> ShmPort::dial_if_local(Poller& poller, const Address& peer) const {
   Knock first = knock(peer);
   if (first.answer == Knock::kNobody || first.answer == Knock::kOtherUser) return nullptr;
-  return std::make_unique<ShmLink>(listener_.poller(), peer, std::move(first), Clock::duration{});
+  return std::make_unique<ShmLink>(poller, peer, std::move(first), Clock::duration{});
 }
 
 }  // namespace weft::shm

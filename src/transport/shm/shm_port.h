@@ -11,12 +11,13 @@ class ShmPort final : public Port {
   ShmPort(Poller& poller, const Address& address);
 
   [[nodiscard]] Address address() const override { return address_; }
+  [[nodiscard]] Poller& own_poller() const override { return listener_.poller(); }
   void listen() override { listener_.listen(); }
   void accept_with(Acceptor& acceptor) override;
   void accept_waiting() noexcept override { listener_.accept_waiting(); }
-  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
   // Null unless a process of the same user listens at `peer` on this host.
-  std::unique_ptr<Link> dial_if_local(const Address& peer);
+  std::unique_ptr<Link> dial_if_local(Poller& poller, const Address& peer) const;
 
  private:
   Address address_;

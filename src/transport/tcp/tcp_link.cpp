@@ -50,7 +50,7 @@ void TcpLink::connect() {
     return on_connect_error(errno);
   }
   set_timer(settings().silence_limit);
-  watch(EPOLLOUT);
+  watch(Readiness::kWritable);
   set_needs_progress(true);
   check_connection();
 }
@@ -82,8 +82,7 @@ void TcpLink::on_connect_error(int error) {
 
 void TcpLink::open() {
   configure_connection(descriptor());
-  watch(EPOLLIN | EPOLLRDHUP);
-  alert_progress_thread_on(EPOLLRDHUP);
+  watch(Readiness::kReadable | Readiness::kPeerClosed, Readiness::kPeerClosed);
   state_ = State::kOpen;
   write_error_ = 0;
   // It leaves with the first frame.
@@ -278,8 +277,10 @@ void TcpLink::settle() {
   in_burst_ = false;
   // Whoever sends to a watched socket pays for telling epoll.
   if (!hot_) direct_reads_ = 0;
-  const uint32_t input = direct_reads_ >= kDirectReadsBeforeUnwatching ? 0 : EPOLLIN | EPOLLRDHUP;
-  watch(input | (socket_full_ ? EPOLLOUT : 0U));
+  const Readiness input = direct_reads_ >= kDirectReadsBeforeUnwatching
+                              ? Readiness::kNone
+                              : Readiness::kReadable | Readiness::kPeerClosed;
+  watch(socket_full_ ? input | Readiness::kWritable : input, Readiness::kPeerClosed);
   if (!timer_set()) set_timer(settings().silence_limit / 8);
   set_needs_progress(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
   if (hot_ || write_error_ != 0 || can_flush() ||
@@ -299,15 +300,15 @@ void TcpLink::rest() {
   settle();
 }
 
-bool TcpLink::on_ready(uint32_t events) {
+bool TcpLink::on_ready(Readiness events) {
   if (state_ == State::kConnecting) {
     check_connection();
     if (state_ != State::kOpen) return true;
   }
-  if ((events & EPOLLOUT) != 0 && socket_full_) flush();
-  if ((events & ~EPOLLOUT) != 0) {
+  if (has_any(events, Readiness::kWritable) && socket_full_) flush();
+  if (events != Readiness::kWritable) {
     // For a hang-up the progress thread comes only once, so everything is read now.
-    const bool hung_up = (events & (EPOLLHUP | EPOLLERR | EPOLLRDHUP)) != 0;
+    const bool hung_up = has_any(events, Readiness::kHangUp | Readiness::kError | Readiness::kPeerClosed);
     while (read_several(kReadsPerRound) && hung_up) {
     }
     idle_polls_ = 0;

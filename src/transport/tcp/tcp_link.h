@@ -24,7 +24,7 @@ class TcpLink final : public Link {
 
   bool take_input() override;
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void on_timer() override;
   void rest() override;
 

@@ -16,9 +16,9 @@ void TcpPort::accept_with(Acceptor& acceptor) {
   });
 }
 
-std::unique_ptr<Link> TcpPort::dial(const Address& peer, Clock::duration grace) {
+std::unique_ptr<Link> TcpPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
   if (peer.kind() == Address::Kind::kName) fail(FI_EHOSTUNREACH, "tcp cannot reach a shm name");
-  return std::make_unique<TcpLink>(listener_.poller(), peer, grace);
+  return std::make_unique<TcpLink>(poller, peer, grace);
 }
 
 }  // namespace weft::tcp

@@ -11,10 +11,11 @@ class TcpPort final : public Port {
   TcpPort(Poller& poller, const Address& address);
 
   [[nodiscard]] Address address() const override { return address_; }
+  [[nodiscard]] Poller& own_poller() const override { return listener_.poller(); }
   void listen() override { listener_.listen(); }
   void accept_with(Acceptor& acceptor) override;
   void accept_waiting() noexcept override { listener_.accept_waiting(); }
-  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
  private:
   TcpPort(Poller& poller, Descriptor socket);

@@ -67,7 +67,7 @@ DatagramSocket::DatagramSocket(Poller& poller, Descriptor socket)
 
 void DatagramSocket::read_with(DatagramReader& reader) {
   reader_ = &reader;
-  watch(EPOLLIN);
+  watch(Readiness::kReadable);
 }
 
 bool DatagramSocket::send(const Address& destination, std::span<const iovec> pieces) const {
@@ -103,7 +103,7 @@ bool DatagramSocket::poll() {
   return heard;
 }
 
-bool DatagramSocket::on_ready(uint32_t /*events*/) {
+bool DatagramSocket::on_ready(Readiness /*events*/) {
   for (int count = 0; count < kReadsPerSweep && read_one();) ++count;
   idle_polls_ = 0;
   if (poller().active_count() < kMostActiveForHeat) activate();

@@ -40,7 +40,7 @@ class DatagramSocket final : public Task {
   DatagramSocket(Poller& poller, Descriptor socket);
 
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void rest() override { deactivate(); }
   void on_failure(const Failure& failure) noexcept override;
   bool read_one();

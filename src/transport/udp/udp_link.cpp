@@ -54,7 +54,7 @@ UdpLink::~UdpLink() {
 void UdpLink::start(Descriptor socket) {
   set_descriptor(std::move(socket));
   segmenting_ = SendBatch::can_segment(descriptor());
-  watch(EPOLLIN);
+  watch(Readiness::kReadable);
   const auto now = Clock::now();
   transmit(now, false);
   arm_timer(now);
@@ -249,7 +249,7 @@ bool UdpLink::poll() {
   return settle() || heard;
 }
 
-bool UdpLink::on_ready(uint32_t /*events*/) {
+bool UdpLink::on_ready(Readiness /*events*/) {
   const auto before = last_delivery_;
   read_several(kReadsPerRound);
   // A keep-alive is no reason to expect more.

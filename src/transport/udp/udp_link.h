@@ -26,7 +26,7 @@ class UdpLink final : public Link {
 
   bool take_input() override;
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void on_timer() override;
   void rest() override;
   void on_failure(const Failure& failure) noexcept override;

@@ -25,13 +25,12 @@ UdpPort::UdpPort(Poller& poller, const Address& address) : Task(poller) {
 
 void UdpPort::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
-  watch(EPOLLIN);
-  alert_progress_thread_on(EPOLLIN);
+  watch(Readiness::kReadable, Readiness::kReadable);
 }
 
-std::unique_ptr<Link> UdpPort::dial(const Address& peer, Clock::duration grace) {
+std::unique_ptr<Link> UdpPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
   if (!peer.is_ip()) fail(FI_EHOSTUNREACH, "udp cannot reach a shm name");
-  return std::make_unique<UdpLink>(poller(), peer, grace);
+  return std::make_unique<UdpLink>(poller, peer, grace);
 }
 
 void UdpPort::accept_waiting() noexcept {
@@ -42,7 +41,7 @@ void UdpPort::accept_waiting() noexcept {
   }
 }
 
-bool UdpPort::on_ready(uint32_t /*events*/) {
+bool UdpPort::on_ready(Readiness /*events*/) {
   int count = 0;
   while (count < kArrivalsPerRound && take_one()) ++count;
   // The progress thread hears of arrivals only, not of those left waiting.

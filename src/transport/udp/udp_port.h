@@ -16,14 +16,15 @@ class UdpPort final : public Port, private Task {
   UdpPort(Poller& poller, const Address& address);
 
   [[nodiscard]] Address address() const override { return address_; }
+  [[nodiscard]] Poller& own_poller() const override { return poller(); }
   // Hellos wait in the socket from the moment it is bound.
   void listen() override {}
   void accept_with(Acceptor& acceptor) override;
   void accept_waiting() noexcept override;
-  std::unique_ptr<Link> dial(const Address& peer, Clock::duration grace) override;
+  std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
  private:
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void on_failure(const Failure& failure) noexcept override;
 
   bool take_one();

@@ -56,7 +56,7 @@ Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
                      "cannot create an RDMA completion queue");
   make_nonblocking(channel_->fd);
   set_descriptor({fcntl(channel_->fd, F_DUPFD_CLOEXEC, 0), "cannot watch an RDMA completion channel"});
-  watch(EPOLLIN);
+  watch(Readiness::kReadable);
   rest();
 }
 
@@ -138,7 +138,7 @@ void Hub::rest() {
   if (to_serve_.empty()) deactivate();
 }
 
-bool Hub::on_ready(uint32_t /*events*/) {
+bool Hub::on_ready(Readiness /*events*/) {
   ibv_cq* queue = nullptr;
   void* unused = nullptr;
   while (library().ibv_get_cq_event_(channel_.get(), &queue, &unused) == 0) {

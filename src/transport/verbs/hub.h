@@ -54,7 +54,7 @@ class Hub final : public Task {
 
  private:
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void rest() override;
   void on_failure(const Failure& failure) noexcept override;
 

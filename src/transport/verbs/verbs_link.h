@@ -42,7 +42,7 @@ class VerbsLink final : public Link, private Hub::User {
   bool take_input() override;
   // The link itself is active only to report `failure_`.
   bool poll() override;
-  bool on_ready(uint32_t events) override;
+  bool on_ready(Readiness events) override;
   void on_timer() override;
   void on_failure(const Failure& failure) noexcept override;
   void on_completion(const ibv_wc& completion) noexcept override { pair_->note(completion); }

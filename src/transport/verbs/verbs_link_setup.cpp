@@ -12,8 +12,7 @@ namespace weft::verbs {
 VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs)
     : Link(poller, kVerbsTraits), hubs_(std::move(hubs)) {
   set_descriptor(channel_.take_descriptor());
-  watch(EPOLLIN);
-  alert_progress_thread_on(EPOLLIN);
+  watch(Readiness::kReadable, Readiness::kReadable);
   set_needs_progress(true);
 }
 
@@ -59,7 +58,7 @@ void VerbsLink::take_seat() {
   pair_->open(*this, id_.get());
 }
 
-bool VerbsLink::on_ready(uint32_t /*events*/) {
+bool VerbsLink::on_ready(Readiness /*events*/) {
   while (const auto event = channel_.next()) {
     if (!failure_) on_event(*event);
   }
@@ -139,7 +138,7 @@ void VerbsLink::on_timer() {
     case State::kPausing: return dial();
     case State::kConnecting:
       // This process may be the one that was stopped. Once the request is out, the kernel keeps the time.
-      on_ready(EPOLLIN);
+      on_ready(Readiness::kReadable);
       if (state_ == State::kConnecting && !pair_) fail(FI_ETIMEDOUT, "no RDMA route to it was found in time");
       return;
     default: return keep_alive();

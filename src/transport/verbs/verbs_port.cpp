@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include <cassert>
+
 #include "transport/verbs/verbs_link.h"
 
 namespace weft::verbs {
@@ -26,19 +28,18 @@ void VerbsPort::listen() {
 
 void VerbsPort::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
-  watch(EPOLLIN);
-  alert_progress_thread_on(EPOLLIN);
+  watch(Readiness::kReadable, Readiness::kReadable);
 }
 
 void VerbsPort::accept_waiting() noexcept {
   try {
-    if (acceptor_ != nullptr) on_ready(EPOLLIN);
+    if (acceptor_ != nullptr) on_ready(Readiness::kReadable);
   } catch (const std::exception&) {
     on_failure(Failure::current());
   }
 }
 
-bool VerbsPort::on_ready(uint32_t /*events*/) {
+bool VerbsPort::on_ready(Readiness /*events*/) {
   while (auto event = channel_.next()) {
     if (event->request) {
       answer(std::move(*event));
@@ -63,11 +64,11 @@ void VerbsPort::on_failure(const Failure& failure) noexcept {
   kLog.warn(FI_LOG_EP_CTRL, "a connection was refused: {}", failure.what());
 }
 
-std::unique_ptr<Link> VerbsPort::dial(const Address& peer, Clock::duration grace) {
+std::unique_ptr<Link> VerbsPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
   if (!peer.is_ip()) fail(FI_EHOSTUNREACH, "verbs reaches only IP addresses");
+  assert((!hubs_->shared() || &poller == &own_poller()) && "links that share a hub share its poller");
   const bool pinned = id_->verbs != nullptr && address_.family() == peer.family();
-  return std::make_unique<VerbsLink>(poller(), hubs_, pinned ? address_.with_port(0) : Address(), peer,
-                                     grace);
+  return std::make_unique<VerbsLink>(poller, hubs_, pinned ? address_.with_port(0) : Address(), peer, grace);
 }
 
 }  // namespace weft::verbs

@@ -23,6 +23,8 @@ class Sleeper final : public Acceptor, private LinkUser, private Waiter {
     link_->attach(*this);
   }
 
+  void dial(const Address& peer) { on_link(port.dial(poller_, peer, std::chrono::seconds(20))); }
+
   // The number of frames that came in order before the end, or before it overslept.
   uint64_t run() {
     constexpr int kOversleptMs = 20'000;
@@ -69,7 +71,7 @@ class Sleeper final : public Acceptor, private LinkUser, private Waiter {
 void converse(uint64_t frames, uint64_t dialers_lead, uint64_t acceptors_lead, size_t payload) {
   Sleeper dialer(frames, dialers_lead, payload);
   Sleeper acceptor(frames, acceptors_lead, 0);
-  dialer.on_link(dialer.port.dial(acceptor.port.address(), std::chrono::seconds(20)));
+  dialer.dial(acceptor.port.address());
   auto accepted = std::async(std::launch::async, [&] { return acceptor.run(); });
   EXPECT_EQ(dialer.run(), frames);
   EXPECT_EQ(accepted.get(), frames);

@@ -60,7 +60,7 @@ class UdpLinks : public testing::Test, public Acceptor {
     accepted.push_back(std::make_unique<Talker>(std::move(link)));
   }
   std::unique_ptr<Talker> dial(Clock::duration grace = 0s) {
-    return std::make_unique<Talker>(home.dial(address, grace));
+    return std::make_unique<Talker>(home.dial(poller, address, grace));
   }
   // A dialer whose first frame has been heard by accepted.back().
   std::unique_ptr<Talker> connect() {
@@ -130,6 +130,27 @@ TEST_F(UdpLinks, CarryFramesOfEverySizeBothWays) {
       [&] { return other.heard.size() == dialer->said.size() && dialer->heard.size() == other.said.size(); });
   EXPECT_TRUE(other.heard == dialer->said);
   EXPECT_TRUE(dialer->heard == other.said);
+}
+
+TEST_F(UdpLinks, AreDialedOnAnotherPollerAndMoveToIt) {
+  Poller other;
+  Talker dialer(home.dial(other, address, 0s));
+  dialer.say("first");
+  run_until([&] {
+    other.progress();
+    return !accepted.empty() && !accepted[0]->heard.empty();
+  });
+  const std::unique_ptr<Talker> acceptor = std::move(accepted[0]);
+  acceptor->say("sent before the move");
+  acceptor->link->leave_poller();
+  dialer.say("sent during the move");
+  acceptor->link->join_poller(other);
+
+  for (const auto end = Clock::now() + 20s; acceptor->heard.size() < 2 || dialer.heard.empty();
+       other.progress())
+    ASSERT_LT(Clock::now(), end);
+  EXPECT_EQ(acceptor->heard, dialer.said);
+  EXPECT_EQ(dialer.heard, acceptor->said);
 }
 
 TEST_F(UdpLinks, KeepManyDialersApartAndOutliveTheirPort) {

@@ -107,7 +107,7 @@ ssize_t CompletionQueueObject::read_waiting(void* buffer, size_t count, fi_addr_
                      : 1;
   std::optional<uint64_t> signals_before;
   ssize_t result = -FI_EAGAIN;
-  const Outcome outcome = wait(timeout, [&] {
+  const Outcome outcome = wait(Deadline(timeout), [&] {
     const bool signalled = signals_before.value_or(signals_) != signals_ || signalled_;
     signals_before = signals_;
     if (queue_.readable() < threshold && !queue_.has_failure() && !signalled) return false;

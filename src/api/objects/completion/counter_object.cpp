@@ -76,8 +76,7 @@ int CounterObject::wait_for(uint64_t threshold, int timeout) {
     if (counter_->value() >= threshold) result = 0;
     return result != -FI_ETIMEDOUT;
   };
-  for (const Deadline deadline(timeout);
-       wait(deadline.milliseconds_left(), ready) == Outcome::kInterrupted;) {
+  for (const Deadline deadline(timeout); wait(deadline, ready) == Outcome::kInterrupted;) {
   }
   return result;
 }

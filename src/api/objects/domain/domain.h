@@ -10,7 +10,7 @@
 #include "api/objects/fabric/fabric.h"
 #include "engine/endpoint/endpoint.h"
 #include "engine/rma/region.h"
-#include "runtime/worker.h"
+#include "runtime/worker_member.h"
 
 namespace weft {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 #include "engine/completion/triggers.h"
-#include "runtime/worker.h"
+#include "runtime/worker_member.h"
 
 namespace weft {
 

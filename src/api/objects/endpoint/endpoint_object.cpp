@@ -4,6 +4,7 @@
 #include "api/text/names.h"
 #include "base/os/random.h"
 #include "engine/endpoint/description.h"
+#include "runtime/progress_thread.h"
 
 namespace weft {
 namespace {
@@ -84,14 +85,15 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   if (connected()) publish(nullptr, own_receive_queue());
   if (connected()) last_event_.emplace();
   const struct fid* const request = take_address_of_handle();
-  exhibit_.emplace(*this, [this](Outline& outline) { describe_to(outline); });
+  inspection_entry_.emplace(ProgressThread::instance().inspection(), *this,
+                            [this](Outline& outline) { describe_to(outline); });
   domain.add_endpoint(record_);
   // Last, so that the program can still accept or reject the request if anything above fails.
   if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).caller;
 }
 
 EndpointObject::~EndpointObject() {
-  exhibit_.reset();
+  inspection_entry_.reset();
   domain().pending_work().forget(static_cast<EndpointHandle*>(this));
   {
     const WorkerLock lock(*this);

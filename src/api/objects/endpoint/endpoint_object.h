@@ -106,7 +106,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   std::optional<EventQueue::Room> last_event_;
   bool opened_ = false;
   EndpointRecord record_{*this};
-  std::optional<Inspection::Exhibit> exhibit_;
+  std::optional<Inspection::Entry> inspection_entry_;
 };
 
 // Null for a shared receive context.

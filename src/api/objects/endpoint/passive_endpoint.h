@@ -4,7 +4,7 @@
 
 #include "api/objects/endpoint/naming.h"
 #include "api/objects/events/event_queue.h"
-#include "runtime/worker.h"
+#include "runtime/worker_member.h"
 
 namespace weft {
 

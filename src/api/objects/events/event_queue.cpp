@@ -122,7 +122,9 @@ ssize_t EventQueue::read_waiting(uint32_t* type, void* buffer, size_t room, int 
   require_wait_object();
   for (const Deadline deadline(timeout);;) {
     const ssize_t result = read(type, buffer, room, flags);
-    if (result != -FI_EAGAIN || deadline.passed() || !sleep_on({descriptor()}, deadline)) return result;
+    if (result != -FI_EAGAIN || deadline.passed() ||
+        sleep_until_readable({descriptor()}, deadline.time()) == Wakening::kSignal)
+      return result;
   }
 }
 

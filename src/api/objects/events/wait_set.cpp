@@ -26,7 +26,7 @@ void WaitSet::add(Waitable& member) {
   const int fd = member.descriptor();
   const std::lock_guard hold(mutex_);
   members_.reserve(members_.size() + 1);
-  epoll_.watch(fd, EPOLLIN);
+  watched_.watch(fd, Readiness::kReadable);
   members_.emplace_back(&member, fd);
 }
 
@@ -35,7 +35,7 @@ void WaitSet::remove(Waitable& member) noexcept {
   const auto entry = std::find_if(members_.begin(), members_.end(),
                                   [&](const auto& known) { return known.first == &member; });
   if (entry == members_.end()) return;
-  epoll_.forget(entry->second);
+  watched_.forget(entry->second);
   members_.erase(entry);
 }
 
@@ -56,7 +56,7 @@ int WaitSet::wait(int timeout) {
     const bool may_sleep = prepare_sleep();
     if (has_news()) return 0;
     if (deadline.passed()) return -FI_ETIMEDOUT;
-    if (may_sleep) sleep_on({descriptor()}, deadline);
+    if (may_sleep) sleep_until_readable({descriptor()}, deadline.time());
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "api/objects/events/waitable.h"
 #include "api/objects/fabric/fabric.h"
-#include "base/os/epoll.h"
+#include "base/os/watch_set.h"
 
 namespace weft {
 
@@ -22,13 +22,13 @@ class WaitSet final : public Object<WaitSet, fid_wait>, public Waitable {
   int control(int command, void* argument) { return control_waiting(command, argument); }
   bool has_news() override;
   bool prepare_sleep() override;
-  int descriptor() override { return epoll_.descriptor(); }
+  int descriptor() override { return watched_.descriptor(); }
 
  private:
   int wait(int timeout);
 
   Use<Fabric> fabric_;
-  Epoll epoll_;
+  WatchSet watched_;
   std::mutex mutex_;
   // Each with its descriptor.
   std::vector<std::pair<Waitable*, int>> members_;

@@ -1,11 +1,10 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "transport/link.h"
 
 namespace weft {
 
-// A copy of a frame for which the link had no room.
+// A copy of a frame that has to wait: for room on a link, or for a user to take it.
 class OwnedFrame {
  public:
   OwnedFrame() = default;
@@ -17,10 +16,12 @@ class OwnedFrame {
     copy_bytes(bytes_.get() + header_size_, payload);
   }
 
-  bool send(Link& link) const {
-    return link.send({bytes_.get(), header_size_}, {bytes_.get() + header_size_, payload_size_}, false);
-  }
+  [[nodiscard]] Bytes header() const { return {bytes_.get(), header_size_}; }
+  [[nodiscard]] Bytes payload() const { return {bytes_.get() + header_size_, payload_size_}; }
   [[nodiscard]] size_t size() const { return header_size_ + payload_size_; }
+
+  // Offers it to a link, and returns whether that had room.
+  bool send(auto& link) const { return link.send(header(), payload(), false); }
 
  private:
   HeapBytes bytes_;

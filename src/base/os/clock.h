@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+
+#include "base/os/descriptor.h"
+
+namespace weft {
+
+using Clock = std::chrono::steady_clock;
+
+// The same clock, read at a fraction of the cost but in steps of some milliseconds.
+Clock::time_point coarse_now() noexcept;
+
+// A descriptor that turns readable at a set time.
+class Alarm {
+ public:
+  Alarm();
+
+  // Also makes it unreadable until then. The largest time point means never.
+  void set(Clock::time_point when) const noexcept;
+  [[nodiscard]] int descriptor() const { return fd_.get(); }
+
+ private:
+  Descriptor fd_;
+};
+
+}  // namespace weft

@@ -1,0 +1,79 @@
+#include "base/os/thread.h"
+
+#include <linux/membarrier.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <thread>
+
+#include "base/failure.h"
+
+namespace weft {
+namespace {
+
+bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+// A new thread inherits the signal mask of the one that starts it.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+bool is_only_thread() { return __libc_single_threaded != 0; }
+
+void start_background_thread(const char* name, std::function<void()> body) {
+  try {
+    const SignalsBlocked while_starting;
+    std::thread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      body();
+    }).detach();
+  } catch (const std::exception&) {
+    // EAGAIN would tell the program to try again at once.
+    fail(ENOMEM, "cannot start the background thread: {}", Failure::current().what());
+  }
+}
+
+bool enable_fencing_all_threads() { return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED); }
+
+bool fence_all_threads() { return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
+
+void yield_processor() {
+  sched_yield();
+  pthread_testcancel();
+}
+
+Wakening sleep_until_readable(std::initializer_list<int> descriptors, Clock::time_point deadline) {
+  std::array<pollfd, 2> watched{};
+  size_t count = 0;
+  for (const int fd : descriptors) watched.at(count++) = {.fd = fd, .events = POLLIN};
+  const auto left = std::max<int64_t>(0, std::chrono::nanoseconds(deadline - Clock::now()).count());
+  const timespec limit{.tv_sec = left / std::nano::den, .tv_nsec = left % std::nano::den};
+  // Not poll(), which uncancellable.cpp shields.
+  const int ready =
+      ppoll(watched.data(), count, deadline == Clock::time_point::max() ? nullptr : &limit, nullptr);
+  if (ready == 0) return Wakening::kDeadline;
+  return ready < 0 && errno == EINTR ? Wakening::kSignal : Wakening::kReadable;
+}
+
+}  // namespace weft

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+
+#include "base/os/clock.h"
+
+namespace weft {
+
+// Differs between any two threads that exist, and costs one instruction.
+[[gnu::always_inline]] inline const void* thread_identity() { return __builtin_thread_pointer(); }
+
+// False if the process may have another thread.
+bool is_only_thread();
+
+// Starts a detached thread in which every signal is blocked.
+void start_background_thread(const char* name, std::function<void()> body);
+
+// Makes fence_all_threads() possible, if the system has it. It is slow once the process has several threads.
+bool enable_fencing_all_threads();
+// Has every thread of the process run a full memory fence. False if the system refuses.
+bool fence_all_threads();
+
+// These two are the library's only cancellation points, so no lock may be held.
+//
+// Offers the processor to other threads.
+void yield_processor();
+// Sleeps until one of at most two `descriptors` is readable, or until `deadline`, where the largest time
+// point means never.
+enum class Wakening { kReadable, kDeadline, kSignal };
+Wakening sleep_until_readable(std::initializer_list<int> descriptors, Clock::time_point deadline);
+
+}  // namespace weft

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/os/descriptor.h"
+
+namespace weft {
+
+// What a descriptor is watched for, or was found to be. A set of bits.
+enum class Readiness : uint8_t {
+  kNone = 0,
+  kReadable = 1 << 0,
+  kWritable = 1 << 1,
+  // The peer will send no more.
+  kPeerClosed = 1 << 2,
+  // These two are reported whenever a descriptor is watched at all.
+  kHangUp = 1 << 3,
+  kError = 1 << 4,
+
+  // A descriptor is normally reported for as long as it is ready. With these it is reported only when
+  // something new happens, or only once until it is watched again.
+  kOnChange = 1 << 5,
+  kOnce = 1 << 6,
+};
+
+constexpr Readiness operator|(Readiness left, Readiness right) {
+  return static_cast<Readiness>(static_cast<uint8_t>(left) | static_cast<uint8_t>(right));
+}
+constexpr bool has_any(Readiness set, Readiness wanted) {
+  return (static_cast<uint8_t>(set) & static_cast<uint8_t>(wanted)) != 0;
+}
+
+// Descriptors that are waited for together. Its own is readable while any of them is ready, so sets nest.
+class WatchSet {
+ public:
+  struct Event {
+    void* cookie;
+    Readiness readiness;
+  };
+  // The most that one wait() returns.
+  static constexpr size_t kMostEvents = 64;
+
+  WatchSet();
+
+  // Adds `fd`, or changes how it is watched. Of several sets that watch one descriptor, the one that added it
+  // last is told first.
+  void watch(int fd, Readiness wanted, void* cookie = nullptr) const;
+  void forget(int fd) const noexcept;
+  // The leading part of `room` that was filled. A negative time waits for ever.
+  [[nodiscard]] std::span<Event> wait(std::span<Event, kMostEvents> room, int milliseconds) const noexcept;
+  [[nodiscard]] int descriptor() const { return fd_.get(); }
+
+ private:
+  Descriptor fd_;
+};
+
+}  // namespace weft
