@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/log/outline.h"
-#include "runtime/inspection_socket.h"
+#include "base/os/net/inspection_socket.h"
 #include "runtime/worker.h"
 #include "transport/traffic.h"
 

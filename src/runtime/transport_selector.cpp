@@ -3,11 +3,11 @@
 #include <rdma/fi_errno.h>
 
 #include "base/config/settings.h"
-#include "transport/guarded_link.h"
-#include "transport/shaken_link.h"
 #include "transport/tcp/tcp_port.h"
 #include "transport/udp/udp_port.h"
 #include "transport/verbs/verbs_port.h"
+#include "transport/wrapping/guarded_link.h"
+#include "transport/wrapping/shaken_link.h"
 
 namespace weft {
 namespace {

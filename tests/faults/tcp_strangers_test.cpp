@@ -8,7 +8,7 @@
 #include "engine/wire/frames.h"
 #include "fixture/siege.h"
 #include "fixture/unloader.h"
-#include "transport/frame_parser.h"
+#include "transport/stream/frame_parser.h"
 
 namespace weft::faults {
 namespace {

@@ -5,7 +5,7 @@
 #include "engine/wire/frames.h"
 #include "fixture/siege.h"
 #include "fixture/unloader.h"
-#include "transport/frame_parser.h"
+#include "transport/stream/frame_parser.h"
 #include "transport/udp/wire.h"
 
 namespace weft::faults {

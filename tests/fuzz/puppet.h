@@ -5,9 +5,9 @@
 
 #include "base/event/poller.h"
 #include "require.h"
-#include "transport/guarded_link.h"
 #include "transport/port.h"
 #include "transport/thresholds.h"
+#include "transport/wrapping/guarded_link.h"
 
 namespace weft::fuzz {
 

@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "input.h"
-#include "transport/frame_parser.h"
+#include "transport/stream/frame_parser.h"
 
 namespace weft::fuzz {
 namespace {

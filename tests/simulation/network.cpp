@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "transport/frame_parser.h"
+#include "transport/stream/frame_parser.h"
 #include "verdict.h"
 
 namespace weft::simulation {

@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "base/failure.h"
+#include "base/os/net/inspection_socket.h"
 #include "base/text.h"
-#include "runtime/inspection_socket.h"
 #include "weft/files.h"
 
 namespace weft::tools {

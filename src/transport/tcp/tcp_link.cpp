@@ -9,7 +9,7 @@
 
 #include "base/config/settings.h"
 #include "base/event/poller.h"
-#include "transport/pacing.h"
+#include "transport/stream/pacing.h"
 #include "transport/tcp/socket.h"
 
 namespace weft::tcp {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/net/address.h"
-#include "transport/frame_parser.h"
 #include "transport/link.h"
 #include "transport/redial.h"
+#include "transport/stream/frame_parser.h"
 
 namespace weft::tcp {
 

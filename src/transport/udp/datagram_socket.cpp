@@ -8,8 +8,8 @@
 #include "base/event/poller.h"
 #include "base/log/log.h"
 #include "base/net/interfaces.h"
-#include "transport/pacing.h"
 #include "transport/sockets.h"
+#include "transport/stream/pacing.h"
 #include "transport/udp/socket.h"
 
 namespace weft::udp {

@@ -6,7 +6,7 @@
 #include "base/event/poller.h"
 #include "base/log/log.h"
 #include "base/os/random.h"
-#include "transport/pacing.h"
+#include "transport/stream/pacing.h"
 #include "transport/udp/socket.h"
 
 namespace weft::udp {

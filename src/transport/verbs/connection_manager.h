@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/net/address.h"
-#include "transport/verbs/library.h"
+#include "transport/verbs/rdma_core/library.h"
 #include "transport/verbs/wire.h"
 
 namespace weft::verbs {

@@ -6,7 +6,7 @@
 
 #include "base/event/task.h"
 #include "base/list.h"
-#include "transport/verbs/device.h"
+#include "transport/verbs/rdma_core/device.h"
 #include "transport/verbs/wire.h"
 
 namespace weft::verbs {

@@ -1,4 +1,4 @@
-#include "transport/frame_parser.h"
+#include "transport/stream/frame_parser.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

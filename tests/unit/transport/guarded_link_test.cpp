@@ -1,4 +1,4 @@
-#include "transport/guarded_link.h"
+#include "transport/wrapping/guarded_link.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

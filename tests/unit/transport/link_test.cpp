@@ -8,8 +8,8 @@
 #include <string>
 
 #include "base/event/poller.h"
-#include "transport/shaken_link.h"
 #include "transport/thresholds.h"
+#include "transport/wrapping/shaken_link.h"
 
 namespace weft::link_test {
 namespace {

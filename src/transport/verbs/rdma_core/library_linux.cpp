@@ -1,4 +1,4 @@
-#include "transport/verbs/library.h"
+#include "transport/verbs/rdma_core/library.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 //
 // The role defeats reflection and the challenges defeat replay. The dialer proves itself first, so a stranger
 // who connects is given nothing against which to try guesses at the key.
-#include "transport/guarded_link.h"
+#include "transport/wrapping/guarded_link.h"
 
 #include <rdma/fi_errno.h>
 #include <sodium/crypto_auth_hmacsha256.h>
@@ -19,7 +19,7 @@
 
 #include "base/config/settings.h"
 #include "base/os/random.h"
-#include "transport/wrapping_link.h"
+#include "transport/wrapping/wrapping_link.h"
 
 namespace weft {
 namespace {

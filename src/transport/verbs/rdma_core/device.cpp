@@ -1,4 +1,4 @@
-#include "transport/verbs/device.h"
+#include "transport/verbs/rdma_core/device.h"
 
 #include <cerrno>
 #include <map>

@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "base/os/abstract_name.h"
 #include "base/os/descriptor.h"
+#include "base/os/net/abstract_name.h"
 
 namespace weft {
 

@@ -10,8 +10,8 @@
 
 #include "base/failure.h"
 #include "base/net/interfaces.h"
-#include "base/os/abstract_name.h"
 #include "base/os/fork_delay.h"
+#include "base/os/net/abstract_name.h"
 #include "transport/preamble.h"
 
 namespace weft::shm {

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "transport/byte_queue.h"
 #include "transport/preamble.h"
+#include "transport/stream/byte_queue.h"
 #include "transport/thresholds.h"
 
 namespace weft {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "transport/verbs/library.h"
+#include "transport/verbs/rdma_core/library.h"
 
 namespace weft::verbs {
 

@@ -1,10 +1,10 @@
-#include "transport/shaken_link.h"
+#include "transport/wrapping/shaken_link.h"
 
 #include <array>
 #include <vector>
 
 #include "transport/thresholds.h"
-#include "transport/wrapping_link.h"
+#include "transport/wrapping/wrapping_link.h"
 
 namespace weft {
 namespace {

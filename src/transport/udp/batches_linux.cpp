@@ -1,4 +1,4 @@
-#include "transport/udp/batches.h"
+#include "transport/udp/batches_linux.h"
 
 #include <netinet/in.h>
 #include <netinet/udp.h>

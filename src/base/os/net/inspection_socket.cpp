@@ -1,4 +1,4 @@
-#include "runtime/inspection_socket.h"
+#include "base/os/net/inspection_socket.h"
 
 #include <array>
 #include <cstring>
