@@ -11,8 +11,12 @@ endif()
 function(add_conformance_test name provider)
   string(REPLACE "+" "$<SEMICOLON>" provider_name ${provider})
   set(options --provider ${provider_name} --strict --time-limit 120 ${ARGN})
+  # Each test has a loopback address to itself. A case that dials a dead peer would otherwise reach whichever
+  # endpoint of a concurrent test has been given that port since.
   if(NOT provider STREQUAL shm)
-    list(APPEND options --address 127.0.0.1)
+    get_directory_property(earlier_tests TESTS)
+    list(LENGTH earlier_tests number)
+    list(APPEND options --address 127.1.${number}.1)
   endif()
   set(exclusions ${CMAKE_CURRENT_SOURCE_DIR}/excluded/${provider}.txt)
   if(EXISTS ${exclusions})

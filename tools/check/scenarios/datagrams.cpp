@@ -187,7 +187,7 @@ SCENARIO(udp, multicast, .sides = {1}) {
             }});
   // Elsewhere the datagrams would reach hosts that have no part in this.
   const sockaddr_in name = ipv4_name_of(node.ep);
-  REQUIRE(ntohl(name.sin_addr.s_addr) == INADDR_LOOPBACK);
+  REQUIRE(ntohl(name.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
   sockaddr_in group = name;
   group.sin_addr.s_addr = htonl(0xefff'0a07);  // 239.255.10.7
 

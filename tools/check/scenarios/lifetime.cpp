@@ -101,9 +101,12 @@ SCENARIO(close, keeps_a_flag_behind_its_write) {
   const Window window = node.window(16 * kMiB);
   if (rank() == 0) {
     meet_idle();
-    node.write(node.filled(window.local.size, 1), window.remote);
+    Op* write = node.write(node.filled(window.local.size, 1), window.remote);
     node.inject(node.filled(8, 2));
     node.close(node.ep);
+    // Progress threads may have finished the write before the close. Nothing may be reported after it.
+    read_queues();
+    if (write->completed()) await(write);
     meet_idle();
     meet_idle();
     return;
