@@ -224,8 +224,8 @@ TEST_F(Runner, SaysWhenTheServerIsAbsentOrLost) {
 
   const pid_t server = fork_dependent();
   if (server == 0) {
-    const Channel client =
-        Channel::between_hosts(tools::accept_from(tools::listen_at("127.0.0.1", options_.port, AF_INET)));
+    const NoteSocket client =
+        NoteSocket::between_hosts(tools::accept_from(tools::listen_at("127.0.0.1", options_.port, AF_INET)));
     client.send({Note::Kind::kHello, 0, {std::string(kProtocol), "the server"}});
     _exit(client.receive() ? 0 : 1);
   }

@@ -1,9 +1,9 @@
 # The suite calls the public API only, and leaves it to the program to say which libfabric answers.
 add_library(weft_check_runner STATIC
   check.cpp scenario.cpp
-  runner/agent.cpp runner/channel.cpp runner/console.cpp runner/interruption.cpp runner/report.cpp
+  runner/agent.cpp runner/note_socket.cpp runner/console.cpp runner/interruption.cpp runner/report.cpp
   runner/selection.cpp runner/trial.cpp
-  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/member.cpp
+  fixture/buffer.cpp fixture/completions.cpp fixture/domain.cpp fixture/expect.cpp fixture/group_node.cpp
   fixture/node.cpp fixture/reference_arithmetic.cpp fixture/side.cpp)
 target_link_libraries(weft_check_runner PUBLIC weft_client)
 

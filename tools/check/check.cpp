@@ -59,7 +59,7 @@ class Hosts {
     greet(start_local_agent(cases, options), "this host");
     if (options.server.empty()) return;
     const std::chrono::duration<double> patience(options.time_limit);
-    greet(Channel::between_hosts(tools::dial(options.server, options.port, AF_UNSPEC, patience)),
+    greet(NoteSocket::between_hosts(tools::dial(options.server, options.port, AF_UNSPEC, patience)),
           fmt::format("{} port {}", options.server, options.port));
   }
   Hosts(const Hosts&) = delete;
@@ -72,8 +72,8 @@ class Hosts {
   [[nodiscard]] const std::vector<Host>& all() const { return hosts_; }
 
  private:
-  Channel start_local_agent(const std::vector<Case>& cases, const Options& options) {
-    auto [ours, theirs] = Channel::pair();
+  NoteSocket start_local_agent(const std::vector<Case>& cases, const Options& options) {
+    auto [ours, theirs] = NoteSocket::pair();
     local_agent_ = fork_dependent();
     if (local_agent_ != 0) return std::move(ours);
     close(ours.fd());
@@ -85,7 +85,7 @@ class Hosts {
     _exit(EXIT_SUCCESS);
   }
 
-  void greet(Channel agent, const std::string& place) {
+  void greet(NoteSocket agent, const std::string& place) {
     const std::optional<Note> hello = agent.ready(kGreetingLimit) ? agent.receive() : std::nullopt;
     if (!hello || hello->fields.size() != 2 || hello->fields[0] != kProtocol) {
       throw std::runtime_error(fmt::format("what answers at {} is not this version of weft check", place));
@@ -154,7 +154,7 @@ int listen_for_client(const std::vector<Case>& cases, const Options& options) {
   const tools::InheritedFd listener = tools::listen_at(options.address, options.port, AF_UNSPEC);
   fmt::print("listening on port {}\n", tools::address_of(listener).port());
   static_cast<void>(std::fflush(stdout));
-  if (!serve(Channel::between_hosts(tools::accept_from(listener)), cases, options)) {
+  if (!serve(NoteSocket::between_hosts(tools::accept_from(listener)), cases, options)) {
     throw std::runtime_error("the client left without asking for a case");
   }
   fmt::print("the client has finished, and has the results\n");

@@ -24,9 +24,9 @@ constexpr size_t kOutputKept = size_t{256} << 10;
 
 class SideProcess {
  public:
-  SideProcess(const Case& which, const Assignment& assignment, const Channel& runner)
+  SideProcess(const Case& which, const Assignment& assignment, const NoteSocket& runner)
       : rank_(assignment.rank) {
-    auto [ours, theirs] = Channel::pair();
+    auto [ours, theirs] = NoteSocket::pair();
     std::array<int, 2> pipe_ends{};
     if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
@@ -40,7 +40,7 @@ class SideProcess {
       dup2(output.get(), STDERR_FILENO);
       play(which, assignment, theirs);
     }
-    channel_ = std::move(ours);
+    side_ = std::move(ours);
   }
   SideProcess(const SideProcess&) = delete;
   SideProcess& operator=(const SideProcess&) = delete;
@@ -52,20 +52,20 @@ class SideProcess {
 
   void obey(const Note& note) const {
     if (note.kind == Note::Kind::kKill) kill(pid_, SIGKILL);
-    if (note.kind == Note::Kind::kStop) channel_.hang_up();
-    if (note.kind == Note::Kind::kShared) channel_.send(note);
+    if (note.kind == Note::Kind::kStop) side_.hang_up();
+    if (note.kind == Note::Kind::kShared) side_.send(note);
   }
 
   void add_to(std::vector<pollfd>& watched) const {
     watched.push_back({.fd = output_pipe_.get(), .events = POLLIN, .revents = 0});
-    if (talking_) watched.push_back({.fd = channel_.fd(), .events = POLLIN, .revents = 0});
+    if (talking_) watched.push_back({.fd = side_.fd(), .events = POLLIN, .revents = 0});
   }
 
   // Passes on what the side has said. False once it has ended and that too has been passed on.
-  bool relay(const Channel& runner) {
+  bool relay(const NoteSocket& runner) {
     const bool running = read_output();
-    while (talking_ && channel_.ready({})) {
-      const std::optional<Note> note = channel_.receive();
+    while (talking_ && side_.ready({})) {
+      const std::optional<Note> note = side_.receive();
       talking_ = note.has_value();
       if (note && note->kind == Note::Kind::kShare) runner.send(*note);
       if (note && note->kind == Note::Kind::kVerdict && verdict_.empty()) verdict_ = note->fields.at(0);
@@ -94,7 +94,7 @@ class SideProcess {
 
   uint8_t rank_;
   pid_t pid_ = 0;
-  Channel channel_{tools::InheritedFd()};
+  NoteSocket side_{tools::InheritedFd()};
   bool talking_ = true;
   tools::InheritedFd output_pipe_;
   std::string output_;
@@ -121,7 +121,7 @@ pid_t fork_dependent() {
   return child;
 }
 
-bool serve(const Channel& runner, const std::vector<Case>& cases, const Options& options) {
+bool serve(const NoteSocket& runner, const std::vector<Case>& cases, const Options& options) {
   runner.send({Note::Kind::kHello, 0, {std::string(kProtocol), options.command}});
   std::map<uint8_t, SideProcess> sides;
   bool asked = false;

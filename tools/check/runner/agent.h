@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "check/check.h"
-#include "check/runner/channel.h"
+#include "check/runner/note_socket.h"
 #include "check/scenario.h"
 
 namespace weft::check {
@@ -15,7 +15,7 @@ namespace weft::check {
 inline constexpr std::string_view kProtocol = "weft check 1";
 
 // Starts, relays for and reaps sides as the runner asks, until it hangs up. False if it asked for nothing.
-bool serve(const Channel& runner, const std::vector<Case>& cases, const Options& options);
+bool serve(const NoteSocket& runner, const std::vector<Case>& cases, const Options& options);
 
 // fork(), with the child bound to end when this process does. Throws std::system_error.
 pid_t fork_dependent();

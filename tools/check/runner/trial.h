@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "check/check.h"
-#include "check/runner/channel.h"
+#include "check/runner/note_socket.h"
 #include "check/runner/result.h"
 #include "check/scenario.h"
 
 namespace weft::check {
 
 struct Host {
-  Channel agent;
+  NoteSocket agent;
   std::string command;
 };
 

@@ -1,11 +1,11 @@
 // Collectives that are called wrongly, or that lose a member.
-#include "check/fixture/member.h"
+#include "check/fixture/group_node.h"
 
 namespace weft::check {
 namespace {
 
 SCENARIO(collective, refuses_bad_arguments) {
-  Member m;
+  GroupNode m;
   const Buffer in = m.input(1);
   const Buffer out = m.output(2);
   const auto allreduce = [&](void* input, size_t count, fi_addr_t group, fi_datatype type, fi_op op) {
@@ -34,7 +34,7 @@ SCENARIO(collective, refuses_bad_arguments) {
 }
 
 SCENARIO(promise, mismatched_collectives_fail_everywhere, .sides = {5}) {
-  Member m;
+  GroupNode m;
   const Buffer in = m.input(2);
   const Buffer out = m.output(2);
   for (const auto& odd_call : {std::pair{2, FI_SUM}, {1, FI_MAX}}) {
@@ -52,7 +52,7 @@ SCENARIO(promise, mismatched_collectives_fail_everywhere, .sides = {5}) {
 
 // Most of the survivors exchange nothing with the lost member.
 SCENARIO(promise, collectives_fail_when_a_member_dies, .sides = {2, 8}) {
-  Member m;
+  GroupNode m;
   meet();
   if (m.me == 1) vanish();
   for (const size_t count : {size_t{1}, kWordCounts.back()}) {
@@ -65,7 +65,7 @@ SCENARIO(promise, collectives_fail_when_a_member_dies, .sides = {2, 8}) {
 }
 
 SCENARIO(promise, collectives_fail_when_a_member_leaves, .sides = {3}) {
-  Member m;
+  GroupNode m;
   Op* op = new_op();
   if (m.me != 1) POST(fi_barrier(m.ep, m.world, op));
   meet();
@@ -76,7 +76,7 @@ SCENARIO(promise, collectives_fail_when_a_member_leaves, .sides = {3}) {
 
 // Side 0 can neither send nor receive, yet lives on. Side 1's large message would wait to be fetched.
 SCENARIO(promise, collectives_fail_when_a_member_cannot_send) {
-  Member m;
+  GroupNode m;
   if (m.me == 0) CHECK_OK(fi_av_remove(m.av, &m.addresses.at(1), 1, 0));
   for (const size_t count : {size_t{1}, size_t{1} << 18}) {
     const int error = await_any(m.sum(m.input(count), m.output(count), m.world)).err;

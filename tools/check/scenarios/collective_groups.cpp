@@ -1,14 +1,14 @@
 // Address-vector sets, and the groups that are joined from them.
 #include <algorithm>
 
-#include "check/fixture/member.h"
+#include "check/fixture/group_node.h"
 
 namespace weft::check {
 namespace {
 
 // The order of a set is the order of its ranks, so an allgather shows what each set operation did.
 SCENARIO(collective, subgroups, .sides = {5}) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLGATHER);
   const auto expect_set = [&](fid_av_set* set, const std::vector<fi_addr_t>& members, Where where = Where()) {
     if (std::count(members.begin(), members.end(), m.me) != 0) m.expect_order(m.join(set), members, where);
@@ -32,7 +32,7 @@ SCENARIO(collective, subgroups, .sides = {5}) {
 }
 
 SCENARIO(collective, groups_with_the_same_members, .sides = {3}) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLREDUCE, FI_SUM);
   fid_av_set* set = m.range(0, 2);
   const std::array memberships{m.start_join(set, m.world), m.start_join(set, m.world)};
@@ -49,7 +49,7 @@ SCENARIO(collective, groups_with_the_same_members, .sides = {3}) {
 }
 
 SCENARIO(collective, subgroup_joined_by_all_of_its_parent, .sides = {3}) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLGATHER);
   fid_mc* membership = m.start_join(m.listed({2, 0}), m.world);
   await_event(m.eq, FI_JOIN_COMPLETE);

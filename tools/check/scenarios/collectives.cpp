@@ -1,5 +1,5 @@
 // What each collective computes.
-#include "check/fixture/member.h"
+#include "check/fixture/group_node.h"
 #include "check/fixture/reference_arithmetic.h"
 
 namespace weft::check {
@@ -8,8 +8,8 @@ namespace {
 constexpr std::array<int, 5> kGroupSizes{1, 2, 3, 5, 8};
 
 // Runs `body` for each count, with a different root each time.
-void for_each_count(Member& m, fi_collective_op operation, fi_op op,
-                    void (*body)(Member&, size_t, size_t, Op*)) {
+void for_each_count(GroupNode& m, fi_collective_op operation, fi_op op,
+                    void (*body)(GroupNode&, size_t, size_t, Op*)) {
   m.require_collective(operation, op);
   for (size_t i = 0; i < kWordCounts.size(); ++i) {
     const size_t root = i * (m.size - 1) / 2;
@@ -19,14 +19,14 @@ void for_each_count(Member& m, fi_collective_op operation, fi_op op,
   }
 }
 
-void broadcast(Member& m, size_t count, size_t root, Op* op) {
+void broadcast(GroupNode& m, size_t count, size_t root, Op* op) {
   const Buffer memory = m.me == root ? m.input(count) : m.output(count);
   POST(fi_broadcast(m.ep, memory.data, count, memory.desc, m.world, root, FI_UINT64, 0, op));
   await(op);
   expect_words(memory, [&](size_t i) { return input_word(root, i); });
 }
 
-void scatter(Member& m, size_t count, size_t root, Op* op) {
+void scatter(GroupNode& m, size_t count, size_t root, Op* op) {
   const Buffer in = m.me == root ? m.input(count * m.size) : Buffer{};
   const Buffer out = m.output(count);
   POST(fi_scatter(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, root, FI_UINT64, 0, op));
@@ -34,7 +34,7 @@ void scatter(Member& m, size_t count, size_t root, Op* op) {
   expect_words(out, [&](size_t i) { return input_word(root, m.me * count + i); });
 }
 
-void gather(Member& m, size_t count, size_t root, Op* op) {
+void gather(GroupNode& m, size_t count, size_t root, Op* op) {
   const Buffer in = m.input(count);
   const Buffer out = m.me == root ? m.output(count * m.size) : Buffer{};
   POST(fi_gather(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, root, FI_UINT64, 0, op));
@@ -42,7 +42,7 @@ void gather(Member& m, size_t count, size_t root, Op* op) {
   expect_words(out, [&](size_t i) { return input_word(i / count, i % count); });
 }
 
-void allgather(Member& m, size_t count, size_t /*root*/, Op* op) {
+void allgather(GroupNode& m, size_t count, size_t /*root*/, Op* op) {
   const Buffer in = m.input(count);
   const Buffer out = m.output(count * m.size);
   POST(fi_allgather(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, 0, op));
@@ -50,7 +50,7 @@ void allgather(Member& m, size_t count, size_t /*root*/, Op* op) {
   expect_words(out, [&](size_t i) { return input_word(i / count, i % count); });
 }
 
-void alltoall(Member& m, size_t count, size_t /*root*/, Op* op) {
+void alltoall(GroupNode& m, size_t count, size_t /*root*/, Op* op) {
   const Buffer in = m.input(count * m.size);
   const Buffer out = m.output(count * m.size);
   POST(fi_alltoall(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, 0, op));
@@ -58,7 +58,7 @@ void alltoall(Member& m, size_t count, size_t /*root*/, Op* op) {
   expect_words(out, [&](size_t i) { return input_word(i / count, m.me * count + i % count); });
 }
 
-void reduce(Member& m, size_t count, size_t root, Op* op) {
+void reduce(GroupNode& m, size_t count, size_t root, Op* op) {
   const Buffer in = m.input(count);
   const Buffer out = m.me == root ? m.output(count) : Buffer{};
   POST(fi_reduce(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, root, FI_UINT64, FI_SUM, 0, op));
@@ -67,7 +67,7 @@ void reduce(Member& m, size_t count, size_t root, Op* op) {
   expect_words(in, [&](size_t i) { return input_word(m.me, i); });
 }
 
-void allreduce(Member& m, size_t count, size_t /*root*/, Op* op) {
+void allreduce(GroupNode& m, size_t count, size_t /*root*/, Op* op) {
   const Buffer in = m.input(count);
   const Buffer out = m.output(count);
   POST(fi_allreduce(m.ep, in.data, count, in.desc, out.data, out.desc, m.world, FI_UINT64, FI_SUM, 0, op));
@@ -76,7 +76,7 @@ void allreduce(Member& m, size_t count, size_t /*root*/, Op* op) {
   expect_words(in, [&](size_t i) { return input_word(m.me, i); });
 }
 
-void reduce_scatter(Member& m, size_t count, size_t /*root*/, Op* op) {
+void reduce_scatter(GroupNode& m, size_t count, size_t /*root*/, Op* op) {
   const Buffer in = m.input(count * m.size);
   const Buffer out = m.output(count);
   POST(fi_reduce_scatter(m.ep, in.data, count * m.size, in.desc, out.data, out.desc, m.world, FI_UINT64,
@@ -86,7 +86,7 @@ void reduce_scatter(Member& m, size_t count, size_t /*root*/, Op* op) {
 }
 
 SCENARIO(collective, barrier, .sides = kGroupSizes) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_BARRIER);
   for (const size_t straggler : {size_t{0}, m.size - 1}) {
     Op* op = new_op();
@@ -100,7 +100,7 @@ SCENARIO(collective, barrier, .sides = kGroupSizes) {
 }
 
 SCENARIO(collective, spreading, .sides = kGroupSizes) {
-  Member m;
+  GroupNode m;
   for_each_count(m, FI_BROADCAST, FI_NOOP, broadcast);
   for_each_count(m, FI_SCATTER, FI_NOOP, scatter);
   for_each_count(m, FI_ALLGATHER, FI_NOOP, allgather);
@@ -109,7 +109,7 @@ SCENARIO(collective, spreading, .sides = kGroupSizes) {
 }
 
 SCENARIO(collective, reducing, .sides = kGroupSizes) {
-  Member m;
+  GroupNode m;
   for_each_count(m, FI_ALLREDUCE, FI_SUM, allreduce);
   for_each_count(m, FI_REDUCE, FI_SUM, reduce);
   for_each_count(m, FI_REDUCE_SCATTER, FI_SUM, reduce_scatter);
@@ -117,7 +117,7 @@ SCENARIO(collective, reducing, .sides = kGroupSizes) {
 
 SCENARIO(collective, every_reduction) {
   constexpr size_t kCount = Datatype::kSamples * Datatype::kSamples;
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLREDUCE, FI_SUM);
   for (const Datatype& type : Datatype::all()) {
     const std::array inputs{m.buffer(kCount * type.size), m.buffer(kCount * type.size)};
@@ -146,7 +146,7 @@ SCENARIO(collective, every_reduction) {
 
 // A receive that would take any message must not take a collective's.
 SCENARIO(collective, several_at_once_beside_messages, .sides = {3}) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLREDUCE, FI_SUM);
   const Buffer space = m.buffer(100);
   Op* received = m.recv(space);
@@ -163,7 +163,7 @@ SCENARIO(collective, several_at_once_beside_messages, .sides = {3}) {
 }
 
 SCENARIO(collective, in_place_injected_and_in_pieces, .sides = {3}) {
-  Member m;
+  GroupNode m;
   m.require_collective(FI_ALLREDUCE, FI_SUM);
   for (const size_t count : {size_t{37}, kWordCounts.back()}) {
     const Buffer both = m.input(count);
@@ -199,7 +199,7 @@ SCENARIO(collective, in_place_injected_and_in_pieces, .sides = {3}) {
 }
 
 SCENARIO(collective, triggered) {
-  Member m(FI_TRIGGER);
+  GroupNode m(FI_TRIGGER);
   fid_cntr* counter = m.open_counter();
   Op* op = new_op();
   op->provider_space.event_type = FI_TRIGGER_THRESHOLD;
@@ -213,7 +213,7 @@ SCENARIO(collective, triggered) {
 }
 
 SCENARIO(promise, collectives_go_on_without_calls, .sides = {5}) {
-  Member m;
+  GroupNode m;
   Op* op = new_op();
   POST(fi_barrier(m.ep, m.world, op));
   if (m.me == 0) {

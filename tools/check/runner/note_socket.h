@@ -29,12 +29,12 @@ struct Note {
 };
 
 // Notes over a stream socket.
-class Channel {
+class NoteSocket {
  public:
-  explicit Channel(tools::InheritedFd socket) : socket_(std::move(socket)) {}
+  explicit NoteSocket(tools::InheritedFd socket) : socket_(std::move(socket)) {}
 
-  static std::pair<Channel, Channel> pair();
-  static Channel between_hosts(tools::InheritedFd socket);
+  static std::pair<NoteSocket, NoteSocket> pair();
+  static NoteSocket between_hosts(tools::InheritedFd socket);
 
   // A note to a departed reader is dropped; the next receive() reports the departure.
   void send(const Note& note) const;

@@ -1,4 +1,4 @@
-#include "check/runner/channel.h"
+#include "check/runner/note_socket.h"
 
 #include <endian.h>
 #include <poll.h>
@@ -35,19 +35,19 @@ bool await_event(int fd, int16_t event, std::chrono::microseconds patience) {
 
 }  // namespace
 
-std::pair<Channel, Channel> Channel::pair() {
+std::pair<NoteSocket, NoteSocket> NoteSocket::pair() {
   auto [one, other] = tools::socket_pair();
-  return {Channel(std::move(one)), Channel(std::move(other))};
+  return {NoteSocket(std::move(one)), NoteSocket(std::move(other))};
 }
 
-Channel Channel::between_hosts(tools::InheritedFd socket) {
+NoteSocket NoteSocket::between_hosts(tools::InheritedFd socket) {
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(socket.get(), SOL_SOCKET, option, &kLongestStall, sizeof kLongestStall);
-  return Channel(std::move(socket));
+  return NoteSocket(std::move(socket));
 }
 
 // On the wire: a byte each for kind, rank and the number of fields; then each field's size and bytes.
-void Channel::send(const Note& note) const {
+void NoteSocket::send(const Note& note) const {
   std::string bytes{static_cast<char>(note.kind), static_cast<char>(note.rank),
                     static_cast<char>(note.fields.size())};
   for (const std::string& field : note.fields) {
@@ -62,7 +62,7 @@ void Channel::send(const Note& note) const {
   }
 }
 
-std::optional<Note> Channel::receive() const {
+std::optional<Note> NoteSocket::receive() const {
   std::array<uint8_t, 3> head{};
   if (!read_exactly(fd(), head.data(), head.size())) return std::nullopt;
   if (head[0] > static_cast<uint8_t>(Note::Kind::kEnded)) return std::nullopt;
@@ -76,11 +76,13 @@ std::optional<Note> Channel::receive() const {
   return note;
 }
 
-bool Channel::ready(std::chrono::microseconds patience) const { return await_event(fd(), POLLIN, patience); }
+bool NoteSocket::ready(std::chrono::microseconds patience) const {
+  return await_event(fd(), POLLIN, patience);
+}
 
-void Channel::hang_up() const { shutdown(fd(), SHUT_WR); }
+void NoteSocket::hang_up() const { shutdown(fd(), SHUT_WR); }
 
-bool Channel::hung_up(std::chrono::microseconds patience) const {
+bool NoteSocket::hung_up(std::chrono::microseconds patience) const {
   return await_event(fd(), POLLRDHUP, patience);
 }
 
