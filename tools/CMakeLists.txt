@@ -1,12 +1,17 @@
 include(GNUInstallDirs)
 
-# What the tools share. It calls libfabric without saying which: the classic tools link Weft's, and
-# `weft` loads one when it runs.
+# The one fixture that opens objects and reads queues, for the tools and the tests alike. It links nothing
+# of the library's own code.
+add_library(weft_fixture STATIC client/domain.cpp client/queues.cpp)
+target_include_directories(weft_fixture PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(weft_fixture PUBLIC weft_headers weft_fmt)
+
+# What else the tools share. It calls libfabric without saying which: the classic tools link Weft's,
+# and `weft` loads one when it runs.
 add_library(weft_client STATIC
   client/child.cpp client/constant_names.cpp client/control_socket.cpp client/discovery.cpp
   client/endpoint.cpp client/line.cpp client/offer.cpp)
-target_include_directories(weft_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(weft_client PUBLIC weft_base)
+target_link_libraries(weft_client PUBLIC weft_fixture weft_base)
 
 foreach(tool fi_info fi_pingpong fi_strerror)
   add_executable(${tool} classic/${tool}.cpp)

@@ -1,7 +1,8 @@
 # Real processes that die, stop, flood and lie, seen through the public API. The strangers borrow the
 # layout of the wire from src/, but link nothing of it.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp fixture/*.cpp)
-weft_add_gtest(fault_tests SOURCES ${sources} LIBRARIES fabric Boost::headers ${CMAKE_DL_LIBS} TIMEOUT 180)
+weft_add_gtest(fault_tests SOURCES ${sources} LIBRARIES weft_fixture fabric Boost::headers ${CMAKE_DL_LIBS}
+  TIMEOUT 180)
 target_include_directories(fault_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 string(COMPARE NOTEQUAL "${WEFT_SANITIZE}" "" sanitized)
 target_compile_definitions(fault_tests PRIVATE SANITIZED=${sanitized})

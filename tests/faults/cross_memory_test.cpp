@@ -1,7 +1,6 @@
 // Over shm, each process may be copying into or out of the other's memory when something befalls one of them.
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -47,17 +46,8 @@ class CopyingDirectly : public testing::Test {
     return receives;
   }
 
-  static void signal_self_later(int signal, int round) {
-    sigevent event{.sigev_signo = signal, .sigev_notify = SIGEV_SIGNAL};
-    timer_t timer{};
-    checked(timer_create(CLOCK_MONOTONIC, &event, &timer));
-    const itimerspec delay{.it_value = {.tv_nsec = 1'500'000L * round / kMoments}};
-    checked(timer_settime(timer, 0, &delay, nullptr));
-  }
-  static void await_stop_or_end(const Process& process) {
-    siginfo_t report{};
-    checked(waitid(P_PID, process.id(), &report, WSTOPPED | WEXITED | WNOWAIT));
-  }
+  // Each round strikes later in the transfers.
+  static std::chrono::nanoseconds moment_of(int round) { return 1'500'000ns * round / kMoments; }
 
   void take_buffers_back_from_sender(int signal) const;
 
@@ -71,7 +61,7 @@ void CopyingDirectly::take_buffers_back_from_sender(int signal) const {
     Process sender([&] {
       Node node(std::string("shm"));
       const fi_addr_t peer = prepare_sender(node, round);
-      signal_self_later(signal, round);
+      signal_self_later(signal, moment_of(round));
       std::vector<Op> sends(kTransfersByEachWay);
       for (Op& send : sends) send = node.send(peer, 3, kTransferSize);
       for (const Op& send : sends) node.wait(send);
@@ -89,7 +79,7 @@ void CopyingDirectly::take_buffers_back_from_sender(int signal) const {
       for (const Op& receive : receives)
         EXPECT_TRUE(std::string_view(receive->buffer.get(), kTransferSize) == zeros) << "in round " << round;
     });
-    await_stop_or_end(sender);
+    sender.await_stop_or_end();
     struck.give();
     closed.await();
     sender.resume();
@@ -125,14 +115,14 @@ TEST_F(CopyingDirectly, AStoppedReceiverNeverTakesWhatTheSenderHasOverwrittenFor
     const Process receiver([&] {
       Node node(std::string("shm"));
       const std::vector<Op> receives = post_receives(node, prepare_receiver(node, round));
-      signal_self_later(SIGSTOP, round);
+      signal_self_later(SIGSTOP, moment_of(round));
       node.serve_until(overwritten);
       // A goodbye fails only those that had been matched.
       for (int read = 0; read < 20; ++read) node.progress();
       for (const Op& receive : receives) EXPECT_THAT(receive->error, testing::AnyOf(0, FI_ESHUTDOWN));
       over.give();
     });
-    await_stop_or_end(receiver);
+    receiver.await_stop_or_end();
     struck.give();
     overwritten.await();
     receiver.resume();
@@ -170,7 +160,7 @@ TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
   announced.await();
   sender.stop();
   sender_stopped.give();
-  await_stop_or_end(receiver);
+  receiver.await_stop_or_end();
   sender.resume();
   sender.join();
   receiver.resume();

@@ -121,13 +121,7 @@ TEST_P(Death, AtEveryAllocationAndSystemCall) {
 
 // Shared memory moves its data with neither, so here a timer picks the moment.
 TEST_P(Death, InTheMiddleOfCopying) {
-  const auto plan_death = [](int round) {
-    sigevent event{.sigev_signo = SIGKILL, .sigev_notify = SIGEV_SIGNAL};
-    timer_t timer{};
-    checked(timer_create(CLOCK_MONOTONIC, &event, &timer));
-    const itimerspec delay{.it_value = {.tv_nsec = 1 + 10'000L * round * round}};
-    checked(timer_settime(timer, 0, &delay, nullptr));
-  };
+  const auto plan_death = [](int round) { signal_self_later(SIGKILL, 1ns + 10us * round * round); };
   kill_in_turn(provider(), 4 * kMiB, plan_death, 40);
 }
 

@@ -1,19 +1,15 @@
 // One libfabric endpoint with all that it needs, on any provider.
 #pragma once
 
-#include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_eq.h>
-
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "client/handles.h"
+#include "client/domain.h"
 #include "client/line.h"
 #include "client/payload.h"
+#include "client/queues.h"
 
 namespace weft::tools {
 
@@ -34,18 +30,15 @@ class Endpoint {
 
   // A connectionless endpoint is usable at once, a connected one after connect().
   Endpoint(Info info, Capacity capacity, Line& line);
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
-  ~Endpoint();
 
   // Joins this endpoint to the one at the other end of the line.
   void connect(Side side);
-  [[nodiscard]] std::string name() const { return name_of(&endpoint_->fid); }
-  fi_addr_t insert(const std::string& name);
+  [[nodiscard]] std::string name() const { return name_of(&get()->fid, Throwing()); }
+  fi_addr_t insert(const std::string& name) { return domain_.insert_in_place(addresses_, name); }
 
-  [[nodiscard]] const fi_info& info() const { return *info_; }
-  [[nodiscard]] fid_ep* get() const { return endpoint_.get(); }
-  [[nodiscard]] fid_av* addresses() const { return addresses_.get(); }
+  [[nodiscard]] const fi_info& info() const { return *domain_.info; }
+  [[nodiscard]] fid_ep* get() const { return domain_.ep; }
+  [[nodiscard]] fid_av* addresses() const { return addresses_; }
   [[nodiscard]] std::byte* buffer() const { return buffer_.get(); }
   [[nodiscard]] void* descriptor() const { return descriptor_; }
   [[nodiscard]] fi_addr_t peer() const { return peer_; }
@@ -78,23 +71,18 @@ class Endpoint {
   }
 
   void poll() {
-    std::array<fi_cq_tagged_entry, kBatch> entries;  // too costly to clear
-    const ssize_t count = fi_cq_read(completions_.get(), entries.data(), entries.size());
-    if (count <= 0) {
-      if (count != -FI_EAGAIN) [[unlikely]]
-        fail_completion(count);
-      if (++watchdog_.empty_polls % kPollsPerCheck == 0) [[unlikely]]
-        check_watchdog();
-      return;
-    }
-    for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
-      if (entries[i].op_context != nullptr) {
+    const auto count = [this](const fi_cq_tagged_entry& entry, fi_addr_t /*source*/) {
+      if (entry.op_context != nullptr) {
         ++completed_;
       } else {
         --arrivals_due_;
       }
+    };
+    if (read_completions(completions_, {}, Throwing(), count, fail_operation)) {
+      watchdog_.progressed = true;
+    } else if (++watchdog_.empty_polls % kPollsPerCheck == 0) [[unlikely]] {
+      check_watchdog();
     }
-    watchdog_.progressed = true;
   }
 
   // Makes progress once without expecting any, for a side that only serves the other.
@@ -107,8 +95,14 @@ class Endpoint {
   Info await_event(uint32_t kind);
 
  private:
-  static constexpr size_t kBatch = 16;
   static constexpr unsigned kPollsPerCheck = 1024;
+
+  struct Throwing {
+    template <class AnyCall>
+    void operator()(const char* name, const AnyCall& call) const {
+      require(call(), name);
+    }
+  };
 
   struct Watchdog {
     unsigned empty_polls = 0;
@@ -116,30 +110,24 @@ class Endpoint {
     Clock::time_point quiet_since;
   };
 
-  static std::string name_of(fid* object);
-  [[nodiscard]] bool has_mr_mode(int bit) const { return (info_->domain_attr->mr_mode & bit) != 0; }
   void open_endpoint(fi_info& info);
   void register_buffer();
   void accept_connection();
   void request_connection();
   void check_watchdog();
-  [[noreturn]] void fail_completion(ssize_t result);
+  [[noreturn]] static void fail_operation(const ErrorEntry& entry);
 
   Line& line_;
-  Info info_;
   size_t buffer_size_;
   Pages buffer_;
   std::vector<fi_context2> contexts_;
 
-  // Closed from last to first.
-  Handle<fid_fabric> fabric_;
-  Handle<fid_eq> events_;
-  Handle<fid_pep> listener_;
-  Handle<fid_domain> domain_;
-  Handle<fid_av> addresses_;
-  Handle<fid_cq> completions_;
-  Handle<fid_mr> region_;
-  Handle<fid_ep> endpoint_;
+  // After the memory, which must outlive its objects.
+  Domain domain_;
+  fid_eq* events_ = nullptr;
+  fid_av* addresses_ = nullptr;
+  fid_cq* completions_ = nullptr;
+  fid_mr* region_ = nullptr;
 
   void* descriptor_ = nullptr;
   fi_addr_t peer_ = FI_ADDR_UNSPEC;

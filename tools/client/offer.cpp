@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "client/domain.h"
+
 namespace weft::tools {
 namespace {
 
@@ -16,8 +18,7 @@ Info hints_for(const Request& request) {
   if (request.type != FI_EP_DGRAM) hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
   hints->domain_attr->name = info_string(request.domain);
   hints->domain_attr->threading = request.threading;
-  hints->domain_attr->mr_mode =
-      FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  hints->domain_attr->mr_mode = kHandledMrModes;
   hints->fabric_attr->prov_name = info_string(request.provider);
   return hints;
 }

@@ -214,7 +214,7 @@ SCENARIO(connected, asleep_on_the_event_queue) {
 
     const std::string server = share_bytes(rank() == 1 ? name_of(&domain.listen(eq)->fid) : "").at(1);
     if (rank() == 1) sleep_until(FI_CONNREQ);
-    const Info request(rank() == 1 ? entry.at<fi_eq_cm_entry>().info : nullptr, fi_freeinfo);
+    const Info request(rank() == 1 ? entry.at<fi_eq_cm_entry>().info : nullptr);
     fid_ep* ep = domain.open_endpoint(domain.open_cq(), nullptr, request.get());
     CHECK_OK(fi_ep_bind(ep, &eq->fid, 0));
     CHECK_OK(rank() == 1 ? fi_accept(ep, nullptr, 0) : fi_connect(ep, server.data(), nullptr, 0));

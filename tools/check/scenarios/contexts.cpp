@@ -10,7 +10,7 @@ constexpr int kContextBits = 2;
 // A scalable endpoint beside the node's own. Each pair of contexts has a queue to itself.
 struct Scalable {
   explicit Scalable(Node& node) {
-    const Info info(fi_dupinfo(node.info.get()), fi_freeinfo);
+    const Info info(fi_dupinfo(node.info.get()));
     REQUIRE(info->domain_attr->max_ep_tx_ctx >= kContexts && info->domain_attr->max_ep_rx_ctx >= kContexts);
     info->ep_attr->tx_ctx_cnt = info->ep_attr->rx_ctx_cnt = kContexts;
     REQUIRE_OK(fi_scalable_ep(node.domain, info.get(), &endpoint, nullptr));

@@ -110,7 +110,7 @@ SCENARIO(client, mercury_takes_over_the_log, .sides = {1}) {
   REQUIRE_OK(fi_import_log(FI_VERSION(1, 20), 0, &log));
   Wants impossible = mercury_hints();
   impossible.cq_data = 1000;
-  Info offers(nullptr, fi_freeinfo);
+  Info offers;
   CHECK_RETURNS(query(impossible.api, make_hints(impossible).get(), offers), -FI_ENODATA);
   CHECK(lines > 0);
   CHECK_OK(fi_close(&log.fid));

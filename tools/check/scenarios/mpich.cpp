@@ -11,7 +11,7 @@ constexpr uint64_t kTagFormat = 0x00c0'0000'7fff'ffff;
 uint64_t listed_caps(uint32_t api) {
   fi_info* list = nullptr;
   CHECK_OK(fi_getinfo(api, nullptr, nullptr, 0, nullptr, &list));
-  const Info all(list, fi_freeinfo);
+  const Info all(list);
   const Info chosen = find_offer({.caps = FI_TAGGED});
   for (const fi_info* entry = list; entry != nullptr; entry = entry->next) {
     if (entry->ep_attr->type == FI_EP_RDM &&

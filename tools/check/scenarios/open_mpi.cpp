@@ -29,7 +29,7 @@ Setup mtl_setup() {
 }
 
 SCENARIO(client, openmpi_mtl_selection) {
-  Info offers(nullptr, fi_freeinfo);
+  Info offers;
   Wants absent = mtl_hints();
   absent.hints = [](fi_info& hints) {
     std::free(hints.fabric_attr->prov_name);
@@ -146,7 +146,7 @@ SCENARIO(client, openmpi_btl) {
                       .ep_attr = &endpoint,
                       .domain_attr = &domain_attr,
                       .fabric_attr = &fabric_attr};
-  Info offer(nullptr, fi_freeinfo);
+  Info offer;
   REQUIRE(query(FI_VERSION(1, 5), &hints, offer) == 0);
   Node node(std::move(offer), {});
 

@@ -12,7 +12,7 @@ Info openshmem_offer() {
   hints->tx_attr->inject_size = 16;
   fi_info without_rx_attr = *hints;
   without_rx_attr.rx_attr = nullptr;
-  Info offer(nullptr, fi_freeinfo);
+  Info offer;
   REQUIRE(query(FI_VERSION(1, 5), &without_rx_attr, offer) == 0);
   // It then edits what it was given.
   offer->caps = FI_RMA | FI_ATOMIC | FI_RMA_EVENT | FI_READ | FI_WRITE | kRemoteAccess;
