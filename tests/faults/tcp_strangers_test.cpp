@@ -77,7 +77,7 @@ void talk_nonsense(Besieged& server) {
 void fall_silent(Besieged& server) {
   const uint32_t most = kTcpTraits.max_payload;
   const std::array<std::string, 4> openings{
-      "", "WE", kPreamble, kPreamble + raw(FramePrefix{8, most}) + raw(wire::Lead{wire::Kind::kHello})};
+      "", "WE", kPreamble, kPreamble + raw(FramePrefix{8, most}) + raw(wire::BaseHeader{wire::Kind::kHello})};
   std::vector<int> strangers;
   for (int i = 0; i < 100; ++i)
     say(strangers.emplace_back(connect_to(server.card(), SOCK_STREAM)), openings[i % 4]);
@@ -108,18 +108,18 @@ TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
   using wire::Kind;
   const std::string greeting =
       overhear_greeting("").substr(0, sizeof(Preamble) + sizeof(FramePrefix) + sizeof(wire::Hello));
-  const wire::Lead pushed{Kind::kAnnounce, wire::kPushed, 0, static_cast<uint8_t>(Space::kPlain), 1};
+  const wire::BaseHeader pushed{Kind::kRts, wire::kPushed, 0, static_cast<uint8_t>(Space::kPlain), 1};
   const std::string chunk = frame(wire::Chunk{{.kind = Kind::kData, .id = 1}}, garbage(64));
   Besieged server({provider()});
   commit_over_tcp(
-      server, {{greeting + frame(wire::Lead{Kind{99}}), "kind 99"},
-               {greeting + frame(wire::Lead{Kind::kMessage}), "a header of 8 bytes"},
-               {greeting + frame(wire::Announce{{pushed}, UINT64_MAX}), "announced a message of"},
-               {greeting + frame(wire::Announce{{pushed}, uint64_t{1} << 40}) + chunk, "unasked"},
-               {greeting + frame(wire::Announce{{pushed}, 8}) + chunk, "lost the tcp link"},
+      server, {{greeting + frame(wire::BaseHeader{Kind{99}}), "kind 99"},
+               {greeting + frame(wire::BaseHeader{Kind::kMessage}), "a header of 8 bytes"},
+               {greeting + frame(wire::Rts{{pushed}, UINT64_MAX}), "announced a message of"},
+               {greeting + frame(wire::Rts{{pushed}, uint64_t{1} << 40}) + chunk, "unasked"},
+               {greeting + frame(wire::Rts{{pushed}, 8}) + chunk, "lost the tcp link"},
                {greeting + chunk, "unknown transfer"},
-               {greeting + frame(wire::Fetch{{Kind::kFetch}, kMiB}), "not announced"},
-               {greeting + frame(wire::Lead{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},
+               {greeting + frame(wire::Cts{{Kind::kCts}, kMiB}), "not announced"},
+               {greeting + frame(wire::BaseHeader{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},
                {greeting + frame(wire::Write{{.kind = Kind::kWrite, .detail = 255}}), "lost the tcp link"}});
 }
 
