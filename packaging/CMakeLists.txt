@@ -2,6 +2,13 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+# What must be built before installing. It leaves out the tests.
+add_custom_target(installable ALL)
+add_dependencies(installable fabric weft_plugin)
+
+# An earlier installation under sudo leaves a manifest that only root may write.
+install(CODE "file(REMOVE \"${PROJECT_BINARY_DIR}/install_manifest.txt\")")
+
 install(TARGETS fabric EXPORT WeftTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS weft_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/plugin)
 install(DIRECTORY ../include/rdma TYPE INCLUDE)
@@ -34,6 +41,7 @@ if(TARGET weft)
     list(APPEND manuals ${manual})
   endforeach()
   add_custom_target(manuals ALL DEPENDS ${manuals})
+  add_dependencies(installable manuals)
   install(FILES ${manuals} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
   # bash-completion loads the file that is named after the command.
