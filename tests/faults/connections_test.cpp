@@ -129,7 +129,7 @@ TEST_P(Connections, AKilledPeerFailsAllThatDependsOnIt) {
   died.give();
 }
 
-// The server has slept on its completion queue, and the background thread has long had nothing to do.
+// The server has slept on its completion queue, and the progress thread has long had nothing to do.
 TEST_P(Connections, TheirEndReachesAProgramThatOnlyWaitsForEvents) {
   const Cue waiting;
   const Process server([&] {

@@ -1,4 +1,4 @@
-// One context of a scalable endpoint closes in mid-transfer, and shares its link with others.
+// The contexts of a scalable endpoint: one closes in mid-transfer, one does not exist, or their peer dies.
 #include <csignal>
 #include <cstring>
 
@@ -78,23 +78,23 @@ class ClosingAContext : public OnProvider {
 };
 
 TEST_P(ClosingAContext, SendsWhatClosingAnEndpointWouldAndWithdrawsTheRest) {
-  constexpr uint64_t kAnnounced = 10;
-  constexpr uint64_t kNeverAnnounced = 11;
+  constexpr uint64_t kAwaitingCts = 10;
+  constexpr uint64_t kWithoutRts = 11;
   constexpr uint64_t kFirst = 100;
   constexpr uint64_t kEnd = 200;
   close_transmitter_after(
       [&](Node& node, fi_addr_t peer, const Card& card) {
-        node.send_bytes(peer, kAnnounced, lent(kAnnounced, kMiB));
+        node.send_bytes(peer, kAwaitingCts, lent(kAwaitingCts, kMiB));
         node.read(peer, card, kHuge);
         node.write_bytes(peer, card, lent(0, kHuge));
         for (uint64_t tag = kFirst; tag < kEnd; ++tag) node.send_bytes(peer, tag, lent(tag, kMedium));
-        node.send_bytes(peer, kNeverAnnounced, lent(kNeverAnnounced, kMiB));
+        node.send_bytes(peer, kWithoutRts, lent(kWithoutRts, kMiB));
       },
       [&](Node& node, fi_addr_t peer) {
         for (uint64_t tag = kFirst; tag < kEnd; ++tag) node.complete(node.receive(peer, tag, kMedium));
-        EXPECT_EQ(node.wait(node.receive(peer, kAnnounced, kMiB)), FI_ESHUTDOWN);
+        EXPECT_EQ(node.wait(node.receive(peer, kAwaitingCts, kMiB)), FI_ESHUTDOWN);
         node.serve_until([&] { return node.has_message(2); });
-        EXPECT_FALSE(node.has_message(kNeverAnnounced));
+        EXPECT_FALSE(node.has_message(kWithoutRts));
       });
 }
 
@@ -138,6 +138,64 @@ TEST_P(ClosingAContext, DiscardsTheMessageThatItWasReceiving) {
 
 // Over verbs, a buffer that the peer's device is writing to can be taken back only with the link.
 ON_PROVIDERS(ClosingAContext, "shm", "tcp", "udp;ofi_rxd");
+
+class Contexts : public OnProvider {
+ protected:
+  Mailbox scalable_box;
+  Mailbox other_box;
+};
+
+TEST_P(Contexts, AllHearOfADeathThoughOnlyOneWasInContact) {
+  const Cue posted;
+  Process victim([&] {
+    Node node(provider());
+    other_box.put(node.card());
+    node.exchange(node.meet(scalable_box.get()), 1);
+    linger();
+  });
+  const Process survivor([&] {
+    set("FI_WEFT_CONNECT_GRACE", "0");
+    Node node({.provider = provider(), .scalable = true, .receive_contexts = 3});
+    scalable_box.put(node.card());
+    const fi_addr_t peer = node.meet(other_box.get());
+    node.receive_on(1);
+    const Op before_contact = node.receive(peer, 2);
+    node.receive_on(0);
+    node.complete({node.receive(peer, 1), node.send(peer, 1, 8, FI_DELIVERY_COMPLETE)});
+    node.receive_on(2);
+    const Op after_contact = node.receive(peer, 2);
+    const Op from_anyone = node.receive(FI_ADDR_UNSPEC, 3);
+    posted.give();
+    EXPECT_EQ(node.wait(before_contact), FI_ECONNRESET);
+    EXPECT_EQ(node.wait(after_contact), FI_ECONNRESET);
+    EXPECT_EQ(node.wait(node.receive(peer, 2)), FI_ECONNRESET) << "posted after the death";
+    EXPECT_FALSE(from_anyone->ended);
+  });
+  posted.await();
+  victim.kill();
+}
+
+TEST_P(Contexts, AMessageForOneThatDoesNotExistIsLogged) {
+  constexpr int kBits = 2;
+  const Cue refused;
+  Process receiver([&] {
+    Node node({.provider = provider(), .scalable = true, .receive_contexts = 2});
+    scalable_box.put(node.card());
+    node.serve_until(refused);
+    EXPECT_FALSE(node.has_message(1));
+  });
+  const Process sender([&] {
+    Node node({.provider = provider(), .context_bits = kBits});
+    const fi_addr_t missing = fi_rx_addr(node.meet(scalable_box.get()), 3, kBits);
+    node.inject(missing, 1);
+    EXPECT_EQ(node.wait(node.send(missing, 1, 8, FI_DELIVERY_COMPLETE)), FI_EINVAL);
+    refused.give();
+  });
+  receiver.join();
+  EXPECT_GE(receiver.log_lines_with("receive context 3, which does not exist"), 1);
+}
+
+ON_EVERY_TRANSPORT(Contexts);
 
 }  // namespace
 }  // namespace weft::faults

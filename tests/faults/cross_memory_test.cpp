@@ -133,7 +133,7 @@ TEST_F(CopyingDirectly, AStoppedReceiverNeverTakesWhatTheSenderHasOverwrittenFor
 TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
   constexpr size_t kWithATail = 2 * kTransferSize + 100 * kKiB;
   constexpr int kFollowers = 40;
-  const Cue announced, sender_stopped;
+  const Cue rts_came, sender_stopped;
   Process sender([&] {
     Node node(std::string("shm"));
     const fi_addr_t peer = prepare_sender(node, 1);
@@ -147,7 +147,7 @@ TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
     const fi_addr_t peer = prepare_receiver(node, 1);
     node.exchange(peer, 2);
     node.complete(node.receive(peer, 4));
-    announced.give();
+    rts_came.give();
     sender_stopped.await();
     const Op large = node.receive(peer, 3, kWithATail);
     const size_t linked = open_descriptors();
@@ -157,7 +157,7 @@ TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
     node.complete(large);
     for (int i = 0; i < kFollowers; ++i) node.complete(node.receive(peer, 5));
   });
-  announced.await();
+  rts_came.await();
   sender.stop();
   sender_stopped.give();
   receiver.await_stop_or_end();

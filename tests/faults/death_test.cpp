@@ -242,10 +242,10 @@ TEST_P(Death, IsNotWhatAGoodbyeLooksLike) {
     Node node(provider());
     const fi_addr_t peer = node.meet(victim_box.get());
     const Op patient = node.receive(peer, 0);
-    const Op unfetched = node.send(peer, 1, kLargest);
+    const Op unmatched = node.send(peer, 1, kLargest);
     node.complete(node.send(peer, 2));
-    EXPECT_EQ(node.wait(unfetched), FI_ESHUTDOWN);
-    EXPECT_THAT(unfetched->cause, HasSubstr("closed its endpoint"));
+    EXPECT_EQ(node.wait(unmatched), FI_ESHUTDOWN);
+    EXPECT_THAT(unmatched->cause, HasSubstr("closed its endpoint"));
     EXPECT_FALSE(node.has_message(0));
     EXPECT_FALSE(patient->ended);
   });

@@ -71,7 +71,7 @@ class Guest : public OnProvider {
     }
     // Under manual progress a write needs its target to call, so neither side stops before both are done.
     node.exchange(peer, 0);
-    // Only the background thread can send all this, and it must take the lock from this one.
+    // Only the progress thread can send all this, and it must take the lock from this one.
     for (int tag = 0; tag < 1000 && side == 0; ++tag) node.inject(peer, tag, 4 * kKiB);
     for (int tag = 0; tag < 1000 && side == 1; ++tag) node.complete(node.receive(peer, tag, 4 * kKiB));
     done.give();
@@ -149,7 +149,7 @@ TEST_P(Guest, AStormOfSignalsDoesNoHarm) {
     const itimerval calm{};
     checked(setitimer(ITIMER_REAL, &calm, nullptr));
     EXPECT_GT(here, 0);
-    EXPECT_EQ(elsewhere, 0) << "the background thread took signals";
+    EXPECT_EQ(elsewhere, 0) << "the progress thread took signals";
   };
   const Process first([&] { in_a_storm(0); });
   const Process second([&] { in_a_storm(1); });

@@ -129,7 +129,7 @@ TEST_P(Shortage, OfOneSystemCallAtEveryPoint) { try_every_point(Fault::kOneCall)
 TEST_P(Shortage, OfAllSystemCallsFromEveryPoint) { try_every_point(Fault::kAllCalls); }
 TEST_P(Shortage, OfMemoryWithAnAuthorisationKey) { try_every_point(Fault::kOneAllocation, "a secret"); }
 
-// What happens once in a process, such as starting the background thread, needs a new one for each point.
+// What happens once in a process, such as starting the progress thread, needs a new one for each point.
 TEST_P(Shortage, AtEveryPointOfTheFirstUse) {
   for (const Fault fault : {Fault::kOneAllocation, Fault::kOneCall}) {
     const Cue untouched;

@@ -47,7 +47,7 @@ TEST_P(Sleep, ABlockingReadMissesNoWakeUp) { expect_every_wake_up(&Node::progres
 TEST_P(Sleep, AWaitDescriptorMissesNoWakeUp) { expect_every_wake_up(&Node::progress_by_descriptor); }
 
 // One side waits in each way, with a receive posted and a send that waits for its match. The time is that
-// of the processor, background thread included, so a busy machine does not change it.
+// of the processor, progress thread included, so a busy machine does not change it.
 TEST_P(Sleep, CostsUnderOnePercentOfACore) {
   constexpr auto kWindow = 1000ms;
   play_both_sides([&](Node& node, fi_addr_t peer, int side) {

@@ -5,7 +5,7 @@ namespace weft::check {
 namespace {
 
 MESSAGE_SCENARIO(refuses_use_before_enable) {
-  Node node({}, {.before_enable = [](Node& opening) {
+  Node node(Wants{}, {.before_enable = [](Node& opening) {
               const Pieces memory = whole(opening.buffer(8));
               CHECK_RETURNS(opening.try_recv(memory, {.op = new_op()}), -FI_EOPBADSTATE);
               CHECK_RETURNS(opening.try_send(memory, {.peer = 0, .op = new_op()}), -FI_EOPBADSTATE);

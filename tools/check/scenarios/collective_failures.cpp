@@ -74,7 +74,7 @@ SCENARIO(promise, collectives_fail_when_a_member_leaves, .sides = {3}) {
   m.close(m.ep);
 }
 
-// Side 0 can neither send nor receive, yet lives on. Side 1's large message would wait to be fetched.
+// Side 0 can neither send nor receive, yet lives on. Side 1's large message would wait for its CTS.
 SCENARIO(promise, collectives_fail_when_a_member_cannot_send) {
   GroupNode m;
   if (m.me == 0) CHECK_OK(fi_av_remove(m.av, &m.addresses.at(1), 1, 0));

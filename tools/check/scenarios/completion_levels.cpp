@@ -80,7 +80,7 @@ MESSAGE_SCENARIO(selective_completion_by_default_flags) {
 }
 
 MESSAGE_SCENARIO(selective_completion_reports_errors) {
-  Node node({}, {.binding = FI_SELECTIVE_COMPLETION});
+  Node node(Wants{}, {.binding = FI_SELECTIVE_COMPLETION});
   if (rank() == 0) {
     await_any(node.send(node.filled(100, 1), {.flags = FI_COMPLETION}));
     return;

@@ -1,4 +1,7 @@
 // Scalable endpoints, shared contexts and aliases.
+#include <atomic>
+#include <thread>
+
 #include "check/fixture/node.h"
 
 namespace weft::check {
@@ -7,35 +10,31 @@ namespace {
 constexpr int kContexts = 3;
 constexpr int kContextBits = 2;
 
-// A scalable endpoint beside the node's own. Each pair of contexts has a queue to itself.
+// A scalable endpoint beside the node's own. The two contexts of each index have a queue to themselves.
 struct Scalable {
-  explicit Scalable(Node& node) {
-    const Info info(fi_dupinfo(node.info.get()));
-    REQUIRE(info->domain_attr->max_ep_tx_ctx >= kContexts && info->domain_attr->max_ep_rx_ctx >= kContexts);
-    info->ep_attr->tx_ctx_cnt = info->ep_attr->rx_ctx_cnt = kContexts;
-    REQUIRE_OK(fi_scalable_ep(node.domain, info.get(), &endpoint, nullptr));
-    node.own(endpoint);
-    CHECK_OK(fi_scalable_ep_bind(endpoint, &node.av->fid, 0));
-    for (int i = 0; i < kContexts; ++i) {
-      queues.at(i) = node.open_cq();
-      CHECK_OK(fi_tx_context(endpoint, i, nullptr, &senders.at(i), nullptr));
-      CHECK_OK(fi_rx_context(endpoint, i, nullptr, &receivers.at(i), nullptr));
-      CHECK_OK(fi_ep_bind(node.own(senders.at(i)), &queues.at(i)->fid, FI_TRANSMIT));
-      CHECK_OK(fi_ep_bind(node.own(receivers.at(i)), &queues.at(i)->fid, FI_RECV));
-      CHECK_OK(fi_enable(senders.at(i)));
-      CHECK_OK(fi_enable(receivers.at(i)));
+  explicit Scalable(Node& node, int transmit_contexts = kContexts, int receive_contexts = kContexts) {
+    const fi_domain_attr& limits = *node.info->domain_attr;
+    REQUIRE(limits.max_ep_tx_ctx >= kContexts && limits.max_ep_rx_ctx >= kContexts);
+    endpoint = node.open_scalable_endpoint(node.av, transmit_contexts, receive_contexts);
+    for (int i = 0; i < std::max(transmit_contexts, receive_contexts); ++i) {
+      fid_cq* queue = queues.emplace_back(node.open_cq());
+      if (i < transmit_contexts) senders.push_back(node.open_context(endpoint, FI_TRANSMIT, i, queue));
+      if (i < receive_contexts) receivers.push_back(node.open_context(endpoint, FI_RECV, i, queue));
     }
-    CHECK_OK(fi_enable(endpoint));
+    node.enable(endpoint);
     peer = node.introduce(endpoint, node.av).at(Node::peer_rank());
   }
 
   static Setup setup() { return {.av = {.rx_ctx_bits = kContextBits}}; }
   [[nodiscard]] fi_addr_t peer_context(int index) const { return fi_rx_addr(peer, index, kContextBits); }
+  [[nodiscard]] Remote through(int index, Remote place) const {
+    return {peer_context(index), place.addr, place.key};
+  }
 
   fid_ep* endpoint = nullptr;
-  std::array<fid_cq*, kContexts> queues{};
-  std::array<fid_ep*, kContexts> senders{};
-  std::array<fid_ep*, kContexts> receivers{};
+  std::vector<fid_cq*> queues;
+  std::vector<fid_ep*> senders;
+  std::vector<fid_ep*> receivers;
   fi_addr_t peer = FI_ADDR_UNSPEC;
 };
 
@@ -78,6 +77,155 @@ SCENARIO(contexts, scalable_rma) {
     const Completion event = await(unsolicited());
     CHECK_EQ(event.queue, scalable.queues.at(event.data));
     window.local.slice(event.data * kKiB, kKiB).expect(event.data);
+  }
+}
+
+// Every transmit context sends to every receive context of the peer.
+void exchange_between_all(int transmit_contexts, int receive_contexts) {
+  Node node({.caps = FI_TAGGED | FI_NAMED_RX_CTX | FI_DIRECTED_RECV | FI_SOURCE}, Scalable::setup());
+  const Scalable scalable(node, transmit_contexts, receive_contexts);
+  for (const size_t size : kTypicalSizes) {
+    for (int pair = 0; pair < transmit_contexts * receive_contexts; ++pair) {
+      const int from = pair / receive_contexts;
+      const int to = pair % receive_contexts;
+      working_on(fmt::format("{} bytes from context {} to context {}", size, from, to));
+      const auto tag = static_cast<uint64_t>(pair);
+      Op* sent = node.send(node.filled(size, tag),
+                           {.tag = tag, .peer = scalable.peer_context(to), .ep = scalable.senders.at(from)});
+      const Completion received =
+          node.recv_pattern(size, tag, {.tag = tag, .peer = scalable.peer, .ep = scalable.receivers.at(to)});
+      CHECK_EQ(received.queue, scalable.queues.at(to));
+      CHECK_EQ(received.source, scalable.peer);
+      CHECK_EQ(await(sent).queue, scalable.queues.at(from));
+    }
+  }
+}
+
+SCENARIO(contexts, more_transmit_than_receive) { exchange_between_all(kContexts, 1); }
+
+SCENARIO(contexts, more_receive_than_transmit) { exchange_between_all(1, kContexts); }
+
+// One thread's share of a scalable endpoint: the two contexts of one index, and their queue. It exchanges a
+// run of messages with each context of the peer. A run has one tag, so only its order tells them apart.
+class ContextThread {
+ public:
+  ContextThread(Node& node, const Scalable& scalable, int index) : scalable_(scalable), index_(index) {
+    for (int turn = 0; turn < kRun * kContexts; ++turn) {
+      const int other = turn % kContexts;
+      const int place = turn / kContexts;
+      const size_t size = kTypicalSizes.at((place + 1) % kTypicalSizes.size());
+      turns_.push_back({other, node.filled(size, seed_of(index, other, place)), node.buffer(size),
+                        seed_of(other, index, place)});
+    }
+  }
+
+  // Goes on driving progress until no thread is `busy`, since the peer may still need this one.
+  void run(std::atomic<int>& busy) {
+    for (Turn& turn : turns_) {
+      submit([&] {
+        return fi_tsend(scalable_.senders.at(index_), turn.out.data, turn.out.size, turn.out.desc,
+                        scalable_.peer_context(turn.other), index_, &turn.sent);
+      });
+      submit([&] {
+        return fi_trecv(scalable_.receivers.at(index_), turn.in.data, turn.in.size, turn.in.desc,
+                        FI_ADDR_UNSPEC, turn.other, 0, &turn.received);
+      });
+    }
+    reap_until([&] { return completed_ == 2 * turns_.size(); }, "this thread's completions");
+    for (const Turn& turn : turns_) turn.in.expect(turn.expected);
+    --busy;
+    reap_until([&] { return busy == 0; }, "the other threads");
+    CHECK_EQ(completed_, 2 * turns_.size());
+  }
+
+ private:
+  static constexpr int kRun = 12;
+
+  struct Turn {
+    int other;
+    Buffer out;
+    Buffer in;
+    uint64_t expected;
+    fi_context2 sent{};
+    fi_context2 received{};
+  };
+
+  static uint64_t seed_of(int from, int to, int place) { return (from * kContexts + to) * kRun + place; }
+
+  void reap_until(const std::function<bool()>& condition, std::string_view what) {
+    const auto holds_or_reap = [&] {
+      if (condition()) return true;
+      tools::read_completions(
+          scalable_.queues.at(index_), {}, check_call, [&](const auto&...) { ++completed_; },
+          [](const tools::ErrorEntry& entry) { fail("an operation failed: " + entry.cause); });
+      return false;
+    };
+    idle_until(holds_or_reap, what);
+  }
+
+  void submit(const std::function<ssize_t()>& attempt) {
+    ssize_t code = 0;
+    reap_until([&] { return (code = attempt()) != -FI_EAGAIN; }, "room to post");
+    CHECK_OK(code);
+  }
+
+  const Scalable& scalable_;
+  int index_;
+  std::vector<Turn> turns_;
+  size_t completed_ = 0;
+};
+
+SCENARIO(contexts, a_thread_on_each_keeps_every_pair_in_order) {
+  Node node({.caps = FI_TAGGED | FI_NAMED_RX_CTX, .order = FI_ORDER_SAS, .threading = FI_THREAD_COMPLETION},
+            Scalable::setup());
+  const Scalable scalable(node);
+  std::vector<ContextThread> shares;
+  shares.reserve(kContexts);
+  for (int index = 0; index < kContexts; ++index) shares.emplace_back(node, scalable, index);
+  meet_idle();
+  std::atomic<int> busy = kContexts;
+  std::vector<std::thread> threads;
+  threads.reserve(kContexts);
+  for (ContextThread& share : shares) threads.emplace_back(&ContextThread::run, &share, std::ref(busy));
+  for (std::thread& thread : threads) thread.join();
+}
+
+// The target reads the queue of its first contexts only.
+SCENARIO(promise, rma_reaches_a_context_whose_queue_nobody_reads) {
+  Node node({.caps = FI_RMA | FI_NAMED_RX_CTX, .mr_mode = kHandledMrModes & ~FI_MR_ENDPOINT},
+            Scalable::setup());
+  const Scalable scalable(node);
+  for (int index = 1; index < kContexts && rank() == 1; ++index) unwatch(&scalable.queues.at(index)->fid);
+  for (const size_t size : kTypicalSizes) {
+    working_on_size(size);
+    const Window window = node.window(size);
+    for (int from = 0; from < kContexts && rank() == 0; ++from) {
+      const Remote target = scalable.through(kContexts - 1, window.remote);
+      const Buffer back = node.buffer(size);
+      fid_ep* sender = scalable.senders.at(from);
+      await(post_rma(fi_writemsg, sender, node.filled(size, from), target, FI_DELIVERY_COMPLETE));
+      await(post_rma(fi_readmsg, sender, back, target));
+      back.expect(from);
+    }
+    meet();
+  }
+}
+
+SCENARIO(promise, a_send_to_a_missing_context_fails_alone) {
+  constexpr int kReceivers = kContexts - 1;
+  Node node({.caps = FI_TAGGED | FI_NAMED_RX_CTX}, Scalable::setup());
+  const Scalable scalable(node, kContexts, kReceivers);
+  for (const size_t size : kTypicalSizes) {
+    working_on_size(size);
+    for (fid_ep* sender : scalable.senders) {
+      const Buffer out = node.filled(size, 1);
+      Op* astray = node.send(
+          out, {.peer = scalable.peer_context(kReceivers), .flags = FI_DELIVERY_COMPLETE, .ep = sender});
+      Op* follower = node.send(node.filled(size, 2), {.peer = scalable.peer_context(0), .ep = sender});
+      node.recv_pattern(size, 2, {.ep = scalable.receivers.at(0)});
+      await_error(astray, FI_EINVAL);
+      await(follower);
+    }
   }
 }
 

@@ -32,10 +32,10 @@ SCENARIO(counter, by_hand, .sides = {1}) {
 MESSAGE_SCENARIO(counted, .connected = true) {
   fid_cntr* sent = nullptr;
   fid_cntr* received = nullptr;
-  Node node({}, {.binding = FI_SELECTIVE_COMPLETION, .before_enable = [&](Node& opening) {
-                   sent = opening.count(FI_SEND);
-                   received = opening.count(FI_RECV);
-                 }});
+  Node node(Wants{}, {.binding = FI_SELECTIVE_COMPLETION, .before_enable = [&](Node& opening) {
+                        sent = opening.count(FI_SEND);
+                        received = opening.count(FI_RECV);
+                      }});
   fid_cntr* mine = rank() == 0 ? sent : received;
   uint64_t count = 0;
   for (const size_t size : kTypicalSizes) {
