@@ -40,8 +40,6 @@ set_source_files_properties(engine/atomic/kernels.cpp PROPERTIES COMPILE_OPTIONS
 set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The plug-in has a copy of its own, and must not get this one with its neighbours.
 set_source_files_properties(api/exports/entry_point.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Its `Kind` is a frame's, where its neighbours' is an operation's.
-set_source_files_properties(engine/session/session_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The system calls in which no thread may be cancelled, as options for the linker.
 file(STRINGS base/os/uncancellable.cpp shields REGEX "^WEFT_SHIELD")

@@ -75,11 +75,8 @@ void Inspection::answer() noexcept {
 }
 
 bool Inspection::Entry::describe_unless_locked(Outline& outline) const {
-  Worker* worker = member_.current_worker();
-  if (!worker->lock().try_lock()) return false;
-  const std::unique_ptr<Worker, decltype([](Worker* held) { held->lock().unlock(nullptr); })> hold(worker);
-  // The member may have moved before we had the lock.
-  if (member_.current_worker() != worker) return false;
+  const TryWorkerLock lock(member_);
+  if (!lock) return false;
   describe_(outline);
   return true;
 }

@@ -7,7 +7,7 @@ namespace weft {
 PlainDatagrams::PlainDatagrams(Endpoint& endpoint, const AddressTable& book, udp::DatagramSocket& socket)
     : endpoint_(endpoint), book_(book), socket_(socket) {
   socket.read_with(*this);
-  endpoint.open(*this);
+  endpoint.initiator.send_through(*this);
 }
 
 fi_addr_t PlainDatagrams::join(const Address& group, bool sends, bool receives) {
@@ -37,7 +37,9 @@ bool PlainDatagrams::post(TxContext& tx, const Send& send, const Buffer& source)
     fail(FI_EMSGSIZE, "a datagram holds at most {} bytes, not {}", limits::kDatagramSize, source.size());
   }
   boost::container::static_vector<iovec, limits::kPieces> pieces;
-  source.visit(0, source.size(), [&](MutableBytes run) { pieces.push_back(as_iovec(run)); });
+  std::array<HeapBytes, limits::kPieces> staging;
+  for (size_t offset = 0; offset < source.size(); offset += pieces.back().iov_len)
+    pieces.push_back(as_iovec(source.view(offset, source.size(), staging[pieces.size()])));
 
   tx.sinks.reserve(1);
   // Where nobody could try again, a full socket is one more place to lose a datagram.
@@ -52,15 +54,16 @@ bool PlainDatagrams::post(TxContext& tx, const Send& send, const Buffer& source)
 
 void PlainDatagrams::on_datagram(const Address& sender, Bytes payload) {
   // Any receive takes any datagram, so while some are kept none is posted.
-  if (endpoint_.budget().exceeded()) {
+  if (endpoint_.rx.budget.exceeded()) {
     if (std::exchange(logged_drop_, true)) return;
-    return endpoint_.log().warn(FI_LOG_EP_DATA, "dropping datagrams: {} bytes of them wait for receives",
-                                endpoint_.budget().spent());
+    return endpoint_.rx.sinks.log().warn(FI_LOG_EP_DATA,
+                                         "dropping datagrams: {} bytes of them wait for receives",
+                                         endpoint_.rx.budget.spent());
   }
-  if (!last_sender_ || last_sender_->address != sender) last_sender_ = endpoint_.peer_at(sender);
-  RxContext& inbox = *endpoint_.inbox(0);
-  inbox.queue->deliver(inbox, *last_sender_,
-                       {0, 0, payload.size(), Envelope::flags_of(Space::kPlain), Space::kPlain}, payload);
+  if (!last_sender_ || last_sender_->address != sender) last_sender_ = endpoint_.directory.peer_at(sender);
+  RxContext& rx = endpoint_.rx;
+  rx.queue->deliver(rx, *last_sender_,
+                    {0, 0, payload.size(), Envelope::flags_of(Space::kPlain), Space::kPlain}, payload);
 }
 
 }  // namespace weft

@@ -9,7 +9,7 @@ namespace weft {
 
 // Makes an endpoint speak FI_PROTO_UDP: each message is one datagram with no header, so there are no links,
 // and only the endpoint's receive queue, sinks and address book are at work. It needs the endpoint's lock.
-class PlainDatagrams final : private Outlet, private udp::DatagramReader {
+class PlainDatagrams final : private DatagramSender, private udp::DatagramReader {
  public:
   // What is kept of datagrams that came before their receive; later ones are dropped.
   static constexpr size_t kBudget = size_t{4} << 20;

@@ -17,7 +17,7 @@ class ShmLink;
 }
 
 // Changes whenever a release could no longer understand its predecessor's bytes.
-inline constexpr uint32_t kWireVersion = 1;
+inline constexpr uint32_t kWireVersion = 2;
 
 // A header is opaque to transports: a multiple of 8 bytes, from 8 to this many.
 inline constexpr size_t kMaxHeader = 128;

@@ -70,7 +70,7 @@ void talk_nonsense(Besieged& server) {
                            {kPreamble + raw(FramePrefix{8, UINT32_MAX}), "a payload of 4294967295"},
                            {kPreamble + raw(FramePrefix{UINT32_MAX - 7, 0}), "a header of 4294967288"},
                            {kPreamble + frame(wire::Hello{{wire::Kind::kHello}}), "no greeting"},
-                           {kPreamble + frame(wire::Message{{wire::Kind::kMessage}, 99}, "data"), "kind"}});
+                           {kPreamble + frame(wire::Eager{{wire::Kind::kEager}, 99}, "data"), "kind"}});
 }
 
 // None of them may be given the memory that it asks for.
@@ -113,10 +113,10 @@ TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
   Besieged server({provider()});
   commit_over_tcp(
       server, {{greeting + frame(wire::BaseHeader{Kind{99}}), "kind 99"},
-               {greeting + frame(wire::BaseHeader{Kind::kMessage}), "a header of 8 bytes"},
-               {greeting + frame(wire::Rts{{pushed}, UINT64_MAX}), "announced a message of"},
-               {greeting + frame(wire::Rts{{pushed}, uint64_t{1} << 40}) + chunk, "unasked"},
-               {greeting + frame(wire::Rts{{pushed}, 8}) + chunk, "lost the tcp link"},
+               {greeting + frame(wire::BaseHeader{Kind::kEager}), "a header of 8 bytes"},
+               {greeting + frame(wire::Rts{pushed, 0, 0, UINT64_MAX}), "announced a message of"},
+               {greeting + frame(wire::Rts{pushed, 0, 0, uint64_t{1} << 40}) + chunk, "unasked"},
+               {greeting + frame(wire::Rts{pushed, 0, 0, 8}) + chunk, "lost the tcp link"},
                {greeting + chunk, "unknown transfer"},
                {greeting + frame(wire::Cts{{Kind::kCts}, kMiB}), "not announced"},
                {greeting + frame(wire::BaseHeader{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},

@@ -37,12 +37,12 @@ class Victim {
     readable_ = &buffers_.back();
     endpoint_.emplace(Endpoint::Options{.incarnation = 1, .budget = input.flag() ? 500 : SIZE_MAX}, regions_,
                       kCoreLog);
-    endpoint_->use_address_book(book_);
-    RxContext& inbox = *endpoint_->inbox(0);
-    inbox.sinks.queue = tx_.sinks.queue = &completions_;
-    inbox.remote_data_takes_receive = input.flag();
-    queue_.attach(inbox);
-    endpoint_->open(&port_, port_.address());
+    endpoint_->directory.use_address_table(book_);
+    bind_queue(tx_.sinks);
+    bind_queue(endpoint_->rx.sinks);
+    endpoint_->rx.sinks.rebind([&](SinkBindings& bound) { bound.remote_data_takes_receive = input.flag(); });
+    queue_.attach(endpoint_->rx);
+    endpoint_->peers().open(port_, port_.address());
     dial_in(1);
   }
 
@@ -78,8 +78,8 @@ class Victim {
     for (const Space space : {Space::kPlain, Space::kTagged})
       queue_.fail_receives(space, kAnyPeer, {FI_ECANCELED, "the end"});
     require(tally_.all_ended(), "every operation ends");
-    queue_.detach(*endpoint_->inbox(0));
-    require(endpoint_->budget().spent() == 0, "the budget is refunded");
+    queue_.detach(endpoint_->rx);
+    require(endpoint_->rx.budget.spent() == 0, "the budget is refunded");
   }
 
  private:
@@ -92,22 +92,25 @@ class Victim {
     regions_.add(region);
   }
 
+  void bind_queue(CompletionSinks& sinks) {
+    sinks.rebind([&](SinkBindings& bound) { bound.queue = &completions_; });
+  }
+
   void close_something() {
     const uint8_t key = input_.byte();
     if (const auto region = regions_.find(key)) regions_.remove(*region);
-    endpoint_->withdraw_closed_regions();
+    endpoint_->regions.withdraw_closed_regions();
     if (key < 0x80) return;
-    CompletionSinks& context = key % 2 == 0 ? tx_.sinks : endpoint_->inbox(0)->sinks;
-    endpoint_->close_context(context);
-    context.queue = &completions_;
+    key % 2 == 0 ? endpoint_->sessions().close_context(tx_) : endpoint_->close_rx();
+    bind_queue(key % 2 == 0 ? tx_.sinks : endpoint_->rx.sinks);
   }
 
   void dial_in(uint64_t incarnation) {
-    endpoint_->on_link(std::make_unique<PuppetLink>(poller_, kDirectTraits, links_[0]));
-    links_[0]->say(bytes_of(wire::Hello{{wire::Kind::kHello}, incarnation, peer_}), {});
+    endpoint_->peers().on_link(std::make_unique<PuppetLink>(poller_, kDirectTraits, links_[0]));
+    links_[0]->say(wire::encode(wire::hello(peer_, incarnation)), {});
   }
 
-  // A base, and words that are mostly small.
+  // A base header, and words that are mostly small.
   std::vector<std::byte> forge_header() {
     const wire::BaseHeader base{static_cast<wire::Kind>(input_.byte() % 16), input_.byte(),
                                 input_.byte() == 0xff, input_.byte(), static_cast<uint32_t>(input_.number())};
@@ -132,14 +135,14 @@ class Victim {
     using Direction = RemoteAccess::Direction;
     bool accepted = false;
     if (choice % 4 == 0) {
-      accepted = endpoint_->post(tx_, Send{0, op_context, Space::kTagged}, buffer);
+      accepted = endpoint_->initiator.post(tx_, Send{0, op_context, Space::kTagged}, buffer);
     } else if (choice % 4 == 3) {
-      accepted = endpoint_->post(
+      accepted = endpoint_->initiator.post(
           tx_, AtomicUpdate{
                    0, op_context, arithmetic::Form::kFetch, FI_SUM, FI_UINT8, 0, buffer, {}, buffer, remote});
     } else {
       const Direction direction = choice % 4 == 1 ? Direction::kRead : Direction::kWrite;
-      accepted = endpoint_->post(tx_, RemoteAccess{0, op_context, direction, 0, buffer, remote});
+      accepted = endpoint_->initiator.post(tx_, RemoteAccess{0, op_context, direction, 0, buffer, remote});
     }
     if (!accepted) tally_.retract();
   }
@@ -147,7 +150,7 @@ class Victim {
   void post_receive() {
     const uint8_t choice = input_.byte();
     const Space space = (choice & 1) != 0 ? Space::kPlain : Space::kTagged;
-    const Selector selector{(choice & 2) != 0 ? endpoint_->source_id(0) : kAnyPeer, input_.number(),
+    const Selector selector{(choice & 2) != 0 ? endpoint_->peers().source_id(0) : kAnyPeer, input_.number(),
                             input_.number()};
     if ((choice & 4) != 0) return queue_.peek(space, selector, {nullptr, FI_PEEK | FI_DISCARD});
     // A receive without an observer can take the quick way.

@@ -41,21 +41,21 @@ void run(Input input) {
   MatchQueue queue(kCoreLog);
   Endpoint endpoint({.incarnation = 1, .connection = role == Role::kConnects ? &outcomes : nullptr}, regions,
                     kCoreLog);
-  endpoint.use_address_book(book);
-  queue.attach(*endpoint.inbox(0));
-  endpoint.open(&port, port.address());
-  ConnectionListener listener(kCoreLog, [&](Caller caller) {
-    require(caller.hello.name.well_formed(), "a caller has a name");
-    outcomes.note(caller.user_data);
-    reject(std::move(caller), poller, {});
+  endpoint.directory.use_address_table(book);
+  queue.attach(endpoint.rx);
+  if (role != Role::kConnects) endpoint.peers().open(port, port.address());
+  ConnectionListener listener(kCoreLog, [&](IncomingConnection incoming) {
+    require(incoming.hello.name.well_formed(), "a caller has a name");
+    outcomes.note(incoming.user_data);
+    reject(std::move(incoming), poller, {});
   });
 
   const Address peer = Address::named("peer");
   switch (role) {
-    case Role::kAccepts: endpoint.on_link(port.open(false)); break;
-    case Role::kDials: endpoint.post(tx, Send{book.insert(peer)}, {}); break;
+    case Role::kAccepts: endpoint.peers().on_link(port.open(false)); break;
+    case Role::kDials: endpoint.initiator.post(tx, Send{book.insert(peer)}, {}); break;
     case Role::kListens: listener.on_link(port.open(false)); break;
-    case Role::kConnects: endpoint.connect(peer, {}); break;
+    case Role::kConnects: endpoint.connection().connect(port, port.address(), peer, {}); break;
   }
   while (link != nullptr && !input.empty()) {
     switch (input.byte() % 4) {
@@ -65,7 +65,7 @@ void run(Input input) {
         const std::vector<std::byte> header = raw_header(input);
         link->say(header, std::vector<std::byte>(input.number() % 1000));
     }
-    for (const Session& session : endpoint.sessions())
+    for (const Session& session : endpoint.sessions().all())
       require(!keyed || !session.greeted(), "nothing is acted on without the key");
   }
   if (link != nullptr) link->hang_up();

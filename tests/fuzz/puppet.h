@@ -1,6 +1,7 @@
 // A link whose far end is the fuzzer, or a test.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/event/poller.h"
@@ -46,8 +47,10 @@ class PuppetLink final : public Link {
     require(!header.empty() && header.size() % 8 == 0 && header.size() <= kMaxHeader &&
                 payload.size() <= traits().max_payload,
             "a frame that is sent is within the limits");
-    if (room_) last_payload_.assign(payload.begin(), payload.end());
-    return room_;
+    if (!room_) return false;
+    last_payload_.assign(payload.begin(), payload.end());
+    if (on_send) on_send(header, payload);
+    return true;
   }
   void finish() override { activate(); }
   std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) override {
@@ -58,6 +61,9 @@ class PuppetLink final : public Link {
     last_payload_.assign(data.begin(), data.end());
     return room_ ? Push::kTaken : Push::kNoRoom;
   }
+
+  // Hears each frame that the link takes.
+  std::function<void(Bytes header, Bytes payload)> on_send;
 
  private:
   template <class Step>

@@ -5,6 +5,7 @@ endif()
 
 add_executable(simulation ledger.cpp main.cpp network.cpp process.cpp program.cpp world.cpp)
 target_link_libraries(simulation PRIVATE weft_engine)
+target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 # One translation unit: each of these files would spend most of its time on the engine's headers.
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
 target_compile_options(simulation PRIVATE -O1)

@@ -77,7 +77,7 @@ void Ledger::judge_transmit(const Operation& operation) {
   for (uint64_t id = 1; id < operation.id; ++id) {
     const Operation& earlier = find(id);
     require(!earlier.transmits() || earlier.owner != operation.owner || earlier.peer != operation.peer ||
-                earlier.ended || (earlier.flags & kNoEntry) != 0,
+                earlier.context != operation.context || earlier.ended || (earlier.flags & kNoEntry) != 0,
             "the fenced #{} ended before #{}", operation.id, id);
   }
 }

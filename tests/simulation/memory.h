@@ -4,6 +4,7 @@
 
 #include "dice.h"
 #include "engine/memory/buffer.h"
+#include "unit/inverted_memory.h"
 
 namespace weft::simulation {
 
@@ -26,6 +27,11 @@ inline bool same(Bytes left, Bytes right) {
          (left.empty() || std::memcmp(left.data(), right.data(), left.size()) == 0);
 }
 
+// Now and then a kind whose bytes come out wrong if the engine touches them without its copier.
+inline MemoryDescriptor some_kind_of_memory(Dice& dice) {
+  return dice.one_in(16) ? InvertedMemory::descriptor() : MemoryDescriptor();
+}
+
 // A program's buffer: pieces with a guard after each. It is defaced before it is freed, so an engine that
 // still reads it sends wrong bytes even where no sanitizer looks.
 class Memory {
@@ -33,7 +39,7 @@ class Memory {
   Memory(size_t size, size_t pieces, Dice& dice) : storage_(size + pieces * kGuard, kBlank) {
     for (std::byte* at = storage_.data(); pieces-- > 0;) {
       const size_t length = pieces == 0 ? size : dice.up_to(size);
-      buffer_.append(at, length);
+      buffer_.append(at, length, some_kind_of_memory(dice));
       guards_.push_back(at + length);
       at += length + kGuard;
       size -= length;
@@ -46,12 +52,13 @@ class Memory {
   [[nodiscard]] const Buffer& buffer() const { return buffer_; }
 
   [[nodiscard]] bool holds(size_t offset, Bytes expected) const {
-    bool equal = true;
-    buffer_.visit(offset, expected.size(), [&](Bytes run) {
-      equal &= same(run, expected.first(run.size()));
-      expected = expected.subspan(run.size());
-    });
-    return equal && expected.empty();
+    if (offset + expected.size() > buffer_.size()) return false;
+    HeapBytes staging;
+    for (Bytes run; !expected.empty(); offset += run.size(), expected = expected.subspan(run.size())) {
+      run = buffer_.view(offset, expected.size(), staging);
+      if (!same(run, expected.first(run.size()))) return false;
+    }
+    return true;
   }
 
   [[nodiscard]] bool guards_intact() const {

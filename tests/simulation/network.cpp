@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/wire/frames.h"
 #include "transport/stream/frame_parser.h"
 #include "verdict.h"
 
@@ -258,10 +259,18 @@ void SimulatedPort::sever() {
 }
 
 void SimulatedPort::accept_waiting() noexcept {
-  while (!backlog_.empty()) {
-    auto link = std::make_unique<SimulatedLink>(network_, poller(), backlog_.front(), kAcceptor, Address());
-    backlog_.pop_front();
-    acceptor_->on_link(std::move(link));
+  if (acceptors_.empty()) return;
+  constexpr size_t kLaneAt = sizeof(FramePrefix) + offsetof(wire::BaseHeader, lane);
+  const auto has_spoken = [](const std::shared_ptr<Pipe>& pipe) {
+    return !pipe->flows[kDialer].bytes.empty() || pipe->flows[kDialer].end;
+  };
+  for (auto next = backlog_.begin(); (next = std::ranges::find_if(backlog_, has_spoken)) != backlog_.end();) {
+    const std::shared_ptr<Pipe> pipe = *next;
+    backlog_.erase(next);
+    const Bytes first = pipe->flows[kDialer].bytes.bytes();
+    const size_t lane = first.empty() ? 0 : static_cast<size_t>(first[kLaneAt]);
+    acceptors_[lane < acceptors_.size() ? lane : 0]->on_link(
+        std::make_unique<SimulatedLink>(network_, poller(), pipe, kAcceptor, Address()));
   }
 }
 

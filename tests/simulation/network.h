@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <vector>
 
 #include "base/event/poller.h"
 #include "dice.h"
@@ -30,7 +31,10 @@ class SimulatedPort final : public Port, private Task {
   [[nodiscard]] Address address() const override { return address_; }
   [[nodiscard]] Poller& own_poller() const override { return poller(); }
   void listen() override {}
-  void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
+  // Once for each lane, in their order. A link goes to the lane that its first frame names, or else to the
+  // first.
+  void accept_with(Acceptor& acceptor) override { acceptors_.push_back(&acceptor); }
+  void hand_links_to(std::vector<Acceptor*> acceptors) { acceptors_ = std::move(acceptors); }
   void accept_waiting() noexcept override;
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
@@ -45,7 +49,7 @@ class SimulatedPort final : public Port, private Task {
 
   Network& network_;
   Address address_;
-  Acceptor* acceptor_ = nullptr;
+  std::vector<Acceptor*> acceptors_;
   std::deque<std::shared_ptr<Pipe>> backlog_;
 };
 

@@ -14,16 +14,16 @@ fi_addr_t destination_of(const Operation& operation) {
 }
 
 Selector selector_of(const Operation& receive) {
-  return {receive.peer ? receive.owner->endpoint->source_id(*receive.peer) : kAnyPeer, receive.label,
-          receive.ignore | ~kAnyLabel};
+  return {receive.peer ? receive.owner->lanes[receive.context]->peers().source_id(*receive.peer) : kAnyPeer,
+          receive.label, receive.ignore | ~kAnyLabel};
 }
 
-template <class Request>
-bool try_quickly(const Operation& operation, Request request, const Segments& remote, const Buffer& source) {
-  return remote.size() == 1 && source.contiguous() &&
-         operation.owner->endpoint->try_update(operation.owner->tx, destination_of(operation),
-                                               operation.op_context(), request, remote[0],
-                                               bytes_at(source.data(), source.size()));
+template <class Update>
+bool try_quickly(const Operation& operation, Update update, const Segments& remote, const Buffer& source) {
+  update.segment = remote[0];
+  return remote.size() == 1 && source.is_plain() &&
+         operation.owner->initiator().try_update(operation.owner->tx, destination_of(operation),
+                                                 operation.op_context(), update, source.plain_bytes());
 }
 
 void announce(const Operation& operation) {
@@ -44,8 +44,8 @@ Program::Program(Dice& dice, Ledger& ledger, const Seats& seats)
       large_one_in_(dice.pick({3, 12, 1000})),
       variety_(dice.pick({1, 2, 8})) {
   for (Process* target : seats) {
-    for (size_t seat = 0; target != nullptr && seat < kSeats; ++seat)
-      shadows_[target->seat][seat].assign(target->lane(seat).begin(), target->lane(seat).end());
+    for (size_t strip = 0; target != nullptr && strip < kStrips; ++strip)
+      shadows_[target->seat][strip] = target->strip(strip);
   }
 }
 
@@ -107,20 +107,21 @@ void Program::send(Operation& operation) {
   const Send send{destination_of(operation), operation.op_context(), operation.space, operation.tag(),
                   operation.data()};
   Process& process = *operation.owner;
-  finish(operation, source.contiguous()
-                        ? process.endpoint->send(process.tx, send, bytes_at(source.data(), source.size()))
-                        : process.endpoint->post(process.tx, send, source));
+  finish(operation, source.is_plain()
+                        ? process.initiator().send(process.tx, send, bytes_at(source.data(), source.size()))
+                        : process.initiator().post(process.tx, send, source));
 }
 
-// Usually at `offset` in the initiator's own lane.
+// Usually at `offset` in the initiator's own strip.
 Segments Program::aim(Operation& operation, size_t offset) {
-  wire::Segment whole{operation.owner->seat * kLaneSize + offset, operation.size, kSteadyKey};
+  wire::Segment whole{strip_of(operation.owner->seat, operation.context) * kStripSize + offset,
+                      operation.size, kSteadyKey};
   const Process* target = seats_[*operation.peer];
   if (operation.size != 0 && dice_.one_in(30)) {
     whole.key = 0;
     operation.doom = FI_EKEYREJECTED;
   } else if (operation.size != 0 && dice_.one_in(30)) {
-    whole.address = kSeats * kLaneSize - operation.size + 8;
+    whole.address = kStrips * kStripSize - operation.size + 8;
     operation.doom = FI_EACCES;
   } else if (target != nullptr && dice_.one_in(5)) {
     whole = {offset, operation.size, target->passing_key()};
@@ -131,23 +132,24 @@ Segments Program::aim(Operation& operation, size_t offset) {
   return {{whole.address, cut, whole.key}, {whole.address + cut, whole.size - cut, whole.key}};
 }
 
-// Empty if the operation is not aimed at a lane.
+// Empty if the operation is not aimed at a strip.
 MutableBytes Program::shadow(const Operation& operation, size_t offset) {
-  std::vector<std::byte>& lane = shadows_[*operation.peer][operation.owner->seat];
-  if (operation.doom != 0 || operation.risk != 0 || lane.empty()) return {};
-  return MutableBytes(lane).subspan(offset, operation.size);
+  std::vector<std::byte>& strip =
+      shadows_[*operation.peer][strip_of(operation.owner->seat, operation.context)];
+  if (operation.doom != 0 || operation.risk != 0 || strip.empty()) return {};
+  return MutableBytes(strip).subspan(offset, operation.size);
 }
 
 void Program::access(Operation& operation) {
   const bool reads = operation.kind == Kind::kRead;
-  const Buffer& local =
-      give_memory(operation, some_size((operation.flags & FI_INJECT) != 0 ? limits::kInjectSize : kLaneSize));
-  const size_t offset = dice_.up_to(std::min(kLaneSize - operation.size, dice_.pick({64, kLaneSize})));
+  const Buffer& local = give_memory(
+      operation, some_size((operation.flags & FI_INJECT) != 0 ? limits::kInjectSize : kStripSize));
+  const size_t offset = dice_.up_to(std::min(kStripSize - operation.size, dice_.pick({64, kStripSize})));
   if (!reads) local.write(0, content(operation.id, operation.size));
   const Segments remote = aim(operation, offset);
   const bool accepted =
-      (!reads && try_quickly(operation, wire::Write{.data = operation.data()}, remote, local)) ||
-      operation.owner->endpoint->post(
+      (!reads && try_quickly(operation, QuickWrite{.data = operation.data()}, remote, local)) ||
+      operation.owner->initiator().post(
           operation.owner->tx,
           RemoteAccess{destination_of(operation), operation.op_context(),
                        reads ? RemoteAccess::Direction::kRead : RemoteAccess::Direction::kWrite,
@@ -167,10 +169,10 @@ void Program::update(Operation& operation) {
   const Bytes operand = content(operation.id, size);
   const Bytes compare = content(operation.id + 1, form == Form::kCompare ? size : 0);
   const Segments remote = aim(operation, offset);
-  const wire::Atomic sum{.data = operation.data(), .op = FI_SUM, .datatype = FI_UINT64};
+  const QuickAtomic sum{.data = operation.data(), .what = {.op = FI_SUM, .datatype = FI_UINT64}};
   const bool accepted =
       (form == Form::kPlain && try_quickly(operation, sum, remote, {operand.data(), size})) ||
-      operation.owner->endpoint->post(
+      operation.owner->initiator().post(
           operation.owner->tx,
           AtomicUpdate{destination_of(operation), operation.op_context(), form,
                        form == Form::kCompare ? FI_CSWAP_LT : FI_SUM, FI_UINT64, operation.data(),
@@ -257,9 +259,10 @@ bool Program::receive_what_waits(Process& process) {
 
 void Program::audit_regions() {
   for (size_t target = 0; target < kSeats; ++target) {
-    for (size_t seat = 0; seat < kSeats; ++seat) {
+    for (size_t strip = 0; strip < kStrips; ++strip) {
+      const size_t seat = strip / kContexts;
       if (ledger_.disturbed(target) || ledger_.disturbed(seat)) continue;
-      require(same(seats_[target]->lane(seat), shadows_[target][seat]),
+      require(same(seats_[target]->strip(strip), shadows_[target][strip]),
               "the memory of seat {} is not as seat {} wrote it", target, seat);
     }
   }

@@ -39,8 +39,8 @@ class Program {
   // Acts differ in how large their transfers are, and in how many contexts and labels they spread over.
   const size_t large_one_in_;
   const size_t variety_;
-  // What each lane will hold once all that was posted has been done, by target and initiator.
-  std::array<std::array<std::vector<std::byte>, kSeats>, kSeats> shadows_;
+  // What each strip will hold once all that was posted has been done, by target and strip.
+  std::array<std::array<std::vector<std::byte>, kStrips>, kSeats> shadows_;
 };
 
 }  // namespace weft::simulation

@@ -26,7 +26,7 @@ class World {
     }
     Ledger nothing;
     come_to_rest(nothing);
-    require(LingeringLink::outstanding() == 0, "a farewell never ended");
+    require(LingeringLink::outstanding() == 0, "a lingering link never ended");
     for (Process& process : processes_)
       require(process.poller.tasks().empty(), "a task outlived its endpoint");
     return outcome_;
@@ -61,8 +61,7 @@ class World {
     settle(program, ledger);
     outcome_ = {outcome_.operations + ledger.operations().size(),
                 Dice(outcome_.digest + ledger.digest()).next()};
-    processes_.remove_if(
-        [](Process& process) { return !process.endpoint && process.poller.tasks().empty(); });
+    processes_.remove_if([](Process& process) { return !process.alive() && process.poller.tasks().empty(); });
     if (processes_.empty()) start(0);
   }
 
@@ -80,7 +79,7 @@ class World {
     for (Operation& receive : ledger.operations()) {
       if (receive.kind != Operation::Kind::kReceive || receive.peer != process.seat) continue;
       receive.bereaved =
-          kills && first_fault && receive.owner->endpoint && receive.owner->has_greeted(process.seat);
+          kills && first_fault && receive.owner->alive() && receive.owner->has_greeted(process.seat);
     }
     kills ? process.kill() : process.close();
     require(process.completions.empty(), "closing seat {} wrote a completion", process.seat);
@@ -113,7 +112,7 @@ class World {
       for (Process* process : seats_) received |= process != nullptr && program.receive_what_waits(*process);
     }
     for (Operation& operation : ledger.operations()) {
-      if (operation.ended || operation.transmits() || !operation.owner->endpoint) continue;
+      if (operation.ended || operation.transmits() || !operation.owner->alive()) continue;
       require(!operation.bereaved || seats_[*operation.peer] != nullptr, "#{} still waits for a dead peer",
               operation.id);
       Program::cancel(operation);
@@ -128,7 +127,7 @@ class World {
 
   Dice dice_;
   Network network_{dice_};
-  // Those that have gone stay while their farewells last.
+  // Those that have gone stay while their lingering links last.
   std::list<Process> processes_;
   Seats seats_{};
   uint64_t incarnations_ = 0;

@@ -20,7 +20,7 @@ Group::Group(Runner& runner, const AddressTable& book, const Roster& roster, uin
       nonce_(nonce) {
   if (members_.size() > limits::kGroupSize)
     fail(FI_EINVAL, "a group has at most {} members", limits::kGroupSize);
-  const PeerId self = runner.endpoint_.hello().name.fingerprint();
+  const PeerId self = runner.messenger_.name().fingerprint();
   rank_ = static_cast<uint32_t>(members_.size());
   uint64_t ranking = 0;
   for (const fi_addr_t member : members_) {
@@ -76,7 +76,7 @@ void Group::advance() noexcept {
   if (!includes_us() && state_ == State::kJoining) end_join({});
   while (has_turn_ && !operations_.empty()) {
     const bool joining = state_ == State::kJoining;
-    const Party party{&runner_.endpoint_, &runner_.messenger_, joining ? members_by_address_ : members_,
+    const Party party{&runner_.messenger_, joining ? members_by_address_ : members_,
                       joining ? join_tag_ : next_tag_};
     if (!operations_.front().advance(party)) return;
     const std::unique_ptr<Operation> ended = operations_.pop_front();

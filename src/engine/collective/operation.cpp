@@ -40,8 +40,8 @@ Operation::Operation(Owner& owner, const Call& call, uint64_t premise)
   plan(call.shape, schedule_);
   const size_t input_size = call.shape.input_size();
   const size_t output_size = call.shape.output_size();
-  const bool stages_output = !call.output.contiguous();
-  const bool stages_input = !call.input.contiguous() || (call.op_context.flags & FI_INJECT) != 0 ||
+  const bool stages_output = !call.output.is_plain();
+  const bool stages_input = !call.input.is_plain() || (call.op_context.flags & FI_INJECT) != 0 ||
                             overlap(call.input, input_size, call.output, output_size);
   const size_t input_at = schedule_.scratch_size;
   const size_t output_at = input_at + (stages_input ? input_size : 0);
@@ -76,7 +76,7 @@ bool Operation::advance(const Party& party) noexcept {
                            action.to.size / call_.shape.element_size);
     }
   }
-  if (!failure_ && !call_.output.contiguous()) {
+  if (!failure_ && !call_.output.is_plain()) {
     call_.output.write(0, {at({Store::kOutput}), call_.shape.output_size()});
   }
   return true;
@@ -102,13 +102,13 @@ Send Operation::message_for(const Action& action, const OpContext& op_context, u
 
 void Operation::send(const Action& action, const OpContext& op_context) {
   const uint64_t data = failure_ ? notice_of(failure_->code(), culprit_) : signature_;
-  party_.endpoint->send(*party_.tx, message_for(action, op_context, data),
-                        failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
+  party_.messenger->send(message_for(action, op_context, data),
+                         failure_ ? Bytes() : Bytes(at(action.from), action.from.size));
 }
 
 void Operation::receive(const Action& action, const OpContext& op_context) {
-  party_.endpoint->await(party_.members[action.peer], party_.tag + call_.shape.rank,
-                         Buffer(at(action.to), action.to.size), op_context);
+  party_.messenger->receive(party_.members[action.peer], party_.tag + call_.shape.rank,
+                            Buffer(at(action.to), action.to.size), op_context);
 }
 
 // The partner may be alive, and waiting for a send that failed or for a receive that could not be posted.
@@ -116,12 +116,12 @@ void Operation::release_partner(const Action& action) noexcept {
   const PeerId partner = owner_.identity_of(party_.members[action.peer]);
   try {
     if (action.kind == Action::Kind::kReceive)
-      return party_.endpoint->decline(partner, party_.tag + call_.shape.rank);
-    party_.endpoint->leave_notice(partner, message_for(action, {}, notice_of(kUnsent, call_.shape.rank)));
-    owner_.on_unblocked();  // which gets it said
+      return party_.messenger->decline(partner, party_.tag + call_.shape.rank);
+    party_.messenger->queue_notice(partner, message_for(action, {}, notice_of(kUnsent, call_.shape.rank)));
+    owner_.on_unblocked();  // its next round sends the notice
   } catch (const std::exception&) {
-    party_.endpoint->log().warn(FI_LOG_EP_DATA, "member {} of the group may wait for ever: {}", action.peer,
-                                Failure::current().what());
+    party_.messenger->local().log.warn(FI_LOG_EP_DATA, "member {} of the group may wait for ever: {}",
+                                       action.peer, Failure::current().what());
   }
 }
 

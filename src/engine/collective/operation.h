@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "engine/collective/messenger.h"
 #include "engine/collective/schedule.h"
-#include "engine/endpoint/endpoint.h"
 
 namespace weft::collective {
 
@@ -23,8 +23,7 @@ struct Call {
 
 // Who an operation's messages are exchanged with, and what tells them from all others.
 struct Party {
-  Endpoint* endpoint;
-  TxContext* tx;
+  Messenger* messenger;
   // By rank.
   std::span<const fi_addr_t> members;
   uint64_t tag;
@@ -40,7 +39,7 @@ class Operation final : public Listed<>, public Observer {
    public:
     // advance() can go on. Must not call it.
     virtual void on_unblocked() noexcept = 0;
-    // Who a member is, whatever has become of its entry in the address book.
+    // Who a member is, whatever has become of its entry in the address vector.
     [[nodiscard]] virtual PeerId identity_of(fi_addr_t member) const = 0;
 
    protected:

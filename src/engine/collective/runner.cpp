@@ -11,19 +11,17 @@ constinit std::atomic<fi_addr_t> next_address = fi_addr_t{0xC011} << 48;
 
 }  // namespace
 
-Runner::Runner(Poller& poller, Endpoint& endpoint)
-    : Task(poller), endpoint_(endpoint), messenger_(endpoint.log(), 0) {}
+Runner::Runner(Poller& poller, PeerTable& peers, Initiator& initiator)
+    : Task(poller), messenger_(peers, initiator) {}
 
 fi_addr_t Runner::join(const AddressTable& book, const Group::Roster& roster, bool invited,
                        Observer& joined) {
   const fi_addr_t address = next_address++;
-  const uint64_t nonce =
-      mix(mix(endpoint_.hello().incarnation, endpoint_.hello().name.fingerprint()), address);
+  const uint64_t nonce = mix(mix(messenger_.local().incarnation, messenger_.name().fingerprint()), address);
   Group& group = groups_.try_emplace(address, *this, book, roster, nonce, joined).first->second;
   if (!group.includes_us() && !invited) {
     groups_.erase(address);
-    fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}",
-         endpoint_.hello().name.to_string());
+    fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}", messenger_.name().to_string());
   }
   ++joining_;
   group.includes_us() ? give_turn(group.join_tag_) : schedule(group);
@@ -91,7 +89,7 @@ bool Runner::poll() {
     Group& group = ready_.front();
     ready_.pop_front();
     group.advance();
-    endpoint_.say_notices();
+    messenger_.send_notices();
   }
   sweep_departed();
   deactivate();
@@ -101,7 +99,7 @@ bool Runner::poll() {
 
 void Runner::abandon() noexcept {
   for (auto& [address, group] : groups_) {
-    if (!group.operations_.empty()) endpoint_.stop_awaiting(group.operations_.front());
+    if (!group.operations_.empty()) messenger_.drop_receives(group.operations_.front());
     group.has_turn_ = false;
   }
   deactivate();

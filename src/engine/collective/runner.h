@@ -10,7 +10,7 @@ namespace weft::collective {
 // runner, so it must outlive the endpoint, and hear abandon() just before the endpoint goes.
 class Runner final : public Task {
  public:
-  Runner(Poller& poller, Endpoint& endpoint);
+  Runner(Poller& poller, PeerTable& peers, Initiator& initiator);
 
   // Returns the group's address. An endpoint that is not on the roster may take part if it is `invited`; it
   // joins at once and can do nothing with the group.
@@ -37,11 +37,10 @@ class Runner final : public Task {
   void give_turn(uint64_t join_tag) noexcept;
   void report(const Operation& operation) noexcept;
   void sweep_departed() noexcept;
-  // The other members wait for our next step, so it is owed even if the program has stopped calling.
+  // The other members wait for our next step, so it must be taken even if the program has stopped calling.
   void update_need() noexcept { set_needs_progress(joining_ + unfinished_ != 0 || !ready_.empty()); }
 
-  Endpoint& endpoint_;
-  TxContext messenger_;
+  Messenger messenger_;
   // Addresses rise, so this is in the order of joining.
   std::map<fi_addr_t, Group> groups_;
   List<Group> ready_;

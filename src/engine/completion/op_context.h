@@ -19,8 +19,9 @@ inline constexpr uint64_t kUncounted = uint64_t{1} << 33;
 inline constexpr uint64_t kUnbounded = uint64_t{1} << 34;
 // Not even failure writes an entry.
 inline constexpr uint64_t kNoErrorEntry = uint64_t{1} << 35;
-// It has an observer. A receive sets this itself, so that one test covers all that is unusual about it.
-inline constexpr uint64_t kObserved = uint64_t{1} << 36;
+// It has an observer, or its buffer is not host memory. A receive sets this itself, so that one test of its
+// flags covers all that is unusual about it.
+inline constexpr uint64_t kUnusual = uint64_t{1} << 36;
 // The engine's own operation, which only its observer hears of.
 inline constexpr uint64_t kInternal = kNoEntry | kUncounted | kUnbounded | kNoErrorEntry;
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/endpoint/endpoint.h"
-
 namespace weft {
 namespace {
 
@@ -25,51 +23,52 @@ std::string_view name_of(Space space) {
 std::string_view state_of(const TxOperation& operation) {
   switch (operation.phase) {
     case TxOperation::Phase::kQueued: return "queued";
-    case TxOperation::Phase::kAnnounced:
+    case TxOperation::Phase::kAwaitingCts:
       return operation.kind == TxOperation::Kind::kSend ? "awaits-receive" : "awaits-target";
     case TxOperation::Phase::kStreaming: return "streaming";
-    case TxOperation::Phase::kSent: return "awaits-answer";
+    case TxOperation::Phase::kAwaitingAnswer: return "awaits-answer";
   }
   return {};
 }
 
 std::string_view state_of(const Session& session) {
-  if (session.heard_goodbye()) return "closing";
+  if (session.state() == Session::State::kPeerLeft) return "closing";
   if (session.link().ended()) return "broken";
   return session.greeted() ? "connected" : "connecting";
 }
 
 std::string address_of(const Session& session) {
-  return session.has_peer() ? session.peer().address.to_string() : "unknown";
+  return session.peer() != nullptr ? session.peer()->address.to_string() : "unknown";
 }
 
 class Description {
  public:
   Description(Endpoint& endpoint, Outline& outline) : endpoint_(endpoint), outline_(outline) {}
 
-  void write() {
-    outline_.fields({{"unexpected_budget_spent", endpoint_.budget().spent()}});
+  void write(const TxContext* tx) {
+    outline_.fields({{"unexpected_budget_spent", endpoint_.rx.budget.spent()}});
     list("peers", [&] {
-      for (const Session& session : endpoint_.sessions()) write_peer(session);
+      for (const Session& session : endpoint_.sessions().all()) write_peer(session);
     });
     list("pending_sends", [&] {
-      for (const Session& session : endpoint_.sessions()) {
-        session.requests().visit([&](const TxOperation& operation) {
+      for (const Session& session : endpoint_.sessions().all()) {
+        session.queue().visit([&](const TxOperation& operation) {
           for (size_t i = 0; i <= operation.repeats; ++i) write_send(session, operation);
         });
       }
     });
+    MatchQueue& queue = *endpoint_.rx.queue;
     list("posted_receives", [&] {
-      for_each_queue([&](size_t context, MatchQueue& queue) {
-        queue.inspect([&](Space space, const Receive& receive) { write_receive(context, space, receive); },
-                      [](const Unexpected& /*message*/) {});
-      });
+      queue.inspect([&](Space space, const Receive& receive) { write_receive(space, receive); },
+                    [](const Unexpected& /*message*/) {});
     });
     list("unexpected_messages", [&] {
-      for_each_queue([&](size_t context, MatchQueue& queue) {
-        queue.inspect([](Space /*space*/, const Receive& /*receive*/) {},
-                      [&](const Unexpected& message) { write_message(context, message); });
-      });
+      queue.inspect([](Space /*space*/, const Receive& /*receive*/) {},
+                    [&](const Unexpected& message) { write_message(message); });
+    });
+    list("contexts", [&] {
+      if (tx != nullptr) write_context("transmit", tx->sinks.bound());
+      if (const RxContext* rx = endpoint_.sessions().local().rx) write_context("receive", rx->sinks.bound());
     });
   }
 
@@ -86,11 +85,25 @@ class Description {
 
   bool admit() { return ++entries_ <= kLongestList; }
 
-  template <class Visitor>
-  void for_each_queue(Visitor visitor) {
-    for (size_t context = 0; RxContext* inbox = endpoint_.inbox(context); ++context) {
-      if (inbox->queue != nullptr) visitor(context, *inbox->queue);
+  [[nodiscard]] size_t lane() const { return endpoint_.sessions().local().lane; }
+
+  void write_context(std::string_view side, const SinkBindings& sinks) {
+    constexpr std::array<std::string_view, 3> kCounted{"messages", "reads", "writes"};
+    outline_.begin_item({{"side", side},
+                         {"index", lane()},
+                         {"unread_completions", sinks.queue != nullptr ? sinks.queue->readable() : 0},
+                         {"unread_error", sinks.queue != nullptr && sinks.queue->has_failure()}});
+    if (sinks.counters != decltype(sinks.counters){}) {
+      outline_.begin_list("counters");
+      for (size_t counted = 0; counted < kCounted.size(); ++counted) {
+        if (const Counter* counter = sinks.counters[counted]) {
+          outline_.row(
+              {{"of", kCounted[counted]}, {"value", counter->value()}, {"errors", counter->errors()}});
+        }
+      }
+      outline_.end();
     }
+    outline_.end();
   }
 
   void write_peer(const Session& session) {
@@ -101,7 +114,7 @@ class Description {
                   {"state", state_of(session)},
                   {"bytes_sent", link.bytes_sent()},
                   {"bytes_received", link.bytes_received()},
-                  {"incoming_transfers", session.arrival_count()}});
+                  {"incoming_transfers", session.inbound_transfers()}});
   }
 
   void write_send(const Session& session, const TxOperation& operation) {
@@ -111,9 +124,8 @@ class Description {
       kind = "atomic";
     uint64_t tag = 0;
     if (operation.kind == TxOperation::Kind::kSend) {
-      const auto header = load<wire::Message>(operation.header.data());
-      kind = name_of(static_cast<Space>(header.base.detail));
-      tag = header.tag;
+      kind = name_of(operation.request.space);
+      tag = operation.request.tag;
     }
     outline_.row({{"kind", kind},
                   {"to", address_of(session)},
@@ -123,31 +135,31 @@ class Description {
                   {"age_s", operation.post_time.age_in_seconds()}});
   }
 
-  void write_receive(size_t context, Space space, const Receive& receive) {
+  void write_receive(Space space, const Receive& receive) {
     if (!admit()) return;
     outline_.row({{"kind", name_of(space)},
                   {"from", source_of(receive.selector)},
                   {"tag", hex(receive.selector.tag)},
                   {"ignore", hex(receive.selector.ignore)},
                   {"bytes", receive.buffer.size()},
-                  {"rx_context", context},
+                  {"rx_context", lane()},
                   {"age_s", receive.post_time.age_in_seconds()}});
   }
 
-  void write_message(size_t context, const Unexpected& message) {
+  void write_message(const Unexpected& message) {
     if (!admit()) return;
     outline_.row({{"kind", name_of(message.envelope.space)},
                   {"from", message.peer->address.to_string()},
                   {"tag", hex(message.tag())},
                   {"bytes", message.envelope.size},
-                  {"rx_context", context},
+                  {"rx_context", lane()},
                   {"age_s", message.post_time.age_in_seconds()}});
   }
 
   [[nodiscard]] std::string source_of(const Selector& selector) const {
     if (selector.source == kAnyPeer) return "any";
-    const auto found = endpoint_.peers().find(selector.source);
-    return found != endpoint_.peers().end() ? found->second->address.to_string() : "unknown";
+    const Peer* peer = endpoint_.directory.find(selector.source);
+    return peer != nullptr ? peer->address.to_string() : "unknown";
   }
 
   Endpoint& endpoint_;
@@ -157,24 +169,8 @@ class Description {
 
 }  // namespace
 
-void describe(Endpoint& endpoint, Outline& outline) { Description(endpoint, outline).write(); }
-
-void describe(const CompletionSinks& sinks, std::string_view side, size_t index, Outline& outline) {
-  constexpr std::array<std::string_view, 3> kCounted{"messages", "reads", "writes"};
-  outline.begin_item({{"side", side},
-                      {"index", index},
-                      {"unread_completions", sinks.queue != nullptr ? sinks.queue->readable() : 0},
-                      {"unread_error", sinks.queue != nullptr && sinks.queue->has_failure()}});
-  if (sinks.counters != decltype(sinks.counters){}) {
-    outline.begin_list("counters");
-    for (size_t counted = 0; counted < kCounted.size(); ++counted) {
-      if (const Counter* counter = sinks.counters[counted]) {
-        outline.row({{"of", kCounted[counted]}, {"value", counter->value()}, {"errors", counter->errors()}});
-      }
-    }
-    outline.end();
-  }
-  outline.end();
+void describe(Endpoint& endpoint, const TxContext* tx, Outline& outline) {
+  Description(endpoint, outline).write(tx);
 }
 
 }  // namespace weft

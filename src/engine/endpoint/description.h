@@ -1,17 +1,12 @@
 #pragma once
 
 #include "base/log/outline.h"
+#include "engine/endpoint/endpoint.h"
 
 namespace weft {
 
-class Endpoint;
-struct CompletionSinks;
-
-// Adds an endpoint's peers and all that waits in it to the open item of `outline`. It changes nothing.
-// A long list is cut short, and followed by the number of entries left out.
-void describe(Endpoint& endpoint, Outline& outline);
-
-// Adds a row for the completion queue and the counters of one transmit or receive context.
-void describe(const CompletionSinks& sinks, std::string_view side, size_t index, Outline& outline);
+// Adds an endpoint's peers, all that waits in it, and its contexts to the open item of `outline`. It changes
+// nothing. A long list is cut short, and followed by the number of entries left out. `tx` may be null.
+void describe(Endpoint& endpoint, const TxContext* tx, Outline& outline);
 
 }  // namespace weft

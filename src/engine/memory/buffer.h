@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 
 #include "base/bytes.h"
 #include "base/failure.h"
@@ -14,7 +15,8 @@
 
 namespace weft {
 
-// The program's memory, in up to `kCapacity` pieces, each with the descriptor of its kind.
+// The program's memory, in up to `kCapacity` pieces, each with the descriptor of its kind. Every byte
+// that the engine moves passes through here, and only host memory is ever handed out by its address.
 template <size_t kCapacity>
 class Scattered {
  public:
@@ -58,18 +60,58 @@ class Scattered {
     return {static_cast<std::byte*>(data()), pieces_[0].iov_len};
   }
 
-  // The longest contiguous run at `offset`, cut to `limit`. Empty past the end.
-  [[nodiscard]] MutableBytes run(size_t offset, size_t limit) const { return run_at(offset, limit).bytes; }
-  // The same, but empty too where the piece is not host memory.
+  [[nodiscard]] Bytes plain_bytes() const {
+    assert(is_plain());
+    return first_piece();
+  }
+  [[nodiscard]] Scattered slice(size_t offset, size_t size) const {
+    assert(contiguous() && offset + size <= size_);
+    return {static_cast<std::byte*>(data()) + offset, size, descriptor()};
+  }
+  // Whether no element of that size, a power of two, straddles two pieces.
+  [[nodiscard]] bool holds_whole_elements(size_t element) const {
+    return std::all_of(pieces_.begin(), pieces_.begin() + shape_.count,
+                       [&](const iovec& piece) { return (piece.iov_len & (element - 1)) == 0; });
+  }
+
+  // The longest contiguous run at `offset`, cut to `limit`. Empty past the end, and where the piece is not
+  // host memory.
   [[nodiscard]] MutableBytes host_run(size_t offset, size_t limit) const {
     const Run found = run_at(offset, limit);
     return found.descriptor.is_host() ? found.bytes : MutableBytes();
   }
 
-  // Calls `visitor` with each run of a range, as far as that lies inside.
-  template <class Visitor>
-  void visit(size_t offset, size_t size, Visitor visitor) const {
-    for_each_run(offset, size, [&](MutableBytes part, MemoryDescriptor) { visitor(part); });
+  // The same run for reading, wherever it lies. If that is not host memory, it is copied to `staging`.
+  [[nodiscard]] Bytes view(size_t offset, size_t limit, HeapBytes& staging) const {
+    const Run found = run_at(offset, limit);
+    if (found.descriptor.is_host()) [[likely]]
+      return found.bytes;
+    staging = allocate_bytes(found.bytes.size());
+    read(offset, {staging.get(), found.bytes.size()});
+    return {staging.get(), found.bytes.size()};
+  }
+  // All of it in one run of host memory: where it lies, or else in `scratch`, which has room for it.
+  [[nodiscard]] Bytes gather(MutableBytes scratch) const {
+    if (is_plain()) return plain_bytes();
+    read(scratch.first(size_));
+    return scratch.first(size_);
+  }
+
+  // Lets `change(offset, bytes)` edit each piece: in place, or else in a copy that is then written back.
+  template <class Change>
+  void modify(Change change) const {
+    size_t offset = 0;
+    for_each_run(0, size_, [&](MutableBytes run, MemoryDescriptor descriptor) {
+      if (descriptor.is_host()) [[likely]] {
+        change(offset, run);
+      } else {
+        const HeapBytes copy = allocate_bytes(run.size());
+        descriptor.kind().copy_out({copy.get(), run.size()}, run.data());
+        change(offset, MutableBytes(copy.get(), run.size()));
+        descriptor.kind().copy_in(run.data(), {copy.get(), run.size()});
+      }
+      offset += run.size();
+    });
   }
 
   // Copies host bytes in, and drops what does not fit. Bytes that a link received in place are not copied.

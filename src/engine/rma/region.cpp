@@ -32,11 +32,4 @@ const Grant* LastingGrant::get() const {
   return open ? &grant_ : nullptr;
 }
 
-Region* RegionGate::look_up(uint64_t key) {
-  std::shared_ptr<Region> region = table_.find(key);
-  if (!region) return nullptr;
-  if (const Endpoint* only = region->endpoint; only != nullptr && only != &endpoint_) return nullptr;
-  return (recent_[key % kRecent] = std::move(region)).get();
-}
-
 }  // namespace weft

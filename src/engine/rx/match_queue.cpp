@@ -1,76 +1,57 @@
 #include "engine/rx/match_queue.h"
 
-#include "engine/rx/rendezvous.h"
-
 namespace weft {
 
-Unexpected::Pointer Unexpected::make(RxContext& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
-  void* storage = operator new(sizeof(Unexpected) + payload.size());
-  Pointer message(new (storage) Unexpected{{}, &inbox, &peer, envelope, nullptr});
-  copy_bytes(static_cast<std::byte*>(storage) + sizeof(Unexpected), payload);
-  inbox.budget.spend(Budget::kOverhead + payload.size());
-  return message;
-}
-
-void Unexpected::Release::operator()(Unexpected* message) const noexcept {
-  message->inbox->budget.refund(Budget::kOverhead + message->payload().size());
-  if (message->arrival) message->arrival->set_waiting(nullptr);
-  message->~Unexpected();
-  operator delete(message);
-}
-
 MatchQueue::~MatchQueue() {
-  while (RxContext* inbox = any_inbox()) detach(*inbox);
+  while (RxContext* rx = any_context()) detach(*rx);
 }
 
-void MatchQueue::attach(RxContext& inbox) {
-  if (inbox.queue != nullptr) inbox.queue->detach(inbox);
-  inboxes_.push_back(inbox);
-  inbox.queue = this;
-  usual_sinks_ = &inboxes_.front().sinks;
+void MatchQueue::attach(RxContext& rx) {
+  if (rx.queue != nullptr) rx.queue->detach(rx);
+  contexts_.push_back(rx);
+  rx.queue = this;
+  usual_sinks_ = &contexts_.front().sinks;
 }
 
-void MatchQueue::detach(RxContext& inbox) noexcept {
+void MatchQueue::detach(RxContext& rx) noexcept {
   for (Queues& queues : spaces_) {
     queues.waiting.visit([&](Unexpected& message) {
-      if (message.inbox == &inbox) queues.waiting.take(message);
+      if (message.rx == &rx) queues.waiting.take(message);
     });
   }
-  std::erase_if(claimed_, [&](const auto& claim) { return claim.second->inbox == &inbox; });
-  inbox.unlink();
-  inbox.queue = nullptr;
-  usual_sinks_ = inboxes_.empty() ? &sinks : &inboxes_.front().sinks;
+  std::erase_if(claimed_, [&](const auto& claim) { return claim.second->rx == &rx; });
+  rx.unlink();
+  rx.queue = nullptr;
+  usual_sinks_ = contexts_.empty() ? &sinks : &contexts_.front().sinks;
 }
 
-Pooled<Receive> MatchQueue::match(Queues& queues, RxContext& inbox, const Peer& peer,
-                                  const Envelope& envelope) {
+Pooled<Receive> MatchQueue::match(Queues& queues, RxContext& rx, const Peer& peer, const Envelope& envelope) {
   while (Receive* receive = queues.posted.find(peer.id, envelope.tag)) {
     if (!receive->multi) return queues.posted.take(*receive);
-    if (Pooled<Receive> slice = cut_slice(queues, *receive, inbox, envelope.bytes())) return slice;
+    if (Pooled<Receive> slice = cut_slice(queues, *receive, rx, envelope.bytes())) return slice;
   }
   return nullptr;
 }
 
-bool MatchQueue::deliver(RxContext& inbox, Peer& peer, const Envelope& envelope, Bytes payload) {
+bool MatchQueue::deliver(RxContext& rx, Peer& peer, const Envelope& envelope, Bytes payload) {
   Queues& queues = queues_of(envelope.space);
-  const Pooled<Receive> receive = match(queues, inbox, peer, envelope);
+  const Pooled<Receive> receive = match(queues, rx, peer, envelope);
   if (!receive) {
-    queues.waiting.push(Unexpected::make(inbox, peer, envelope, payload));
+    queues.waiting.push(Unexpected::make(rx, peer, envelope, payload));
     return false;
   }
   receive->buffer.write(0, payload);
-  inbox.complete(*receive, peer, envelope);
+  rx.complete(*receive, peer, envelope);
   return true;
 }
 
-void MatchQueue::announce(RendezvousReceive& arrival) {
-  Queues& queues = queues_of(arrival.envelope().space);
-  if (Pooled<Receive> receive = match(queues, arrival.inbox(), arrival.peer(), arrival.envelope())) {
-    return arrival.match(std::move(receive));
-  }
-  Unexpected::Pointer message = Unexpected::make(arrival.inbox(), arrival.peer(), arrival.envelope(), {});
-  message->arrival = &arrival;
-  arrival.set_waiting(message.get());
+void MatchQueue::match_or_keep(RxContext& rx, Peer& peer, const Envelope& envelope, SplitMessage& split) {
+  Queues& queues = queues_of(envelope.space);
+  if (Pooled<Receive> receive = match(queues, rx, peer, envelope))
+    return split.on_matched(std::move(receive));
+  Unexpected::Pointer message = Unexpected::make(rx, peer, envelope, {});
+  message->split = &split;
+  split.unexpected = message.get();
   queues.waiting.push(std::move(message));
 }
 
@@ -79,34 +60,33 @@ void MatchQueue::withdraw(Unexpected& message) noexcept {
 }
 
 void MatchQueue::hand_over(Unexpected::Pointer message, Pooled<Receive> receive) noexcept {
-  if (const Ref<RendezvousReceive> arrival = message->arrival) {
+  if (const Ref<SplitMessage> split = message->split) {
     message.reset();
-    arrival->match(std::move(receive));
+    split->on_matched(std::move(receive));
   } else if (receive) {
     receive->buffer.write(0, message->payload());
-    message->inbox->complete(*receive, *message->peer, message->envelope);
+    message->rx->complete(*receive, *message->peer, message->envelope);
   }
 }
 
 // Null if the buffer had to be released instead: cutting a message short while a fresh buffer may be
 // waiting behind this one would lose data for no reason.
-Pooled<Receive> MatchQueue::cut_slice(Queues& queues, Receive& whole, RxContext& inbox, size_t size) {
+Pooled<Receive> MatchQueue::cut_slice(Queues& queues, Receive& whole, RxContext& rx, size_t size) {
   const size_t room = whole.buffer.size();
   if (size > room && whole.multi->used) {
     const Pooled<Receive> spent = queues.posted.take(whole);
     if (spent->releases_buffer()) {
-      inbox.sinks.succeed({whole.op_context.context, FI_COMPLETION | kUncounted}, kMessages,
-                          {{whole.op_context.context, FI_MULTI_RECV}}, 0);
+      rx.sinks.succeed({whole.op_context.context, FI_COMPLETION | kUncounted}, kMessages,
+                       {{whole.op_context.context, FI_MULTI_RECV}}, 0);
     }
     return nullptr;
   }
   if (size >= room || room - size < whole.multi->minimum) return queues.posted.take(whole);
 
-  auto* const start = static_cast<std::byte*>(whole.buffer.data());
-  Pooled<Receive> slice = receives_.make(whole.selector, Buffer(start, size), whole.op_context);
+  Pooled<Receive> slice = receives_.make(whole.selector, whole.buffer.slice(0, size), whole.op_context);
   slice->multi = whole.multi;
   whole.multi->used = true;
-  whole.buffer = Buffer(start + size, room - size);
+  whole.buffer = whole.buffer.slice(size, room - size);
   return slice;
 }
 
@@ -134,7 +114,7 @@ void MatchQueue::post_multi(Queues& queues, Pooled<Receive> receive) {
   while (Unexpected* message = queues.waiting.find(selector)) {
     Pooled<Receive> slice;
     try {
-      slice = cut_slice(queues, whole, *message->inbox, message->envelope.bytes());
+      slice = cut_slice(queues, whole, *message->rx, message->envelope.bytes());
     } catch (const std::bad_alloc&) {
       slice = queues.posted.take(whole);  // the rest of the buffer goes to this message
     }
@@ -161,7 +141,7 @@ void MatchQueue::peek(Space space, const Selector& selector, const OpContext& op
     if (!fresh) fail(FI_EINVAL, "this context has already claimed a message");
     claim->second = queues.waiting.take(*message);
   }
-  message->inbox->describe(op_context, *message->peer, message->envelope);
+  message->rx->describe(op_context, *message->peer, message->envelope);
   if (discards) hand_over(queues.waiting.take(*message), nullptr);
 }
 
@@ -172,7 +152,7 @@ void MatchQueue::claim(const Buffer& buffer, const OpContext& op_context) {
   Pooled<Receive> receive;
   if ((op_context.flags & FI_DISCARD) == 0) receive = receives_.make(Selector{}, buffer, op_context);
   Unexpected::Pointer message = std::move(claimed_.extract(claim).mapped());
-  if (!receive) message->inbox->describe(op_context, *message->peer, message->envelope);
+  if (!receive) message->rx->describe(op_context, *message->peer, message->envelope);
   hand_over(std::move(message), std::move(receive));
 }
 
@@ -183,8 +163,7 @@ bool MatchQueue::cancel(void* context) noexcept {
     queues.posted.visit([&](Receive& receive) {
       found = receive.op_context.context == context;
       if (found)
-        fail_receive(own_sinks(), *queues.posted.take(receive), space,
-                     {FI_ECANCELED, "the receive was cancelled"});
+        queues.posted.take(receive)->fail(own_sinks(), space, {FI_ECANCELED, "the receive was cancelled"});
       return !found;
     });
     if (found) break;
@@ -209,7 +188,7 @@ void MatchQueue::fail_receives(Space space, PeerId source, const Failure& cause)
   Queues& queues = queues_of(space);
   queues.posted.visit([&](Receive& receive) {
     if (source == kAnyPeer || receive.selector.source == source) {
-      fail_receive(own_sinks(), *queues.posted.take(receive), space, cause);
+      queues.posted.take(receive)->fail(own_sinks(), space, cause);
     }
     return true;
   });

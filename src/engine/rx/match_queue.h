@@ -3,11 +3,11 @@
 #include <optional>
 #include <unordered_map>
 
-#include "engine/rx/rx_context.h"
+#include "engine/rx/unexpected.h"
 
 namespace weft {
 
-// Pairs receives with the messages of one inbox, or of several that share it.
+// Pairs receives with the messages of one receive context, or of several that share it.
 class MatchQueue {
  public:
   // Enough for the smallest protocol messages.
@@ -16,11 +16,11 @@ class MatchQueue {
   explicit MatchQueue(const Log& log) : sinks(log) {}
   ~MatchQueue();
 
-  void attach(RxContext& inbox);
-  // Drops the messages that came through `inbox`.
-  void detach(RxContext& inbox) noexcept;
+  void attach(RxContext& rx);
+  // Drops the messages that came through `rx`.
+  void detach(RxContext& rx) noexcept;
   // Null if none is attached.
-  RxContext* any_inbox() { return inboxes_.empty() ? nullptr : &inboxes_.front(); }
+  RxContext* any_context() { return contexts_.empty() ? nullptr : &contexts_.front(); }
   // Posted, or matched and waiting for their data.
   [[nodiscard]] size_t receives_in_use() const { return receives_.taken(); }
 
@@ -31,7 +31,7 @@ class MatchQueue {
     Queues& queues = queues_of(space);
     if (!queues.waiting.empty() || (op_context.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare() || end_)
       return false;
-    if (const CompletionQueue* queue = usual_sinks_->queue;
+    if (const CompletionQueue* queue = usual_sinks_->bound().queue;
         queue != nullptr && !queue->has_room(receives_.taken() + 1))
       return false;
     queues.posted.push(receives_.make(selector, buffer, op_context));
@@ -54,7 +54,7 @@ class MatchQueue {
   }
 
   template <Reach kReach>
-  [[gnu::always_inline]] bool try_deliver(PlainSink sink, PeerId sender, const Envelope& envelope,
+  [[gnu::always_inline]] bool try_deliver(QuickSink sink, PeerId sender, const Envelope& envelope,
                                           Bytes payload) noexcept {
     Queues& queues = queues_of(envelope.space);
     Receive* receive = queues.posted.template find_within<kReach>(sender, envelope.tag);
@@ -67,11 +67,11 @@ class MatchQueue {
     copy_bytes(data, payload);
     return true;
   }
-  // A message with all its data. Returns whether it found a receive.
-  bool deliver(RxContext& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
-  // A message whose data is yet to come.
-  void announce(RendezvousReceive& arrival);
-  // Forgets an announced message whose data will never come, unless the program has claimed it.
+  // An eager message. Returns whether it found a receive.
+  bool deliver(RxContext& rx, Peer& peer, const Envelope& envelope, Bytes payload);
+  // A message whose data is yet to come. It is told when it has its receive, now or later.
+  void match_or_keep(RxContext& rx, Peer& peer, const Envelope& envelope, SplitMessage& split);
+  // Forgets such a message if its data will never come, unless the program has claimed it.
   void withdraw(Unexpected& message) noexcept;
 
   // Each receive that waits, and each message.
@@ -86,7 +86,7 @@ class MatchQueue {
 
   // Where a receive that ends without a message is reported.
   const CompletionSinks& own_sinks() {
-    return sinks.queue != nullptr || inboxes_.empty() ? sinks : inboxes_.front().sinks;
+    return sinks.bound().queue != nullptr || contexts_.empty() ? sinks : contexts_.front().sinks;
   }
 
   // Whether it is a shared receive context.
@@ -94,7 +94,7 @@ class MatchQueue {
   // FI_OPT_MIN_MULTI_RECV.
   size_t multi_minimum = kDefaultMultiMinimum;
   // A shared queue's own sinks, for receives that end without a message. If it has no completion queue,
-  // those of an inbox serve.
+  // those of a context serve.
   CompletionSinks sinks;
 
  private:
@@ -105,16 +105,16 @@ class MatchQueue {
 
   Queues& queues_of(Space space) { return spaces_[static_cast<size_t>(space)]; }
 
-  Pooled<Receive> match(Queues& queues, RxContext& inbox, const Peer& peer, const Envelope& envelope);
-  Pooled<Receive> cut_slice(Queues& queues, Receive& whole, RxContext& inbox, size_t size);
+  Pooled<Receive> match(Queues& queues, RxContext& rx, const Peer& peer, const Envelope& envelope);
+  Pooled<Receive> cut_slice(Queues& queues, Receive& whole, RxContext& rx, size_t size);
   void post_multi(Queues& queues, Pooled<Receive> receive);
   // With no receive, the message is discarded.
   static void hand_over(Unexpected::Pointer message, Pooled<Receive> receive) noexcept;
 
   Pool<Receive> receives_;
-  // That of the first inbox, where most receives will complete.
+  // That of the first context, where most receives will complete.
   const CompletionSinks* usual_sinks_ = &sinks;
-  List<RxContext> inboxes_;
+  List<RxContext> contexts_;
   std::array<Queues, kSpaces> spaces_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;
   std::optional<Failure> end_;

@@ -1,23 +1,25 @@
-// The two halves of a match.
+// A posted receive, and what its completion says of the message.
 #pragma once
 
 #include "base/event/post_time.h"
-#include "engine/completion/op_context.h"
+#include "base/ref.h"
+#include "engine/completion/completion_sinks.h"
 #include "engine/memory/buffer.h"
 #include "engine/rx/matching.h"
-#include "engine/session/peer.h"
 #include "engine/wire/frames.h"
 
 namespace weft {
 
-class RxContext;
-class RendezvousReceive;
-
-// What the completion of a receive says about its message.
 struct Envelope {
   // The completion flags of a message in `space`.
   static constexpr uint32_t flags_of(Space space) {
     return FI_RECV | (space == Space::kTagged ? FI_TAGGED : FI_MSG);
+  }
+  // `Header` is a wire::Eager or a wire::Rts.
+  template <class Header>
+  [[gnu::always_inline]] static Envelope of(const Header& header, Space space, size_t size) {
+    const uint32_t data_flag = (header.base.flags & wire::kHasData) != 0 ? FI_REMOTE_CQ_DATA : 0;
+    return {header.tag, header.data, size, flags_of(space) | data_flag, space};
   }
 
   // A write that uses up a receive (FI_RX_CQ_DATA) has a size but brings no bytes.
@@ -31,7 +33,7 @@ struct Envelope {
 };
 
 // Shared by a multi-receive buffer and the slices cut from it. The last to end releases the buffer.
-struct MultiReceive : Counting<MultiReceive> {
+struct MultiReceive : RefCounted<MultiReceive> {
   explicit MultiReceive(size_t minimum) : minimum(std::max<size_t>(minimum, 1)) {}
 
   size_t minimum;
@@ -39,39 +41,28 @@ struct MultiReceive : Counting<MultiReceive> {
 };
 
 struct Receive : Posted {
-  Receive(const Selector& selector, const Buffer& buffer, const OpContext& op_context) noexcept
+  Receive(const Selector& selector, const Buffer& buffer, const OpContext& posted) noexcept
       : Posted(selector),
-        op_context{op_context.context, op_context.flags | (op_context.observer != nullptr ? kObserved : 0),
-                   op_context.observer},
+        op_context{
+            posted.context,
+            posted.flags | (posted.observer != nullptr || !buffer.descriptor().is_host() ? kUnusual : 0),
+            posted.observer},
         buffer(buffer) {}
 
   [[nodiscard]] bool releases_buffer() const { return multi && multi->use_count() == 1; }
+
+  // Ends it without its message.
+  void fail(const CompletionSinks& sinks, Space space, const Failure& cause) const noexcept {
+    const uint64_t flags = Envelope::flags_of(space) | (releases_buffer() ? FI_MULTI_RECV : 0);
+    sinks.fail(
+        op_context, kMessages,
+        {.completion = {{op_context.context, flags, 0, buffer.data(), 0, selector.tag}}, .cause = cause});
+  }
 
   OpContext op_context;
   Ref<MultiReceive> multi;
   PostTime post_time;
   Buffer buffer;
-};
-
-// A message that came before its receive. The data of an eager one follows it in the same allocation.
-struct Unexpected : Waiting {
-  struct Release {
-    void operator()(Unexpected* message) const noexcept;
-  };
-  using Pointer = std::unique_ptr<Unexpected, Release>;
-
-  static Pointer make(RxContext& inbox, Peer& peer, const Envelope& envelope, Bytes payload);
-
-  [[nodiscard]] PeerId sender() const { return peer->id; }
-  [[nodiscard]] uint64_t tag() const { return envelope.tag; }
-  [[nodiscard]] Bytes payload() const { return bytes_at(this + 1, arrival ? 0 : envelope.bytes()); }
-
-  RxContext* inbox;
-  Ref<Peer> peer;
-  Envelope envelope;
-  // Only if it was announced.
-  Ref<RendezvousReceive> arrival;
-  PostTime post_time;
 };
 
 }  // namespace weft

@@ -1,132 +1,142 @@
 #include "engine/rx/rendezvous.h"
 
-#include "engine/endpoint/endpoint.h"
-#include "engine/rma/target.h"
+#include "engine/rx/match_queue.h"
+#include "engine/transfer/chunk_receiver.h"
 #include "transport/thresholds.h"
 
 namespace weft {
+namespace {
 
-RendezvousReceive::RendezvousReceive(Session& session, RxContext& inbox, const Envelope& envelope,
-                                     const wire::BaseHeader& base)
-    : session_(&session),
-      inbox_(inbox),
-      peer_(&session.peer()),
-      envelope_(envelope),
-      id_(base.id),
-      needs_fetch_((base.flags & wire::kPushed) == 0),
-      landing_(envelope.size) {}
+class RendezvousReceive final : public SplitMessage {
+ public:
+  RendezvousReceive(Inbound& from, const Envelope& envelope, const wire::BaseHeader& rts)
+      : from_(&from),
+        rx_(*from.rx),
+        peer_(from.peer),
+        envelope_(envelope),
+        id_(rts.id),
+        state_((rts.flags & wire::kPushed) != 0 ? State::kReceiving : State::kOwesCts),
+        chunks_(envelope.size) {}
+  ~RendezvousReceive() override {
+    if (bounce_) rx_.budget.refund(envelope_.size);
+  }
 
-RendezvousReceive::~RendezvousReceive() {
-  if (bounce_) inbox_.budget.refund(envelope_.size);
-}
+  void on_matched(Pooled<Receive> receive) noexcept override {
+    assert(!receive_ && unexpected == nullptr);
+    receive_ = std::move(receive);
+    switch (state_) {
+      case State::kOwesCts: return send_cts();
+      case State::kReceiving: return;
+      case State::kReceived: return complete();
+      case State::kLost:
+        return fail_receive(
+            rx_.sinks,
+            {FI_ECONNRESET, "the sender of the claimed message went away before its data was fetched"});
+    }
+  }
 
-void RendezvousReceive::match(Pooled<Receive> receive) noexcept {
-  receive_ = std::move(receive);
-  if (session_ == nullptr) return complete();
-  if (!std::exchange(needs_fetch_, false)) return;
-  session_->attempt([&] {
-    const size_t wanted = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
-    session_->fetch(id_, wanted, landing_.expose(session_->link(), destination(), wanted));
-  });
-}
+  std::byte* place_for(size_t size) override { return chunks_.place_for(destination(), size); }
+  void take(const wire::Chunk& chunk, Bytes payload) override { chunks_.take(destination(), chunk, payload); }
 
-Buffer RendezvousReceive::destination() {
-  // A sender that closes pushes what it had only announced.
-  if (waiting_ != nullptr && !bounce_) {
+  wire::Refusal finish() override {
+    chunks_.require(std::min(envelope_.size, destination().size()));
+    if (state_ == State::kLost) return wire::Refusal::kNoSuchContext;
+    state_ = State::kReceived;
+    from_ = nullptr;
+    complete();
+    return wire::Refusal::kNone;
+  }
+
+  void abandon(const Failure* cause) noexcept override {
+    chunks_.withdraw();
+    state_ = State::kLost;
+    from_ = nullptr;
+    if (cause != nullptr) {
+      fail_receive(rx_.sinks, *cause);
+    } else if (rx_.queue->shared && envelope_.space != Space::kCollective) {
+      // The receive belongs to the shared context, which lives on.
+      fail_receive(rx_.queue->own_sinks(),
+                   {FI_ECONNABORTED, "the endpoint that its message was coming through was closed"});
+    }
+    receive_.reset();
+    if (unexpected != nullptr) rx_.queue->withdraw(*unexpected);
+  }
+
+  bool release_receive(const Failure& cause) noexcept override {
+    // A collective belongs to the endpoint, and goes on.
+    if (!receive_ || envelope_.space == Space::kCollective) return true;
+    if (!chunks_.try_withdraw(from_->responder.link())) return false;
+    state_ = State::kLost;
+    fail_receive(rx_.queue->own_sinks(), cause);
+    return true;
+  }
+
+ private:
+  // How far the data has got. Whether the message has been matched is a separate matter.
+  enum class State : uint8_t { kOwesCts, kReceiving, kReceived, kLost };
+
+  void send_cts() noexcept {
+    state_ = State::kReceiving;
+    Responder& responder = from_->responder;
+    responder.send_from_outside([&] {
+      const size_t wanted = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
+      responder.send(
+          wire::encode(wire::cts(id_, wanted, chunks_.expose(responder.link(), destination(), wanted))));
+    });
+  }
+
+  // Where the chunks go. Those of a discarded message go nowhere.
+  Buffer destination() {
+    if (unexpected != nullptr && !bounce_) begin_bouncing();
+    if (bounce_) return {bounce_.get(), envelope_.size};
+    return receive_ ? receive_->buffer : Buffer();
+  }
+
+  void begin_bouncing() {
     if (envelope_.size > kLargestPush)
       fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
     bounce_ = allocate_bytes(envelope_.size);
-    needs_fetch_ = false;
-    inbox_.budget.spend(envelope_.size);
-    session_->note_buffered(envelope_.size);
+    state_ = State::kReceiving;
+    rx_.budget.spend(envelope_.size);
+    from_->note_unexpected(envelope_.size);
   }
-  if (bounce_) return {bounce_.get(), envelope_.size};
-  return receive_ ? receive_->buffer : Buffer();
-}
 
-std::byte* RendezvousReceive::place_for(size_t size) { return landing_.place_for(destination(), size); }
-
-void RendezvousReceive::take(const wire::Chunk& chunk, Bytes payload) {
-  landing_.take(destination(), chunk, payload);
-}
-
-wire::Refusal RendezvousReceive::finish() {
-  landing_.require(std::min(envelope_.size, destination().size()));
-  session_ = nullptr;
-  complete();
-  return lost_ ? wire::Refusal::kNoSuchContext : wire::Refusal::kNone;
-}
-
-// A collective belongs to the endpoint, and goes on.
-bool RendezvousReceive::let_go(const CompletionSinks& sinks, const Failure& cause) noexcept {
-  if (!receive_ || &sinks != &inbox_.sinks || envelope_.space == Space::kCollective) return true;
-  if (!landing_.let_go(session_->link())) return false;
-  lost_ = true;
-  const Pooled<Receive> receive = std::move(receive_);
-  fail_receive(inbox_.queue->own_sinks(), *receive, envelope_.space, cause);
-  return true;
-}
-
-void RendezvousReceive::complete() noexcept {
-  const Pooled<Receive> receive = std::move(receive_);
-  if (!receive) return;
-  if (lost_) {
-    return fail_receive(
-        inbox_.sinks, *receive, envelope_.space,
-        {FI_ECONNRESET, "the sender of the claimed message went away before its data was fetched"});
+  void complete() noexcept {
+    const Pooled<Receive> receive = std::move(receive_);
+    if (!receive) return;
+    if (bounce_) receive->buffer.write(0, Bytes(bounce_.get(), envelope_.size));
+    rx_.complete(*receive, *peer_, envelope_);
   }
-  if (bounce_) receive->buffer.write(0, Bytes(bounce_.get(), envelope_.size));
-  inbox_.complete(*receive, *peer_, envelope_);
-}
 
-void RendezvousReceive::abandon(const Failure* cause) noexcept {
-  landing_.withdraw();
-  session_ = nullptr;
-  lost_ = true;
-  const Pooled<Receive> receive = std::move(receive_);
-  if (receive && cause != nullptr) fail_receive(inbox_.sinks, *receive, envelope_.space, *cause);
-  // The receive belongs to the shared context, which lives on.
-  if (receive && cause == nullptr && inbox_.endpoint.closing() && inbox_.queue->shared &&
-      envelope_.space != Space::kCollective) {
-    fail_receive(inbox_.queue->own_sinks(), *receive, envelope_.space,
-                 {FI_ECONNABORTED, "the endpoint that its message was coming through was closed"});
+  void fail_receive(const CompletionSinks& sinks, const Failure& cause) noexcept {
+    if (const Pooled<Receive> receive = std::move(receive_)) receive->fail(sinks, envelope_.space, cause);
   }
-  if (waiting_ != nullptr) inbox_.queue->withdraw(*waiting_);
-}
 
-LongWrite::LongWrite(Session& session, RxContext* inbox, const wire::Write& write, size_t size,
-                     const Grant& grant, wire::Refusal refusal)
-    : session_(session), inbox_(inbox), write_(write), grant_(grant), refusal_(refusal), landing_(size) {
-  if ((write.base.flags & wire::kAwaitsCts) == 0) return;
-  const size_t wanted = destination().size();
-  session.fetch(write.base.id, wanted, landing_.expose(session.link(), destination(), wanted));
-}
+  // Null once no more data will come. An unexpected message can outlive its session.
+  Inbound* from_;
+  RxContext& rx_;
+  Ref<Peer> peer_;
+  Envelope envelope_;
+  uint32_t id_;
+  State state_;
+  ChunkReceiver chunks_;
+  Pooled<Receive> receive_;
+  HeapBytes bounce_;
+};
 
-const TargetMemory& LongWrite::destination() {
-  static const TargetMemory nowhere;
-  const Grant* grant = grant_.get();
-  if (grant == nullptr && refusal_ == wire::Refusal::kNone) refusal_ = wire::Refusal::kRegionClosed;
-  return refusal_ == wire::Refusal::kNone ? grant->memory : nowhere;
-}
+}  // namespace
 
-void LongWrite::withdraw_if_closed() noexcept {
-  if (grant_.get() == nullptr) landing_.withdraw();
-}
-
-std::byte* LongWrite::place_for(size_t size) { return landing_.place_for(destination(), size); }
-
-void LongWrite::take(const wire::Chunk& chunk, Bytes payload) {
-  const TargetMemory& memory = destination();
-  // The sender of a refused write may rightly report bytes that it pushed before the region closed.
-  if (refusal_ == wire::Refusal::kNone) landing_.take(memory, chunk, payload);
-}
-
-wire::Refusal LongWrite::finish() {
-  landing_.require(destination().size());
-  if (const Grant* grant = grant_.get(); grant != nullptr && refusal_ == wire::Refusal::kNone) {
-    report_written(*inbox_, session_.peer(), FI_RMA, write_.base, write_.data, *grant);
+void receive_rts(Inbound& from, Bytes header) {
+  const auto rts = wire::decode<wire::Rts>(header);
+  if (rts.size > limits::kMessageSize) fail(FI_EPROTO, "it announced a message of {} bytes", rts.size);
+  if (from.rx == nullptr) {
+    from.note_stray_message();
+    return from.transfers.refuse(rts.base, wire::Refusal::kNoSuchContext);
   }
-  return refusal_;
+  const Envelope envelope = Envelope::of(rts, wire::space_of(rts.base), rts.size);
+  const Ref<RendezvousReceive> message = new RendezvousReceive(from, envelope, rts.base);
+  from.transfers.add(rts.base.id, message);
+  from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
 }
 
 }  // namespace weft

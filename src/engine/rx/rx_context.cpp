@@ -1,22 +1,17 @@
 #include "engine/rx/rx_context.h"
 
-#include "engine/rx/match_queue.h"
-
 namespace weft {
 
-fi_addr_t RxContext::source_of(Peer& peer) const noexcept {
-  if (sources == nullptr) return FI_ADDR_NOTAVAIL;
-  if (const uint64_t epoch = sources->epoch(); peer.listing_epoch != epoch) {
-    peer.listing = sources->find(peer.id);
-    peer.listing_epoch = epoch;
-  }
-  return peer.listing ? peer.listing->source : FI_ADDR_NOTAVAIL;
+inline std::optional<AddressTable::Listing> RxContext::listing_of(Peer& peer) const noexcept {
+  const AddressTable* table = sinks.bound().sources;
+  return table != nullptr ? peer.listing_in(*table) : std::nullopt;
 }
 
-void RxContext::report(const OpContext& op_context, Peer& peer, Completion completion) noexcept {
-  completion.source = source_of(peer);
+void RxContext::report(const OpContext& op_context, Peer& peer, Completion completion) const noexcept {
+  const auto listing = listing_of(peer);
+  if (listing) completion.source = listing->source;
   const size_t size = completion.entry.len;
-  if (!unknown_source_fails || peer.listing || (op_context.flags & kNoErrorEntry) != 0) {
+  if (!sinks.bound().unknown_source_fails || listing || (op_context.flags & kNoErrorEntry) != 0) {
     return sinks.succeed(op_context, kMessages, completion, size);
   }
   // The data has arrived, so only the entry calls this an error.
@@ -28,7 +23,7 @@ void RxContext::report(const OpContext& op_context, Peer& peer, Completion compl
                 size);
 }
 
-void RxContext::complete(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept {
+void RxContext::complete(const Receive& receive, Peer& peer, const Envelope& envelope) const noexcept {
   OpContext op_context = receive.op_context;
   Completion completion{{op_context.context, envelope.flags, envelope.size, receive.buffer.data(),
                          envelope.data, envelope.tag}};
@@ -39,7 +34,7 @@ void RxContext::complete(const Receive& receive, Peer& peer, const Envelope& env
   const size_t room = receive.buffer.size();
   if (envelope.bytes() <= room) return report(op_context, peer, completion);
   completion.entry.len = room;
-  completion.source = source_of(peer);
+  if (const auto listing = listing_of(peer)) completion.source = listing->source;
   sinks.fail(
       op_context, kMessages,
       {.completion = completion,
@@ -47,29 +42,9 @@ void RxContext::complete(const Receive& receive, Peer& peer, const Envelope& env
        .overflow = envelope.size - room});
 }
 
-void RxContext::describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) noexcept {
+void RxContext::describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) const noexcept {
   report({op_context.context, op_context.flags | FI_COMPLETION | kUncounted}, peer,
          {{op_context.context, envelope.flags, envelope.size, nullptr, envelope.data, envelope.tag}});
-}
-
-void RxContext::report_remote_data(Peer& peer, uint32_t kind, uint64_t data, const Grant& grant) {
-  const uint32_t flags = kind | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA;
-  const size_t size = grant.memory.size();
-  if (remote_data_takes_receive) {
-    queue->deliver(*this, peer, {0, data, size, flags, Space::kPlain}, {});
-  } else {
-    report({nullptr, FI_COMPLETION | kUncounted}, peer,
-           {{nullptr, flags, size, grant.memory.data(), data, 0}});
-  }
-}
-
-void fail_receive(const CompletionSinks& sinks, const Receive& receive, Space space,
-                  const Failure& cause) noexcept {
-  const uint64_t flags = Envelope::flags_of(space) | (receive.releases_buffer() ? FI_MULTI_RECV : 0);
-  sinks.fail(
-      receive.op_context, kMessages,
-      {.completion = {{receive.op_context.context, flags, 0, receive.buffer.data(), 0, receive.selector.tag}},
-       .cause = cause});
 }
 
 }  // namespace weft

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engine/completion/completion_sinks.h"
-#include "engine/rma/region.h"
+#include "engine/av/peer.h"
 #include "engine/rx/budget.h"
 #include "engine/rx/receive.h"
 
@@ -9,55 +8,51 @@ namespace weft {
 
 class MatchQueue;
 
-// What a run of messages needs to know of its inbox.
-struct PlainSink {
+// Turns the address of a directed receive into what its selector must hold.
+class SourceResolver {
+ public:
+  virtual PeerId source_id(fi_addr_t address) = 0;
+
+ protected:
+  ~SourceResolver() = default;
+};
+
+// What a run of eager messages needs to know of its context, looked up once.
+struct QuickSink {
   [[nodiscard]] bool suits(const Receive& receive) const {
-    return (receive.op_context.flags & (FI_MULTI_RECV | kNoEntry | kObserved | needed_flags)) == needed_flags;
+    return (receive.op_context.flags & (FI_MULTI_RECV | kNoEntry | kUnusual | needed_flags)) == needed_flags;
   }
 
   CompletionQueue* queue = nullptr;
   uint64_t needed_flags = 0;
 };
 
-// One receive context of one endpoint: the queue in which its messages are matched, which it may share
-// with other endpoints, and the sinks that hear of them.
+// The receiving side of an endpoint: the queue in which its messages are matched, which it may share with
+// other endpoints, and the sinks that hear of them.
 class RxContext : public Listed<> {
  public:
-  RxContext(Endpoint& endpoint, Budget& budget, const Log& log)
-      : endpoint(endpoint), budget(budget), sinks(log) {}
+  RxContext(size_t budget_limit, const Log& log) : sinks(log), budget(budget_limit) {}
 
-  // Empty unless each of the next `count` ordinary receives ends in one quiet entry and nothing else.
-  [[nodiscard, gnu::always_inline]] PlainSink plain_sink(size_t count) const {
-    if (sinks.queue == nullptr || sources != nullptr || sinks.counters[kMessages] != nullptr ||
-        !sinks.queue->takes_quietly(count))
-      return {};
-    return {sinks.queue, sinks.selective ? FI_COMPLETION : 0};
+  // Empty unless the context allows `path`, and `count` entries will neither allocate nor wake anyone.
+  [[nodiscard, gnu::always_inline]] QuickSink quick_sink(QuickPath path, size_t count) const {
+    if (!sinks.allows(path) || !sinks.bound().queue->takes_quietly(count)) return {};
+    return {sinks.bound().queue, sinks.bound().selective ? FI_COMPLETION : 0};
   }
   // The message has been copied into `receive`, as far as it fits.
-  void complete(const Receive& receive, Peer& peer, const Envelope& envelope) noexcept;
+  void complete(const Receive& receive, Peer& peer, const Envelope& envelope) const noexcept;
   // A peek found the message, or a discard dropped it.
-  void describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) noexcept;
-  // `kind` is FI_RMA or FI_ATOMIC.
-  void report_remote_data(Peer& peer, uint32_t kind, uint64_t data, const Grant& grant);
+  void describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) const noexcept;
+  // Writes the entry for something that `peer` did, with its source if the program wants that.
+  void report(const OpContext& op_context, Peer& peer, Completion completion) const noexcept;
 
-  Endpoint& endpoint;
-  Budget& budget;
   MatchQueue* queue = nullptr;
   CompletionSinks sinks;
-  // Set for FI_SOURCE.
-  const AddressTable* sources = nullptr;
-  // FI_SOURCE_ERR.
-  bool unknown_source_fails = false;
-  // FI_RX_CQ_DATA.
-  bool remote_data_takes_receive = false;
+  Budget budget;
+  SourceResolver* resolver = nullptr;
 
  private:
-  fi_addr_t source_of(Peer& peer) const noexcept;
-  void report(const OpContext& op_context, Peer& peer, Completion completion) noexcept;
+  // Empty without FI_SOURCE.
+  std::optional<AddressTable::Listing> listing_of(Peer& peer) const noexcept;
 };
-
-// `receive` ends without its message.
-void fail_receive(const CompletionSinks& sinks, const Receive& receive, Space space,
-                  const Failure& cause) noexcept;
 
 }  // namespace weft

@@ -1,58 +1,77 @@
-// The life of a connected endpoint's one connection.
-#include "engine/endpoint/endpoint.h"
+#include "engine/session/connection.h"
+
+#include "engine/rx/match_queue.h"
 
 namespace weft {
 
-void Endpoint::establish(Peer& peer, Bytes user_data) {
-  routes_.assign(1, &peer);
-  // If the observer cannot be told, the connection was never made.
-  observer_->on_connected(user_data);
-  connection_ = Connection::kEstablished;
+Session& Connection::open_session(fi_addr_t /*address*/) {
+  fail(FI_ENOTCONN, "the endpoint {}",
+       state_ == State::kOver ? "is no longer connected" : "is not connected yet");
 }
 
-void Endpoint::connect(const Address& address, Bytes user_data) {
-  const Ref<Peer> peer = peer_at(address);
-  dial(*peer, user_data);
-  sole_peer_ = peer;
-  connection_ = Connection::kRequested;
+Session& Connection::request(std::unique_ptr<Link> link, const Address& name, const Address& peer) {
+  assert(state_ == State::kNone);
+  const Ref<KnownPeer> known = local_.directory.peer_at(peer);
+  Session& session = add(std::move(link), *known, 0);
+  name_ = name;
+  peer_ = known;
+  state_ = State::kRequested;
+  return session;
 }
 
-void Endpoint::accept(std::unique_ptr<Link> link, const wire::Hello& hello, Bytes user_data) {
-  sole_peer_ = peer_at(hello.name);
-  Session& session = sessions_.push_back(std::make_unique<Session>(*this, std::move(link), sole_peer_.get()));
-  session.assume_greeted();
-  connection_ = Connection::kRequested;
-  // The observer hears first, or the peer's next request could be reported before this connection.
-  session.attempt([&] { on_greeting(*sole_peer_, hello, {}); });
-  session.greet(user_data);
+void Connection::connect(const Port& port, const Address& name, const Address& peer, Bytes user_data) {
+  request(port.dial(port.own_poller(), peer, local_.grace), name, peer)
+      .send_hello(wire::hello(name, local_.incarnation, true), user_data);
 }
 
-Failure Endpoint::on_rejected(Bytes user_data) noexcept {
-  const Failure cause(FI_ECONNREFUSED, "it rejected the connection");
-  if (connection_ == Connection::kRequested) {
-    connection_ = Connection::kOver;
-    observer_->on_not_connected(cause,
-                                user_data.first(std::min(user_data.size(), limits::kConnectionDataSize)));
+void Connection::accept(std::unique_ptr<Link> link, const wire::Hello& hello, const Address& name,
+                        Bytes user_data) {
+  Session& session = request(std::move(link), name, hello.name);
+  try {
+    // The observer hears first, or the peer's next request could be reported before this connection.
+    on_hello(session, hello, {});
+  } catch (const std::exception&) {
+    return session.on_end(Failure::current());
   }
+  session.send_hello(wire::hello(name, local_.incarnation, true), user_data);
+}
+
+void Connection::on_hello(Session& session, const wire::Hello& hello, Bytes user_data) {
+  if (!hello.connecting()) fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
+  local_.directory.route_all_to(*peer_);
+  // If the observer cannot be told, the connection was never made.
+  observer_.on_connected(user_data);
+  state_ = State::kEstablished;
+  session.open(hello, local_.rx);
+}
+
+Failure Connection::on_rejected(Bytes user_data) noexcept {
+  const Failure cause(FI_ECONNREFUSED, "it rejected the connection");
+  if (std::exchange(state_, State::kOver) == State::kRequested)
+    observer_.on_not_connected(cause,
+                               user_data.first(std::min(user_data.size(), limits::kConnectionDataSize)));
   return cause;
 }
 
 // The observer hears of it like any other end: programs whose two sides both shut down wait for that.
-void Endpoint::shut_down() noexcept {
+void Connection::shut_down() noexcept {
   const Failure cause(FI_ECANCELED, "the endpoint was shut down");
-  close_channels(true, &cause);
-  on_connection_gone(cause, true);
+  close_sessions(true, &cause);
+  on_over(cause, true);
 }
 
-void Endpoint::on_connection_gone(const Failure& cause, bool in_good_order) noexcept {
-  const Connection before = std::exchange(connection_, Connection::kOver);
+void Connection::on_ended(Session& session, const Failure& cause) noexcept {
+  const bool left = session.state() == Session::State::kPeerLeft;
+  on_over(retire(session, cause, left), left);
+}
+
+void Connection::on_over(const Failure& cause, bool in_good_order) noexcept {
+  const State before = std::exchange(state_, State::kOver);
   // The receives of a shared queue belong to the other connections as well.
-  for (const auto& inbox : inboxes_) {
-    if (inbox->queue->shared) continue;
-    inbox->queue->expect_no_more(in_good_order ? Failure(FI_ECANCELED, "{}", cause.what()) : cause);
-  }
-  if (before == Connection::kRequested) observer_->on_not_connected(cause, std::nullopt);
-  if (before == Connection::kEstablished) observer_->on_disconnected();
+  if (MatchQueue& queue = *local_.rx->queue; !queue.shared)
+    queue.expect_no_more(in_good_order ? Failure(FI_ECANCELED, "{}", cause.what()) : cause);
+  if (before == State::kRequested) observer_.on_not_connected(cause, std::nullopt);
+  if (before == State::kEstablished) observer_.on_disconnected();
 }
 
 }  // namespace weft

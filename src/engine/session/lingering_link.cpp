@@ -1,49 +1,84 @@
 #include "engine/session/lingering_link.h"
 
-#include "base/log/log.h"
-
 namespace weft {
 
-LingeringLink::LingeringLink(std::unique_ptr<Link> link)
-    : Link(link->poller(), link->traits()), link_(std::move(link)) {
+LingeringLink::LingeringLink(std::unique_ptr<Link>& link, bool say_goodbye)
+    : Task(link->poller()),
+      link_(std::move(link)),
+      responder_(*this, *link_),
+      queue_(*link_, tx_),
+      owes_goodbye_(say_goodbye) {
   link_->attach(*this);
   ++outstanding_;
   link_->settle_pushes();
 }
 
-bool LingeringLink::send(Bytes header, Bytes payload, bool /*more*/) {
-  if (!backlog_.empty() || !link_->send(header, payload, true)) backlog_.emplace_back(header, payload);
-  return true;
+LingeringLink::~LingeringLink() {
+  link_.reset();  // first, so that exit finds its traffic counted
+  --outstanding_;
 }
 
-void LingeringLink::leave_behind(std::unique_ptr<LingeringLink> farewell) noexcept {
-  LingeringLink& self = *farewell.release();
+void LingeringLink::leave_behind(std::unique_ptr<Link>& link, Responder& responder, TxQueue& queue,
+                                 bool say_goodbye, const Failure* cause) {
+  std::unique_ptr<LingeringLink> lingering(new LingeringLink(link, say_goodbye));
+  lingering->responder_.inherit(responder);
+  if (!queue.tear_down(
+          {.reason = Teardown::Reason::kEndpointCloses, .cause = cause, .heir = &lingering->queue_}))
+    fail(FI_ENOMEM, "there is no memory to copy what it had yet to send");
+  start(std::move(lingering));
+}
+
+void LingeringLink::leave_behind(std::unique_ptr<Link> link, Bytes header, Bytes payload) {
+  std::unique_ptr<LingeringLink> lingering(new LingeringLink(link, false));
+  lingering->responder_.send(header, payload);
+  start(std::move(lingering));
+}
+
+void LingeringLink::start(std::unique_ptr<LingeringLink> lingering) noexcept {
+  LingeringLink& self = *lingering.release();
   self.set_needs_progress(true);
   try {
-    if (self.backlog_.empty()) self.finish();
+    self.pump();
   } catch (const std::exception&) {
     self.on_end(Failure::current());
   }
 }
 
-void LingeringLink::finish() {
-  for (; !backlog_.empty(); backlog_.pop_front()) {
-    if (!backlog_.front().send(*link_)) return;
-  }
-  if (!std::exchange(finished_, true)) link_->finish();
+void LingeringLink::pump() {
+  if (state_ != State::kSending) return;
+  Allowance allowance = kAllowancePerTurn;
+  const bool had_room = responder_.pump(allowance) && queue_.pump(allowance);
+  if (allowance <= 0) activate();
+  if (!had_room || queue_.unsent()) return;
+  if (owes_goodbye_ && !link_->send(wire::encode(wire::goodbye()), {}, false)) return;
+  state_ = State::kFinished;
+  link_->finish();
+}
+
+void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
+  if (state_ != State::kSending) return;
+  const auto base = wire::decode<wire::BaseHeader>(header);
+  if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(base.detail != 0);
+  if (base.kind == wire::Kind::kCts) queue_.on_cts(wire::decode<wire::Cts>(header));
 }
 
 void LingeringLink::on_end(const Failure& cause) noexcept {
-  // The last frame is the goodbye itself.
-  if (backlog_.size() > 1) {
-    kCoreLog.warn(FI_LOG_EP_DATA, "{} frames of a closed endpoint did not reach their peer: {}",
-                  backlog_.size() - 1, cause.what());
+  if (std::exchange(state_, State::kEnded) == State::kSending && queue_.unsent()) {
+    kCoreLog.warn(FI_LOG_EP_DATA, "{} operations of a closed endpoint did not reach their peer: {}",
+                  tx_.operations.taken(), cause.what());
   }
   activate();
 }
 
 bool LingeringLink::poll() {
-  delete this;
+  if (state_ == State::kEnded) {
+    delete this;
+    return true;
+  }
+  deactivate();
+  // A throttle must be heard between turns.
+  link_->receive();
+  pump();
   return true;
 }
 

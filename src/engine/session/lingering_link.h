@@ -1,47 +1,55 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 
-#include "transport/owned_frame.h"
+#include "engine/transfer/responder.h"
+#include "engine/tx/tx_queue.h"
 
 namespace weft {
 
-// A link that has outlived its session. It takes whatever the session still had to say, copying what the
-// real link has no room for, and destroys itself when the peer has everything or has gone. It owes work
-// all that time, so the progress thread sees it through.
-class LingeringLink final : public Link, private LinkUser {
+// A link that has outlived its session, to deliver what that had accepted. It sends from copies, heeds the
+// peer's throttle and CTS, drops all else that arrives, and destroys itself when the peer has everything or
+// has gone. It needs progress all that time, so the progress thread sees it through.
+class LingeringLink final : public Task, private LinkUser, private Responder::Owner {
  public:
-  explicit LingeringLink(std::unique_ptr<Link> link);
-
-  ~LingeringLink() override {
-    link_.reset();  // first, so that exit finds its traffic counted
-    --outstanding_;
-  }
+  // Takes `link`, with what `responder` and `queue` have yet to send. Their operations end with `cause`, or
+  // silently with none. If it throws, the link has been cut, or has not been taken.
+  static void leave_behind(std::unique_ptr<Link>& link, Responder& responder, TxQueue& queue,
+                           bool say_goodbye, const Failure* cause);
+  // For a link that has only this frame to carry.
+  static void leave_behind(std::unique_ptr<Link> link, Bytes header, Bytes payload);
 
   // How many the process has. It should not end before they do.
   static size_t outstanding() { return outstanding_; }
 
-  // Never refuses.
-  bool send(Bytes header, Bytes payload, bool more) override;
-  // The farewell belongs to its poller from here on.
-  static void leave_behind(std::unique_ptr<LingeringLink> farewell) noexcept;
+  ~LingeringLink() override;
 
  private:
-  void finish() override;
-  bool take_input() override { return false; }
+  enum class State : uint8_t { kSending, kFinished, kEnded };
+
+  LingeringLink(std::unique_ptr<Link>& link, bool say_goodbye);
+  // It belongs to its poller from here on.
+  static void start(std::unique_ptr<LingeringLink> lingering) noexcept;
+
   bool poll() override;
   void on_failure(const Failure& failure) noexcept override { on_end(failure); }
 
-  void on_frame(Bytes /*header*/, Bytes /*payload*/) override {}
-  void on_room() override { finish(); }
+  void on_frame(Bytes header, Bytes payload) override;
+  void on_batch_end() override { pump(); }
+  void on_room() override { pump(); }
   void on_end(const Failure& cause) noexcept override;
+
+  void pump() override;
+  void pump_soon() noexcept override { activate(); }
 
   static inline std::atomic<size_t> outstanding_ = 0;
 
   std::unique_ptr<Link> link_;
-  std::deque<OwnedFrame> backlog_;
-  bool finished_ = false;
+  Responder responder_;
+  TxContext tx_{kCoreLog, SIZE_MAX};
+  TxQueue queue_;
+  bool owes_goodbye_;
+  State state_ = State::kSending;
 };
 
 }  // namespace weft

@@ -2,53 +2,69 @@
 
 #include <optional>
 
-#include "engine/wire/frames.h"
+#include "engine/wire/codec.h"
 
 namespace weft {
 
-// The sending side of a transfer that takes several frames, or goes by direct access.
+// How many more bytes a session may move in this turn, after which the others and the program get theirs.
+using Allowance = ptrdiff_t;
+inline constexpr Allowance kAllowancePerTurn = 4 << 20;
+
+// The sending side of data that takes several frames, or goes by direct access. Rendezvous, long writes and
+// the answers to long reads all use it. `Memory` is a Buffer or a TargetMemory.
 class ChunkSender {
  public:
-  ChunkSender() = default;
-  ChunkSender(size_t size, std::optional<Window> window) : size_(size), window_(window) {}
+  // With a window, the data goes there for as long as the link can push it.
+  explicit ChunkSender(size_t size, std::optional<Window> window = {}) : size_(size), window_(window) {}
 
-  // Sends until it is done, which it returns, or until the link or `allowance` has no more room. Each
-  // chunk has `base`; the last has `last_flags` as well.
+  // Sends until it is done, which it returns, or until the link or `allowance` has no more room. The chunks
+  // are of `kind` and name transfer `id`; the last has `last_flags`.
   template <class Memory>
-  bool pump(Link& link, const Memory& source, wire::BaseHeader base, uint8_t last_flags,
-            ptrdiff_t& allowance) {
-    while (window_ && moved_ < size_) {
+  bool pump(Link& link, const Memory& source, wire::Kind kind, uint32_t id, uint8_t last_flags,
+            Allowance& allowance) {
+    if (window_ && !push(link, source, allowance)) return false;
+    HeapBytes staging;
+    for (bool last = false; !last;) {
       if (allowance <= 0) return false;
-      const Bytes run = source.run(moved_, std::min(size_ - moved_, link.traits().max_push));
-      const Link::Push result = link.push(*window_, moved_, run);
+      const Bytes run = source.view(moved_, std::min(size_ - moved_, link.traits().max_payload), staging);
+      last = moved_ + run.size() == size_;
+      const uint8_t flags = last ? wire::kLast | last_flags : wire::kNoFlags;
+      if (!link.send(wire::encode(wire::chunk(kind, flags, id, placed_)), run, false)) return false;
+      placed_ = 0;
+      moved_ += run.size();
+      allowance -= std::ssize(run);
+    }
+    return true;
+  }
+
+  // Whether a device may read the source after pump() has returned, and so until the peer has answered.
+  [[nodiscard]] bool lends_source(const Link& link) const {
+    return link.traits().pushes_by_device && (window_ || pushed_);
+  }
+  // The rest goes in frames.
+  void forget_window() { window_.reset(); }
+
+ private:
+  // Returns false if it has to be called again.
+  template <class Memory>
+  bool push(Link& link, const Memory& source, Allowance& allowance) {
+    while (moved_ < size_) {
+      if (allowance <= 0) return false;
+      const Bytes run = source.host_run(moved_, std::min(size_ - moved_, link.traits().max_push));
+      const Link::Push result = run.empty() ? Link::Push::kImpossible : link.push(*window_, moved_, run);
       if (result == Link::Push::kNoRoom) return false;
       if (result == Link::Push::kImpossible) break;
       moved_ += run.size();
       placed_ += run.size();
       pushed_ = true;
       link.count_direct(run.size(), 0);
-      if (!link.traits().pushes_by_device) allowance -= static_cast<ptrdiff_t>(run.size());
+      if (!link.traits().pushes_by_device) allowance -= std::ssize(run);
     }
-    window_.reset();
-    for (bool last = false; !last;) {
-      if (allowance <= 0) return false;
-      const Bytes run = source.run(moved_, std::min(size_ - moved_, link.traits().max_payload));
-      last = moved_ + run.size() == size_;
-      if (last) base.flags |= wire::kLast | last_flags;
-      if (!link.send(bytes_of(wire::Chunk{base, placed_}), run, false)) return false;
-      placed_ = 0;
-      moved_ += run.size();
-      allowance -= static_cast<ptrdiff_t>(run.size());
-    }
+    forget_window();
     return true;
   }
 
-  // Whether the link may be reading the source behind our back.
-  [[nodiscard]] bool direct() const { return window_ || pushed_; }
-  [[nodiscard]] size_t moved() const { return moved_; }
-
- private:
-  size_t size_ = 0;
+  size_t size_;
   size_t moved_ = 0;
   // Pushed, but not yet reported in a chunk.
   size_t placed_ = 0;

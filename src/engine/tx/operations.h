@@ -14,8 +14,16 @@ namespace weft {
 
 using Segments = boost::container::static_vector<wire::Segment, limits::kPieces>;
 
-// `data` travels if the op_context have FI_REMOTE_CQ_DATA.
+// In each of these, `data` travels if the operation has FI_REMOTE_CQ_DATA.
+[[gnu::always_inline]] inline uint8_t data_flag_of(const OpContext& op_context) {
+  return (op_context.flags & FI_REMOTE_CQ_DATA) != 0 ? wire::kHasData : wire::kNoFlags;
+}
+
 struct Send {
+  [[nodiscard]] uint32_t completion_flags() const {
+    return FI_SEND | (space == Space::kTagged ? FI_TAGGED : FI_MSG);
+  }
+
   fi_addr_t destination;
   OpContext op_context;
   Space space;
@@ -25,6 +33,10 @@ struct Send {
 
 struct RemoteAccess {
   enum class Direction { kRead, kWrite };
+
+  [[nodiscard]] uint32_t completion_flags() const {
+    return FI_RMA | (direction == Direction::kRead ? FI_READ : FI_WRITE);
+  }
 
   fi_addr_t destination;
   OpContext op_context;
@@ -36,6 +48,10 @@ struct RemoteAccess {
 
 // Segment sizes are in bytes. `compare` and `result` are empty where the form has none.
 struct AtomicUpdate {
+  [[nodiscard]] bool fetches() const { return form != arithmetic::Form::kPlain; }
+  [[nodiscard]] size_t size() const { return op == FI_ATOMIC_READ ? result.size() : operand.size(); }
+  [[nodiscard]] uint32_t completion_flags() const { return FI_ATOMIC | (fetches() ? FI_READ : FI_WRITE); }
+
   fi_addr_t destination;
   OpContext op_context;
   arithmetic::Form form;

@@ -1,32 +1,45 @@
 // An operation on its way from the initiator, and the context that it was posted to.
 #pragma once
 
+#include <cassert>
+
 #include "base/event/post_time.h"
 #include "base/pool.h"
 #include "engine/completion/completion_sinks.h"
-#include "engine/rx/rendezvous.h"
+#include "engine/transfer/chunk_receiver.h"
 #include "engine/transfer/chunk_sender.h"
+#include "engine/tx/operations.h"
 
 namespace weft {
 
 struct TxContext;
 
+// What goes into an operation's header when its turn comes.
+struct TxRequest {
+  // wire::kHasData, or not.
+  uint8_t flags;
+  // For a send.
+  Space space;
+  // Names a transfer of several frames, from its first frame on.
+  uint32_t id;
+  uint64_t data;
+  union {
+    uint64_t tag;         // for a send
+    wire::AtomicOp what;  // for an atomic
+  };
+  // For a write, a read or an atomic.
+  Segments remote;
+};
+
 struct TxOperation : Listed<> {
   enum class Kind : uint8_t { kSend, kWrite, kRead, kAtomic, kFetchingAtomic };
-  enum class Phase : uint8_t { kQueued, kAnnounced, kStreaming, kSent };
+  // An operation of one frame goes from the first straight to the last.
+  enum class Phase : uint8_t { kQueued, kAwaitingCts, kStreaming, kAwaitingAnswer };
 
   TxOperation(TxContext& tx, Kind kind, const OpContext& op_context, uint32_t completion_flags) noexcept
       : tx(tx), op_context(op_context), completion_flags(completion_flags), kind(kind) {}
 
-  template <class Header>
-  void append_header(const Header& part) {
-    copy_words(header.data() + header_size, &part, sizeof part);
-    header_size += sizeof part;
-  }
-  [[nodiscard]] wire::BaseHeader base() const { return load<wire::BaseHeader>(header.data()); }
-  void set_lead(const wire::BaseHeader& base) { std::memcpy(header.data(), &base, sizeof base); }
-
-  // Replaces the source with a contiguous copy of it, followed by `suffix`.
+  // Replaces the source with a copy of it in one piece of host memory, followed by `suffix`.
   void copy_source(const Buffer& suffix = {}) {
     const size_t size = source.size() + suffix.size();
     if (size > small_copy.size()) copy = allocate_bytes(size);
@@ -36,25 +49,33 @@ struct TxOperation : Listed<> {
     source = Buffer(bytes, size);
     owns_source = true;
   }
-
-  // Whether `next` differs from this write or atomic only in what a wire::Repeat can say.
-  template <class Request>
-  [[nodiscard, gnu::always_inline]] bool is_like(const wire::WithSegment<Request>& next) const {
-    const auto same = [&](const auto& field) __attribute__((always_inline)) {
-      const auto* const theirs = reinterpret_cast<const std::byte*>(&field);
-      return load<uint64_t>(&header[theirs - bytes_of(next).data()]) == load<uint64_t>(theirs);
-    };
-    if (header_size != sizeof next || next.request.data > UINT32_MAX) [[unlikely]]
-      return false;
-    if constexpr (std::is_same_v<Request, wire::Atomic>) {
-      static_assert(offsetof(Request, form) + sizeof(uint64_t) == sizeof(Request),
-                    "one word says what to compute");
-      if (!same(next.request.form)) [[unlikely]]
-        return false;
+  // Gathers a short source that a link could not take as it is. One frame is cheaper than one for each piece.
+  void set_source(const Buffer& buffer) {
+    source = buffer;
+    if (!buffer.is_plain() && buffer.size() <= kGuaranteedPayload) copy_source();
+  }
+  // The segments may offer more room than `size`; the rest of them is left alone.
+  [[gnu::always_inline]] void set_remote(const Segments& segments, size_t size) {
+    size_t left = size;
+    for (const wire::Segment& segment : segments) {
+      request.remote.push_back({segment.address, std::min<size_t>(segment.size, left), segment.key});
+      left -= request.remote.back().size;
     }
-    return same(next.request.base) && same(next.segment.key) && same(next.segment.size);
+    if (left != 0)
+      weft::fail(FI_EINVAL, "the local buffer has {} bytes but the remote one only {}", size, size - left);
+  }
+  void begin_streaming(size_t size, std::optional<Window> window = {}) {
+    assert(phase == Phase::kQueued || phase == Phase::kAwaitingCts);
+    phase = Phase::kStreaming;
+    chunks_out.emplace(size, window);
   }
 
+  [[nodiscard]] bool fits_one_frame(const Link& link) const {
+    return source.size() <= link.traits().eager_limit && source.is_plain();
+  }
+  [[nodiscard]] std::span<const wire::Segment> segments() const {
+    return {request.remote.data(), request.remote.size()};
+  }
   [[nodiscard]] bool has_result() const { return kind == Kind::kRead || kind == Kind::kFetchingAtomic; }
   [[nodiscard]] Counted counted() const {
     return kind == Kind::kSend ? kMessages : has_result() ? kReads : kWrites;
@@ -70,34 +91,34 @@ struct TxOperation : Listed<> {
   PostTime post_time;
   Kind kind;
   Phase phase = Phase::kQueued;
-  // Whether it completes on the target's word, and not when the link has taken it.
+  // Whether it completes on the target's answer, and not when the link has taken it.
   bool wants_answer = true;
   bool owns_source = false;
-  // Its context closed after it was announced. The source is the program's again, and only its size counts.
+  // Its context closed after the peer had heard of it. The source is the program's again, and only its size
+  // is valid.
   bool withdrawn = false;
-  uint8_t header_size = 0;
   // How many more injects of the same shape it stands for. Each has an answer of its own.
   uint16_t repeats = 0;
   HeapBytes copy;
-  // Only an operation with a result has a landing, and only one of several frames a stream.
-  std::optional<ChunkReceiver> landing;
-  std::optional<ChunkSender> stream;
+  // Valid if has_result().
+  std::optional<ChunkReceiver> chunks_in;
+  // Valid from Phase::kStreaming on, for an operation of several frames.
+  std::optional<ChunkSender> chunks_out;
   Buffer source;
   Buffer result;
-  std::array<std::byte, kMaxHeader> header;
+  TxRequest request;
   std::array<std::byte, kTinyCopy> small_copy;
 };
 
-// A transmit context.
+// The transmit side of an endpoint: the operations that it has accepted, and the sinks that hear of them.
 struct TxContext {
   TxContext(const Log& log, size_t depth) : sinks(log), depth(depth) {}
 
   [[nodiscard]] size_t room() const { return depth - std::min(depth, operations.taken()); }
+  [[nodiscard, gnu::always_inline]] bool full() const { return operations.taken() >= depth; }
 
-  // Null if the queue is full.
   [[gnu::always_inline]] Pooled<TxOperation> begin(TxOperation::Kind kind, const OpContext& op_context,
                                                    uint32_t completion_flags) {
-    if (operations.taken() >= depth && (op_context.flags & kUnbounded) == 0) return nullptr;
     sinks.reserve(operations.taken() + 1);
     return operations.make(*this, kind, op_context, completion_flags);
   }

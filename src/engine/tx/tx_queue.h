@@ -1,59 +1,85 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "engine/tx/tx_operation.h"
+#include "engine/tx/turn.h"
 
 namespace weft {
 
-// The operations that this side has started on one session, from posting to completion.
+class TxQueue;
+
+// Why operations end before their time, and so what becomes of them.
+struct Teardown {
+  enum class Reason : uint8_t {
+    // Nothing more can leave. Every operation fails.
+    kLinkLost,
+    // The same, but the peer said goodbye, so a lost inject gets no error entry: programs that close while
+    // their peers still send cannot handle an error without a context.
+    kPeerLeft,
+    // What is worth a copy still leaves, from the queue of `heir`.
+    kEndpointCloses,
+    // The same for the operations of `context` alone, which keep their places.
+    kContextCloses,
+  };
+
+  Reason reason;
+  // Null if nobody is to be told.
+  const Failure* cause;
+  const TxContext* context = nullptr;
+  TxQueue* heir = nullptr;
+};
+
+// The operations that we have started in one session, from posting to completion. It keeps their order, and
+// gives each its turn; what it does with the turn is its protocol's business.
 //
-//   queued --+-- one frame ------------------------------------+-- sent, if it wants an answer
-//            +-- announced and pushed -- streaming ------------+
-//            +-- announced -- fetched by the peer -- streaming +
-//
-// They leave in order. An announced message then steps aside, so that it holds up nothing while it waits
-// for its receive; a write stays at the head until its last byte has left.
+//   queued_ --+-- one frame, or streaming unasked ------------------+-- unanswered_, if it wants an answer
+//             +-- RTS -- unmatched_ -- CTS -- cleared_ -- streaming +
 class TxQueue {
  public:
-  // Whether a message of one frame may go straight to the link.
-  [[nodiscard]] bool clear() const { return queued_.empty() && !throttled_ && long_reads_ == 0; }
+  explicit TxQueue(Link& link) : link_(link) {}
+  // The queue of a link that has outlived its endpoint. What it inherits is posted anew to `tx`.
+  TxQueue(Link& link, TxContext& tx) : link_(link), lingering_tx_(&tx) {}
+
+  // Whether an eager message may go straight to the link.
+  [[nodiscard]] bool clear() const {
+    return queued_.empty() && cleared_.empty() && !throttled_ && long_reads_ == 0;
+  }
   // Whether anything remains to be sent, now or when the peer asks.
-  [[nodiscard]] bool unsent() const { return !queued_.empty() || !announced_.empty() || !fetched_.empty(); }
+  [[nodiscard]] bool unsent() const { return !queued_.empty() || !unmatched_.empty() || !cleared_.empty(); }
+  // Counts no further than `limit`.
+  [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 
   // Sends it now if it is one frame and nothing is in its way; otherwise hands it back.
-  Pooled<TxOperation> try_now(Link& link, Pooled<TxOperation> operation);
-  // It has been sent, and has no result.
+  Pooled<TxOperation> try_now(Pooled<TxOperation> operation);
+  void enqueue(Pooled<TxOperation> operation);
+  // Returns false if it stopped for lack of room or allowance.
+  bool pump(Allowance& allowance);
+
+  // For the quick paths. The operation has been sent, and has no result.
   [[gnu::always_inline]] void await_answer(Pooled<TxOperation> operation) {
-    operation->phase = TxOperation::Phase::kSent;
-    sent_.push_back(std::move(operation));
+    operation->phase = TxOperation::Phase::kAwaitingAnswer;
+    unanswered_.push_back(std::move(operation));
   }
   // The operation that was sent last, if it awaits its answer and may stand for one more.
   [[gnu::always_inline]] TxOperation* repeatable() {
-    return !sent_.empty() && sent_.back().repeats < kMostRepeats ? &sent_.back() : nullptr;
+    return !unanswered_.empty() && unanswered_.back().repeats < most_repeats_ ? &unanswered_.back() : nullptr;
   }
-  void enqueue(Pooled<TxOperation> operation);
-  // Returns false if it stopped for lack of room or allowance.
-  bool pump(Link& link, ptrdiff_t& allowance);
 
+  // What the peer says.
+  void on_features(wire::Features common) {
+    most_repeats_ = (common & wire::kRepeats) != 0 ? kMostRepeats : 0;
+  }
   void on_throttle(bool on) { throttled_ = on; }
-  void on_fetch(const wire::Cts& fetch);
+  void on_cts(const wire::Cts& cts);
   void on_acknowledgement(uint32_t count);
   void on_result(const wire::Chunk& chunk, Bytes payload);
   std::byte* place_for_result(size_t size);
 
-  // If the peer left in good order, a lost inject gets no error entry: programs that close while their
-  // peers still send cannot handle an error without a context.
-  void fail_all(const Failure& cause, bool peer_left) noexcept;
-  // Before the last pump(): drops what is too large to copy, and lets the rest go without waiting for
-  // anything. With no `cause`, nothing is reported from now on.
-  void wind_down(const Failure* cause) noexcept;
-  // As Session::let_go(). What wind_down() would send still goes, from a copy.
-  bool let_go(Link& link, const CompletionSinks& sinks, const Failure& cause) noexcept;
+  // Ends operations early, and gives their buffers back to the program. False if that is not possible while
+  // the link lasts: the peer's device is writing to one, or there is no memory for a copy.
+  bool tear_down(const Teardown& teardown) noexcept;
 
   template <class Visitor>
   void visit(Visitor visitor) const {
-    for (const Operations* list : {&sent_, &fetched_, &parked_, &queued_}) {
+    for (const Operations* list : {&unanswered_, &cleared_, &unmatched_, &queued_}) {
       for (const TxOperation& operation : *list) visitor(operation);
     }
   }
@@ -64,29 +90,39 @@ class TxQueue {
   // Repeats take no room in the transmit queue, so this is what keeps their number bounded.
   static constexpr uint16_t kMostRepeats = 255;
 
+  [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
+  Turn turn(Allowance& allowance) { return {link_, allowance, awaiting_cts_, throttled_, lingering()}; }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
-  [[nodiscard]] bool is_one_frame(const Link& link, const TxOperation& operation) const;
-  [[nodiscard]] bool may_skip_match(const TxOperation& operation) const;
-  static bool send_one_frame(Link& link, TxOperation& operation);
-  bool announce(Link& link, TxOperation& operation);
-  static bool stream(Link& link, TxOperation& operation, ptrdiff_t& allowance);
+  Operations* next_to_serve();
+  void stop_waiting_for_cts() noexcept;
+  void clear_to_send(TxOperation& operation) noexcept;
   void on_sent(Pooled<TxOperation> operation) noexcept;
+  void forget_read(const TxOperation& operation) noexcept;
   TxOperation& oldest_unanswered();
-  void disown(TxOperation& operation, bool goes, const Failure& cause);
 
+  // In tx_teardown.cpp: the three things that can become of an operation.
+  void drop(TxOperation& operation, const Teardown& teardown) noexcept;
+  void bequeath(TxOperation& operation, const Teardown& teardown);
+  bool disown(TxOperation& operation, bool goes, const Failure& cause);
+
+  // In the order of posting. Only the first can be past Phase::kQueued.
   Operations queued_;
-  // Announced messages. These and an announced write are also in `announced_`.
-  Operations parked_;
-  Operations fetched_;
+  // Messages whose RTS has left.
+  Operations unmatched_;
+  // Messages whose CTS has come.
+  Operations cleared_;
   // In the order in which their answers will come.
-  Operations sent_;
-  std::unordered_map<uint32_t, TxOperation*> announced_;
-  uint32_t last_id_ = 0;
+  Operations unanswered_;
+  // All of `unmatched_`, and a write at the head of `queued_`.
+  AwaitingCts awaiting_cts_;
   uint32_t unanswered_reads_ = 0;
-  // The target reads memory for these as its link makes room, so a later write could overtake them.
   uint32_t long_reads_ = 0;
+  // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.
+  Allowance overtaken_by_ = 0;
   bool throttled_ = false;
-  bool winding_down_ = false;
+  uint16_t most_repeats_ = 0;
+  Link& link_;
+  TxContext* lingering_tx_ = nullptr;
 };
 
 }  // namespace weft

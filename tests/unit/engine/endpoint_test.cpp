@@ -24,21 +24,41 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
     endpoint.emplace(Endpoint::Options{.incarnation = 1, .connection = connected ? observer() : nullptr},
                      regions_, kCoreLog);
     book_.insert(peer);
-    if (!connected) endpoint->use_address_book(book_);
-    endpoint->inbox(0)->sinks.queue = tx.sinks.queue = &completions;
-    queue.attach(*endpoint->inbox(0));
-    endpoint->open(&port_, port_.address());
+    if (!connected) endpoint->directory.use_address_table(book_);
+    bind(endpoint->rx.sinks, completions);
+    bind(tx.sinks, completions);
+    queue.attach(endpoint->rx);
+    if (!connected) endpoint->peers().open(port_, port_.address());
+    if (connected) endpoint->connection().connect(port_, port_.address(), peer, {});
+  }
+
+  static void bind(CompletionSinks& sinks, CompletionQueue& to) {
+    sinks.rebind([&](SinkBindings& bound) { bound.queue = &to; });
   }
 
   void dial_in(const LinkTraits& traits = kTcpTraits) {
-    endpoint->on_link(std::make_unique<PuppetLink>(poller, traits, link));
-    link->say(bytes_of(wire::Hello{{wire::Kind::kHello}, 1, peer}), {});
+    endpoint->peers().on_link(std::make_unique<PuppetLink>(poller, traits, link));
+    link->say(wire::encode(wire::hello(peer, 1)), {});
   }
+
+  // From now on, the first word of each header that we send goes to `sent`.
+  void overhear() {
+    link->on_send = [this](Bytes header, Bytes /*payload*/) {
+      sent.push_back(wire::decode<wire::BaseHeader>(header));
+    };
+  }
+  [[nodiscard]] size_t count_sent(wire::Kind kind) const {
+    return std::ranges::count(sent, kind, &wire::BaseHeader::kind);
+  }
+  bool send(size_t size, fi_addr_t to = 0) {
+    return endpoint->initiator.send(tx, {to, {}, Space::kPlain}, Bytes(memory).first(size));
+  }
+  fi_addr_t insert(std::string_view name) { return book_.insert(Address::named(name)); }
 
   // A receive that has matched a long message, and waits for the data.
   void begin_long_message() {
     queue.post(Space::kPlain, {}, Buffer(memory.data(), kLong), {&memory});
-    link->say(bytes_of(wire::Rts{{{wire::Kind::kRts, wire::kAwaitsCts}}, kLong}), {});
+    link->say(wire::encode(wire::rts(Space::kPlain, wire::kAwaitsCts, 0, 0, 0, kLong)), {});
   }
 
   static void expect_only_failure(CompletionQueue& from, const void* context, int code) {
@@ -52,6 +72,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   const Address peer = Address::named("peer");
   std::vector<std::byte> memory = std::vector<std::byte>(kLong);
   int disconnections = 0;
+  std::vector<wire::BaseHeader> sent;
   PuppetLink* link = nullptr;
   Poller poller;
   CompletionQueue completions;
@@ -75,7 +96,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
 
 TEST_F(EndpointWithAPuppet, GivesASharedContextItsReceiveBackWhenItClosesInMidMessage) {
   queue.shared = true;
-  queue.sinks.queue = &shared_completions;
+  bind(queue.sinks, shared_completions);
   open();
   dial_in();
   begin_long_message();
@@ -86,9 +107,9 @@ TEST_F(EndpointWithAPuppet, GivesASharedContextItsReceiveBackWhenItClosesInMidMe
 
 TEST_F(EndpointWithAPuppet, NoticesTheDeathOfAPeerThatSaidGoodbyeOnAnEarlierLink) {
   open();
-  queue.post(Space::kPlain, {endpoint->source_id(0)}, Buffer(), {&memory});
+  queue.post(Space::kPlain, {endpoint->peers().source_id(0)}, Buffer(), {&memory});
   dial_in();
-  link->say(bytes_of(wire::BaseHeader{wire::Kind::kGoodbye}), {});
+  link->say(wire::encode(wire::goodbye()), {});
   run_dry(poller);
   EXPECT_TRUE(completions.empty());
 
@@ -100,12 +121,11 @@ TEST_F(EndpointWithAPuppet, NoticesTheDeathOfAPeerThatSaidGoodbyeOnAnEarlierLink
 
 TEST_F(EndpointWithAPuppet, EndsEveryOperationIfItIsShutDownJustAfterItsLinkEnded) {
   open(true);
-  endpoint->connect(peer, {});
-  link->say(bytes_of(wire::Hello{{wire::Kind::kHello, wire::kConnecting}, 1, peer}), {});
+  link->say(wire::encode(wire::hello(peer, 1, true)), {});
   link->set_room(false);
-  ASSERT_TRUE(endpoint->send(tx, {0, {&memory}, Space::kPlain}, Bytes(memory).first(8)));
+  ASSERT_TRUE(endpoint->initiator.send(tx, {0, {&memory}, Space::kPlain}, Bytes(memory).first(8)));
   link->hang_up();
-  endpoint->shut_down();
+  endpoint->connection().shut_down();
   expect_only_failure(completions, &memory, FI_ECANCELED);
   run_dry(poller);
   EXPECT_EQ(disconnections, 1);
@@ -116,11 +136,86 @@ TEST_F(EndpointWithAPuppet, ClosesALinkWithAContextOnlyIfThePeersDeviceMayWriteT
   for (const LinkTraits* traits : {&kTcpTraits, &kVerbsTraits}) {
     dial_in(*traits);
     begin_long_message();
-    endpoint->close_context(endpoint->inbox(0)->sinks);
+    endpoint->close_rx();
     run_dry(poller);
     EXPECT_EQ(queue.receives_in_use(), 0);
     EXPECT_EQ(link == nullptr, traits == &kVerbsTraits);
   }
+}
+
+TEST_F(EndpointWithAPuppet, SendsRepeatsOnlyToAPeerThatListsThem) {
+  open();
+  for (const wire::Features features : {wire::Features{0}, wire::kRepeats}) {
+    wire::Hello hello = wire::hello(peer, 1);
+    hello.features = features;
+    endpoint->peers().on_link(std::make_unique<PuppetLink>(poller, kTcpTraits, link));
+    link->say(wire::encode(hello), {});
+    ASSERT_TRUE(send(8));
+    overhear();
+    for (int i = 0; i < 3; ++i)
+      ASSERT_TRUE(endpoint->initiator.try_update(tx, 0, {nullptr, FI_INJECT | kNoEntry},
+                                                 QuickWrite{{0, 8, 1}}, Bytes(memory).first(8)));
+    EXPECT_EQ(count_sent(wire::Kind::kRepeat), features == 0 ? 0 : 2);
+    link->hang_up();
+    run_dry(poller);
+  }
+}
+
+TEST_F(EndpointWithAPuppet, ReachesOtherPeersWhileOneHasFilledTheTransmitQueue) {
+  open();
+  dial_in();
+  link->set_room(false);
+  PuppetLink* const stopped = link;
+  for (size_t i = 0; i < tx.depth; ++i) ASSERT_TRUE(send(8));
+  EXPECT_FALSE(send(8));
+  const fi_addr_t healthy = insert("healthy");
+  for (size_t i = 0; i < tx.depth; ++i) EXPECT_TRUE(send(kLong, healthy));
+  EXPECT_FALSE(send(kLong, healthy));
+  stopped->hang_up();
+}
+
+TEST_F(EndpointWithAPuppet, GivesAMatchedMessageItsShareOfALinkThatLaterOnesWouldFill) {
+  open();
+  dial_in();
+  overhear();
+  ASSERT_TRUE(send(kLong));
+  link->set_room(false);
+  link->say(wire::encode(wire::cts(sent.back().id, kLong)), {});
+  // The link takes one frame at a time, and a small message is always waiting.
+  link->on_send = [this](Bytes header, Bytes /*payload*/) {
+    sent.push_back(wire::decode<wire::BaseHeader>(header));
+    link->set_room(false);
+  };
+  const size_t small = kTcpTraits.eager_limit;
+  const auto is_last = [](const wire::BaseHeader& header) { return (header.flags & wire::kLast) != 0; };
+  while (std::ranges::none_of(sent, is_last)) {
+    ASSERT_LT(count_sent(wire::Kind::kEager) * small, 2 * kLong);
+    while (send(small)) {
+    }
+    link->set_room(true);
+  }
+  EXPECT_GT(count_sent(wire::Kind::kEager), 0);
+  link->hang_up();
+}
+
+TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
+  open();
+  dial_in();
+  overhear();
+  link->say(wire::encode(wire::throttle(true)), {});
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(send(kLargestPush));
+  endpoint.reset();
+  run_dry(poller);
+  EXPECT_EQ(count_sent(wire::Kind::kRts), 3);
+  EXPECT_EQ(sent.size(), 3);
+
+  link->say(wire::encode(wire::cts(sent[2].id, kLargestPush)), {});
+  EXPECT_EQ(sent.size(), 4);
+  EXPECT_EQ(sent.back().id, sent[2].id);
+
+  link->say(wire::encode(wire::throttle(false)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kData), 3);
+  EXPECT_EQ(sent.back().kind, wire::Kind::kGoodbye);
 }
 
 }  // namespace

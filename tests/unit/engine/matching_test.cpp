@@ -17,9 +17,10 @@ using Outcome = std::pair<uint64_t, int64_t>;
 class Pair {
  public:
   Pair() {
-    inbox_.sinks.queue = &completions_;
-    queue_.attach(inbox_);
-    for (const char* name : {"a", "b", "c"}) peers_.push_back(endpoint_.peer_at(Address::named(name)));
+    rx_.sinks.rebind([this](SinkBindings& bound) { bound.queue = &completions_; });
+    queue_.attach(rx_);
+    for (const char* name : {"a", "b", "c"})
+      peers_.push_back(endpoint_.directory.peer_at(Address::named(name)));
   }
 
   [[nodiscard]] PeerId source(size_t peer) const {
@@ -51,11 +52,11 @@ class Pair {
     }
     const Envelope envelope{tag, message.number, sizeof(uint64_t), Envelope::flags_of(space), space};
     const Bytes payload = bytes_of(message.number);
-    if (const PlainSink sink = inbox_.plain_sink(1); sink.queue != nullptr) {
+    if (const QuickSink sink = rx_.quick_sink(kQuickMessages, 1); sink.queue != nullptr) {
       if (way == 0 && queue_.try_deliver<Reach::kHead>(sink, message.sender, envelope, payload)) return;
       if (way == 1 && queue_.try_deliver<Reach::kIndexed>(sink, message.sender, envelope, payload)) return;
     }
-    queue_.deliver(inbox_, *peers_[peer], envelope, payload);
+    queue_.deliver(rx_, *peers_[peer], envelope, payload);
   }
 
   void peek(Space space, const Selector& selector, uint64_t flags) {
@@ -112,7 +113,7 @@ class Pair {
     RC_ASSERT(outcomes == expected_);
     expected_.clear();
     RC_ASSERT(queue_.receives_in_use() == posted_.size());
-    RC_ASSERT(endpoint_.budget().spent() ==
+    RC_ASSERT(rx_.budget.spent() ==
               (waiting_.size() + claims_.size()) * (Budget::kOverhead + sizeof(uint64_t)));
   }
 
@@ -148,7 +149,7 @@ class Pair {
   CompletionQueue completions_;
   MatchQueue queue_{kCoreLog};
   Endpoint endpoint_{{.incarnation = 1}, regions_, kCoreLog};
-  RxContext& inbox_ = *endpoint_.inbox(0);
+  RxContext& rx_ = endpoint_.rx;
   std::vector<Ref<Peer>> peers_;
   std::map<uint64_t, uint64_t> buffers_;
 

@@ -15,8 +15,8 @@ TEST(Sizes, OfHotStructs) {
 
 TEST(Sizes, OfWireHeaders) {
   EXPECT_LE(sizeof(wire::BaseHeader), 8U);
-  EXPECT_LE(wire::Message::kShortSize, 16U);
-  EXPECT_LE(sizeof(wire::Message), 24U);
+  EXPECT_LE(wire::Eager::kShortSize, 16U);
+  EXPECT_LE(sizeof(wire::Eager), 24U);
   EXPECT_LE(sizeof(wire::Rts), 32U);
   EXPECT_LE(sizeof(wire::Cts), 32U);
   EXPECT_LE(sizeof(wire::Chunk), 16U);

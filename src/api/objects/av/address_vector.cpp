@@ -193,7 +193,7 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
   }
   domain_->for_each_endpoint([&](const EndpointRecord& endpoint) {
     if (endpoint.addresses != &table_) return;
-    for (const fi_addr_t index : all) endpoint.engine->forget_route(without_context(index));
+    for (const fi_addr_t index : all) endpoint.engine->directory.forget_route(without_context(index));
   });
   return 0;
 }

@@ -69,11 +69,13 @@ ssize_t update_buffers(fid_ep* ep, Form form, Array operand, Array compare, Arra
                                                      const Target& target, bool injects) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
     const size_t size = count * arithmetic::element_size(target.datatype);
-    const wire::Atomic request =
-        wire::make_atomic({}, 0, static_cast<uint16_t>(Form::kPlain), target.op, target.datatype);
+    const QuickAtomic update{
+        {target.address, size, target.key},
+        0,
+        wire::atomic_op(static_cast<uint16_t>(Form::kPlain), target.op, target.datatype)};
     return size <= limits::kAtomicSize &&
            handle.try_update(target.peer, {target.context, injects ? kInjectFlags : handle.transmit_flags},
-                             request, {target.address, size, target.key}, bytes_at(operand.data, size));
+                             update, bytes_at(operand.data, size));
   };
   if (operand.data != nullptr && MemoryDescriptor::surely_host(operand.desc) &&
       count <= limits::kAtomicSize && arithmetic::supported(Form::kPlain, target.op, target.datatype) &&

@@ -25,9 +25,9 @@ Send send_of(Space space, const fi_msg_tagged& message, const OpContext& op_cont
     TxContext& tx = handle.tx();
     const Buffer source = local_buffer_of(message.msg_iov, message.desc, message.iov_count);
     const Send send = send_of(space, message, op_context);
-    if (!source.is_plain()) return handle.endpoint->post(tx, send, source);
+    if (!source.is_plain()) return handle.endpoint->initiator.post(tx, send, source);
 
-    return handle.endpoint->send(tx, send, source.first_piece());
+    return handle.endpoint->initiator.send(tx, send, source.plain_bytes());
   });
 }
 
@@ -151,11 +151,11 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 
 Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   Send send = send_of(space, message, transmit_op_context(message.context, flags));
-  return {handle, send.op_context, FI_SEND | (space == kTagged ? FI_TAGGED : FI_MSG),
+  return {handle, send.op_context, send.completion_flags(),
           [&handle, send, source = local_buffer_of(message.msg_iov, message.desc, message.iov_count)](
               const OpContext& op_context) mutable {
             send.op_context = op_context;
-            handle.endpoint->post(handle.tx(), send, source);
+            handle.endpoint->initiator.post(handle.tx(), send, source);
           }};
 }
 

@@ -43,20 +43,13 @@ template <class Attempt>
   }
 }
 
-inline uint64_t completion_flags_of(const RemoteAccess& access) {
-  return FI_RMA | (access.direction == RemoteAccess::Direction::kRead ? FI_READ : FI_WRITE);
-}
-inline uint64_t completion_flags_of(const AtomicUpdate& update) {
-  return FI_ATOMIC | (update.form == arithmetic::Form::kPlain ? FI_WRITE : FI_READ);
-}
-
 // `Operation` is a RemoteAccess or an AtomicUpdate.
 template <class Operation>
 Postponed postpone(EndpointHandle& handle, const Operation& operation) {
-  return {handle, operation.op_context, completion_flags_of(operation),
+  return {handle, operation.op_context, operation.completion_flags(),
           [&handle, copy = operation](const OpContext& op_context) mutable {
             copy.op_context = op_context;
-            handle.endpoint->post(handle.tx(), copy);
+            handle.endpoint->initiator.post(handle.tx(), copy);
           }};
 }
 
@@ -74,7 +67,7 @@ template <class Describe>
     return post_triggered(ep, [&](EndpointHandle& handle) { return postpone(handle, describe(handle)); });
   return post_to(ep, [&](EndpointHandle& handle) {
     TxContext& tx = handle.tx();
-    return handle.endpoint->post(tx, describe(handle));
+    return handle.endpoint->initiator.post(tx, describe(handle));
   });
 }
 

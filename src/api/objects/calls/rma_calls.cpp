@@ -29,7 +29,7 @@ template <Direction kDirection, class Local, class Desc>
                                                    fi_addr_t peer, uint64_t address, uint64_t key,
                                                    OpContext op_context, uint64_t remote_data = 0) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
-    return handle.try_update(peer, op_context, wire::Write{.data = remote_data}, {address, size, key},
+    return handle.try_update(peer, op_context, QuickWrite{{address, size, key}, remote_data},
                              bytes_at(data, size));
   };
   if (data != nullptr && MemoryDescriptor::surely_host(desc) && try_quickly(ep, attempt)) [[likely]]
@@ -47,8 +47,8 @@ template <uint64_t kFlags>
 [[gnu::always_inline]] inline ssize_t inject(fid_ep* ep, const void* data, size_t size, fi_addr_t peer,
                                              uint64_t address, uint64_t key, uint64_t remote_data) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
-    return handle.try_update<Way::kStraightToRing>(peer, {nullptr, kFlags}, wire::Write{.data = remote_data},
-                                                   {address, size, key}, bytes_at(data, size));
+    return handle.try_update<Way::kStraightToRing>(
+        peer, {nullptr, kFlags}, QuickWrite{{address, size, key}, remote_data}, bytes_at(data, size));
   };
   if (size <= kTinyCopy && data != nullptr && try_quickly(ep, attempt)) [[likely]]
     return 0;

@@ -6,6 +6,8 @@ namespace weft {
 
 Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& request, void* context)
     : Object(FI_CLASS_MC, context, endpoint.log()), endpoint_(endpoint) {
+  // Any context may post to the group.
+  endpoint.join_lanes();
   const WorkerLock lock(endpoint);
   collective::Runner& runner = endpoint.collectives();
   events_ = endpoint.event_queue();

@@ -5,7 +5,7 @@ namespace {
 
 template <class Sink>
 void join_sink(EndpointHandle& handle, Sink& sink) {
-  if (&sink.domain() != &handle.domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
+  require_domain(sink, handle.domain());
   handle.join(sink);
 }
 
@@ -37,36 +37,43 @@ void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, Completi
   const std::array sides{(flags & FI_TRANSMIT) != 0 ? transmit : nullptr,
                          (flags & FI_RECV) != 0 ? receive : nullptr};
   for (const CompletionSinks* side : sides) {
-    if (side != nullptr && side->queue != nullptr)
+    if (side != nullptr && side->bound().queue != nullptr)
       fail(FI_EINVAL, "that side already has a completion queue");
   }
   queues_.emplace_back(queue);
   for (CompletionSinks* side : sides) {
     if (side == nullptr) continue;
-    side->queue = &queue.queue();
-    side->selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
+    side->rebind([&](SinkBindings& bound) {
+      bound.queue = &queue.queue();
+      bound.selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
+    });
   }
 }
 
 void Bindings::bind_counter(CounterObject& counter, uint64_t flags, CompletionSinks* transmit,
                             CompletionSinks* receive) {
-  const auto slot = [&](uint64_t flag, CompletionSinks* side, Counted counted) {
-    return (flags & flag) != 0 && side != nullptr ? &side->counters[counted] : nullptr;
-  };
   if (flags == 0 ||
       (flags & ~(FI_SEND | FI_READ | FI_WRITE | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
     fail(FI_EBADFLAGS, "a counter cannot be bound for {:#x}", flags);
   }
+  struct Slot {
+    CompletionSinks* side;
+    Counted counted;
+  };
+  const auto slot = [&](uint64_t flag, CompletionSinks* side, Counted counted) {
+    return Slot{(flags & flag) != 0 ? side : nullptr, counted};
+  };
   const std::array slots{slot(FI_SEND, transmit, kMessages),    slot(FI_READ, transmit, kReads),
                          slot(FI_WRITE, transmit, kWrites),     slot(FI_RECV, receive, kMessages),
                          slot(FI_REMOTE_READ, receive, kReads), slot(FI_REMOTE_WRITE, receive, kWrites)};
-  for (Counter* const* place : slots) {
-    if (place != nullptr && *place != nullptr)
+  for (const Slot& place : slots) {
+    if (place.side != nullptr && place.side->bound().counters[place.counted] != nullptr)
       fail(FI_EINVAL, "that kind of operation already has a counter");
   }
   counters_.emplace_back(counter);
-  for (Counter** place : slots) {
-    if (place != nullptr) *place = counter.counter().get();
+  for (const Slot& place : slots) {
+    if (place.side == nullptr) continue;
+    place.side->rebind([&](SinkBindings& bound) { bound.counters[place.counted] = counter.counter().get(); });
   }
 }
 

@@ -8,6 +8,10 @@
 
 namespace weft {
 
+inline void require_domain(const auto& object, const Domain& domain) {
+  if (&object.domain() != &domain) fail(FI_EDOMAIN, "the object belongs to another domain");
+}
+
 // The completion queues and counters that are bound to a handle.
 class Bindings {
  public:

@@ -13,7 +13,7 @@ void require_connected_kind(const EndpointObject& endpoint) {
 
 int set_endpoint_name(EndpointObject& endpoint, void* address, size_t size) {
   const WorkerLock lock(endpoint);
-  if (endpoint.connected() ? !endpoint.engine().connected_peer().empty() || endpoint.request()
+  if (endpoint.connected() ? !endpoint.connection().peer_address().empty() || endpoint.request()
                            : endpoint.opened()) {
     fail(FI_EOPBADSTATE, "an endpoint that is in use cannot change its address");
   }
@@ -28,8 +28,9 @@ int get_endpoint_name(EndpointObject& endpoint, void* address, size_t* size) {
 
 int get_peer_name(EndpointObject& endpoint, void* address, size_t* size) {
   const WorkerLock lock(endpoint);
-  const Address peer =
-      endpoint.request() ? endpoint.request()->hello.name : endpoint.engine().connected_peer();
+  Address peer;
+  if (endpoint.connected())
+    peer = endpoint.request() ? endpoint.request()->hello.name : endpoint.connection().peer_address();
   if (peer.empty()) fail(FI_ENOTCONN, "the endpoint has no peer");
   return endpoint.naming().write(peer, address, size);
 }
@@ -42,10 +43,11 @@ int connect_to(EndpointObject& endpoint, const void* address, const void* user_d
   const WorkerLock lock(endpoint);
   if (endpoint.request())
     fail(FI_EOPBADSTATE, "an endpoint that was opened for a connection request can only accept");
-  if (!endpoint.engine().connected_peer().empty()) fail(FI_EISCONN, "an endpoint connects only once");
-  endpoint.enable(lock.worker());
-  endpoint.engine().open(&endpoint.naming().selector(lock.worker()), endpoint.naming().name(lock.worker()));
-  endpoint.engine().connect(peer, connection_data(user_data, size));
+  if (!endpoint.connection().peer_address().empty()) fail(FI_EISCONN, "an endpoint connects only once");
+  endpoint.enable_first_lane(lock.worker());
+  Naming& naming = endpoint.naming();
+  endpoint.connection().connect(naming.selector(lock.worker()), naming.name(lock.worker()), peer,
+                                connection_data(user_data, size));
   return 0;
 }
 
@@ -53,12 +55,13 @@ int accept_request(EndpointObject& endpoint, const void* user_data, size_t size)
   require_connected_kind(endpoint);
   const WorkerLock lock(endpoint);
   if (!endpoint.request()) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
-  endpoint.enable(lock.worker());
-  endpoint.engine().open(nullptr, endpoint.naming().name(lock.worker()));
-  Caller request = std::move(*std::exchange(endpoint.request(), std::nullopt));
+  endpoint.enable_first_lane(lock.worker());
+  const Address& name = endpoint.naming().name(lock.worker());
+  IncomingConnection request = std::move(*std::exchange(endpoint.request(), std::nullopt));
   request.link->join_poller(lock.worker());
   if (request.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
-  endpoint.engine().accept(std::move(request.link), request.hello, connection_data(user_data, size));
+  endpoint.connection().accept(std::move(request.link), request.hello, name,
+                               connection_data(user_data, size));
   return 0;
 }
 
@@ -66,8 +69,8 @@ int shut_down(EndpointObject& endpoint, uint64_t flags) {
   require_connected_kind(endpoint);
   if (flags != 0) fail(FI_EBADFLAGS, "a shutdown takes no flags");
   const WorkerLock lock(endpoint);
-  if (endpoint.engine().connected_peer().empty()) fail(FI_ENOTCONN, "the endpoint was never connected");
-  endpoint.engine().shut_down();
+  if (endpoint.connection().peer_address().empty()) fail(FI_ENOTCONN, "the endpoint was never connected");
+  endpoint.connection().shut_down();
   return 0;
 }
 

@@ -28,7 +28,7 @@ class EndpointHandle::Alias final : public EndpointHandle {
   int bind(struct fid* other, uint64_t flags) override { return original_->bind(other, flags); }
 
  private:
-  void enable(Worker& worker) override { original_->enable(worker); }
+  void enable() override { original_->enable(); }
   MatchQueue* own_receive_queue() override { return original_->own_receive_queue(); }
 
   Use<EndpointHandle> original_;
@@ -41,12 +41,12 @@ void EndpointHandle::fail_unusable(const char* side) {
   fail(FI_EOPBADSTATE, "this endpoint is not enabled, or cannot {}", side);
 }
 
-// Endpoints that share a receive context share an address vector too, so any of them will do.
-Endpoint& EndpointHandle::sharing_endpoint() const {
-  RxContext* rx = receive_queue().any_inbox();
+SourceResolver& EndpointHandle::source_resolver() const {
+  // Endpoints that share a receive context share an address vector too, so any of them will do.
+  RxContext* rx = endpoint != nullptr ? &endpoint->rx : receive_queue().any_context();
   if (rx == nullptr)
     fail(FI_EOPBADSTATE, "a directed receive needs an endpoint to be bound to the shared context");
-  return rx->endpoint;
+  return *rx->resolver;
 }
 
 void EndpointHandle::publish(TxContext* tx, MatchQueue* receive_queue) {
@@ -69,11 +69,11 @@ int EndpointHandle::control(int command, void* argument) {
     result = &(new Alias(*this, alias.flags))->fid;
     return 0;
   }
-  const WorkerLock lock(*this);
   if (command == FI_ENABLE) {
-    enable(lock.worker());
+    enable();
     return 0;
   }
+  const WorkerLock lock(*this);
   if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG) return Object::control(command, argument);
   uint64_t& flags = required(static_cast<uint64_t*>(argument), "the control argument");
   if (command == FI_GETOPSFLAG) {

@@ -37,26 +37,25 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   }
   [[nodiscard]] Selector selector(Space space, fi_addr_t source, uint64_t tag, uint64_t ignore) const {
     if (!is_directed(space, source)) return {kAnyPeer, tag, ignore};
-    return {(endpoint != nullptr ? *endpoint : sharing_endpoint()).source_id(source), tag, ignore};
+    return {source_resolver().source_id(source), tag, ignore};
   }
 
   // The quick paths, which need the lock too. If one returns false it has done nothing.
   template <Way kWay = Way::kAnyLink>
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {
-    return tx_ != nullptr && endpoint->try_send<kWay>(*tx_, send, payload);
+    return tx_ != nullptr && endpoint->initiator.try_send<kWay>(*tx_, send, payload);
   }
-  template <Way kWay = Way::kAnyLink, class Request>
+  template <Way kWay = Way::kAnyLink, class Update>
   [[nodiscard, gnu::always_inline]] bool try_update(fi_addr_t peer, const OpContext& op_context,
-                                                    const Request& request, const wire::Segment& segment,
-                                                    Bytes payload) const {
-    return tx_ != nullptr && endpoint->try_update<kWay>(*tx_, peer, op_context, request, segment, payload);
+                                                    const Update& update, Bytes payload) const {
+    return tx_ != nullptr && endpoint->initiator.try_update<kWay>(*tx_, peer, op_context, update, payload);
   }
   [[nodiscard, gnu::always_inline]] bool try_receive(Space space, fi_addr_t source, uint64_t tag,
                                                      uint64_t ignore, const Buffer& buffer,
                                                      const OpContext& op_context) const noexcept {
     PeerId sender = kAnyPeer;
     if (is_directed(space, source) &&
-        (endpoint == nullptr || (sender = endpoint->known_source_id(source)) == kAnyPeer))
+        (endpoint == nullptr || (sender = endpoint->directory.routed_source(source)) == kAnyPeer))
       return false;
     return receive_queue_ != nullptr &&
            receive_queue_->try_post(space, {sender, tag, ignore}, buffer, op_context);
@@ -67,9 +66,10 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   ssize_t cancel(void* context);
   ssize_t receives_left();
   ssize_t transmits_left();
-  // These two need the lock. The queue is the one that options apply to, enabled or not, and may be null.
+  // Needs the lock. The queue is the one that options apply to, enabled or not, and may be null.
   virtual MatchQueue* own_receive_queue() = 0;
-  virtual void enable(Worker& worker) = 0;
+  // No lock may be held.
+  virtual void enable() = 0;
 
   // Null for a shared receive context.
   Endpoint* endpoint = nullptr;
@@ -96,7 +96,7 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
     return source != FI_ADDR_UNSPEC && (caps_ & directing) != 0;
   }
   [[noreturn]] static void fail_unusable(const char* side);
-  [[nodiscard]] Endpoint& sharing_endpoint() const;
+  [[nodiscard]] SourceResolver& source_resolver() const;
   uint64_t& flags_for(uint64_t sides);
 
   TxContext* tx_ = nullptr;

@@ -3,8 +3,6 @@
 #include "api/objects/endpoint/passive_endpoint.h"
 #include "api/text/names.h"
 #include "base/os/random.h"
-#include "engine/endpoint/description.h"
-#include "runtime/progress_thread.h"
 
 namespace weft {
 namespace {
@@ -43,12 +41,10 @@ size_t context_count(size_t asked) {
   return asked;
 }
 
-template <class Contexts>
-auto& context_at(Contexts& contexts, int index) {
-  if (index < 0 || static_cast<size_t>(index) >= contexts.size()) {
-    fail(FI_EINVAL, "the endpoint has {} such contexts, so none with index {}", contexts.size(), index);
-  }
-  return contexts[index];
+template <class Target>
+void keep(Use<Target>& use, std::type_identity_t<Target>& object, const char* kind) {
+  if (use) fail(FI_EINVAL, "the endpoint already has {}", kind);
+  use = Use(object);
 }
 
 }  // namespace
@@ -63,76 +59,58 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   transmit_flags = info_->tx_attr->op_flags & kOperationFlags;
   receive_flags = info_->rx_attr->op_flags & kOperationFlags;
 
-  const size_t tx_count = scalable() ? context_count(info_->ep_attr->tx_ctx_cnt) : 1;
-  const size_t rx_count = scalable() ? context_count(info_->ep_attr->rx_ctx_cnt) : 1;
-  const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
-  while (tx_contexts_.size() < tx_count) tx_contexts_.emplace_back(log(), depth);
-  engine_.emplace(
-      Endpoint::Options{.incarnation = new_incarnation(),
-                        .inboxes = rx_count,
-                        .budget = naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget,
-                        .grace = connected() ? Clock::duration() : settings().connect_grace,
-                        .connection = connected() ? this : nullptr},
-      domain.regions(), log());
-  for (size_t index = 0; index < rx_count; ++index) {
-    RxContext& rx = *engine_->inbox(index);
-    receive_queues_.emplace_back(log()).state.attach(rx);
-    rx.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
+  if (scalable()) {
+    tx_count_ = context_count(info_->ep_attr->tx_ctx_cnt);
+    rx_count_ = context_count(info_->ep_attr->rx_ctx_cnt);
   }
-  endpoint = record_.engine = &*engine_;
+  if (connected()) last_event_.emplace();
+  const struct fid* const request = take_address_of_handle();
+  make_lanes();
+  endpoint = &lanes_.front().engine();
   owner_ = this;
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
-  if (connected()) last_event_.emplace();
-  const struct fid* const request = take_address_of_handle();
-  inspection_entry_.emplace(ProgressThread::instance().inspection(), *this,
-                            [this](Outline& outline) { describe_to(outline); });
-  domain.add_endpoint(record_);
   // Last, so that the program can still accept or reject the request if anything above fails.
-  if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).caller;
+  if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).incoming;
+}
+
+void EndpointObject::make_lanes() {
+  const size_t count = std::max(tx_count_, rx_count_);
+  if (count > 1) naming_.allow_moving_links();
+  const size_t depth = info_->tx_attr->size != 0 ? info_->tx_attr->size : limits::kDefaultTransmitDepth;
+  Endpoint::Options options{
+      .incarnation = new_incarnation(),
+      .budget = (naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget) / rx_count_,
+      .grace = connected() ? Clock::duration() : settings().connect_grace,
+      .connection = connected() ? this : nullptr,
+      .owner = static_cast<EndpointHandle*>(this)};
+  for (size_t index = 0; index < count; ++index) {
+    options.lane = static_cast<Lane>(index);
+    options.receives = index < rx_count_;
+    lanes_.emplace_back(domain(), index == 0 ? this : domain().common_member(), options,
+                        index < tx_count_ ? std::optional(depth) : std::nullopt,
+                        std::bind_front(&EndpointObject::write_heading, this, options.lane));
+  }
 }
 
 EndpointObject::~EndpointObject() {
-  inspection_entry_.reset();
   domain().pending_work().forget(static_cast<EndpointHandle*>(this));
-  {
-    const WorkerLock lock(*this);
-    auto_progress_.reset();
-    opened_ = false;
-    if (collectives_) collectives_->abandon();
-    plain_datagrams_.reset();
-    engine_.reset();
-    endpoint = record_.engine = nullptr;
-    collectives_.reset();
-    naming_.release();
+  for (size_t index = lanes_.size(); index-- > 0;) {
+    const WorkerLock lock(lanes_[index]);
+    lanes_[index].close();
+    if (lane_switch_) lane_switch_->close(static_cast<Lane>(index));
+    if (index == 0) naming_.release();
   }
-  // Not earlier: a region that closes must reach every engine that may still be using it.
-  domain().remove_endpoint(record_);
-  leave();
   if (EventQueue* queue = event_queue()) queue->forget(&fid);
 }
 
-void EndpointObject::on_process_exit() noexcept {
-  if (collectives_) collectives_->abandon();
-  if (opened_) engine_->flush_for_exit();
-}
-
-void EndpointObject::describe_to(Outline& outline) {
-  const Address& name = naming_.known_name();
+void EndpointObject::write_heading(Lane index, const EndpointLane& lane, Outline& outline) const {
+  // Until another lane is open, lane 0 may still be changing the name.
+  const Address name = index == 0 || lane.opened() ? naming_.known_name() : Address();
   outline.begin_item({{"address", name.empty() ? "none" : name.to_string()},
                       {"provider", log().provider()},
-                      {"type", name_of(names::kEndpointTypes, info_->ep_attr->type)},
-                      {"enabled", opened_}});
-  describe(*engine_, outline);
-  outline.begin_list("contexts");
-  for (size_t index = 0; index < tx_contexts_.size(); ++index) {
-    describe(tx_contexts_[index].state.sinks, "transmit", index, outline);
-  }
-  for (size_t index = 0; const RxContext* rx = engine_->inbox(index); ++index) {
-    describe(rx->sinks, "receive", index, outline);
-  }
-  outline.end();
-  outline.end();
+                      {"type", name_of(names::kEndpointTypes, type())},
+                      {"enabled", lane.opened()}});
 }
 
 const struct fid* EndpointObject::take_address_of_handle() {
@@ -146,30 +124,18 @@ const struct fid* EndpointObject::take_address_of_handle() {
 }
 
 int EndpointObject::bind(struct fid* other, uint64_t flags) {
-  if (!scalable() &&
-      bindings_.bind(*this, other, flags, &tx_contexts_[0].state.sinks, &engine_->inbox(0)->sinks))
+  if (!scalable() && bindings_.bind(*this, other, flags, &lanes_.front().tx()->sinks, &endpoint->rx.sinks))
     return 0;
   if (auto* shared = dynamic_cast<SharedReceiveContext*>(EndpointHandle::try_from(other))) {
     bind_shared_receive(*shared);
-    return 0;
-  }
-  const WorkerLock lock(*this);
-  const auto keep = [&](auto& use, auto& object, const char* kind) {
-    if (use) fail(FI_EINVAL, "the endpoint already has {}", kind);
-    use = Use(object);
-  };
-  const auto same_domain = [&](const auto& object) {
-    if (&object.domain() != &domain()) fail(FI_EDOMAIN, "the object belongs to another domain");
-  };
-  if (auto* vector = AddressVector::try_from(other)) {
-    same_domain(*vector);
-    keep(address_vector_, *vector, "an address vector");
-    record_.addresses = &vector->table();
-    if (!connected()) engine_->use_address_book(vector->table());
+  } else if (auto* vector = AddressVector::try_from(other)) {
+    bind_address_vector(*vector);
   } else if (auto* queue = EventQueue::try_from(other)) {
+    const WorkerLock lock(*this);
     keep(event_queue_, *queue, "an event queue");
   } else if (auto* shared = SharedTransmitContext::try_from(other)) {
-    same_domain(*shared);
+    require_domain(*shared, domain());
+    const WorkerLock lock(*this);
     keep(shared_transmit_, *shared, "a shared transmit context");
   } else {
     fail(FI_EINVAL, "that kind of object cannot be bound to this endpoint");
@@ -177,88 +143,119 @@ int EndpointObject::bind(struct fid* other, uint64_t flags) {
   return 0;
 }
 
+void EndpointObject::bind_address_vector(AddressVector& vector) {
+  require_domain(vector, domain());
+  {
+    const WorkerLock lock(*this);
+    keep(address_vector_, vector, "an address vector");
+  }
+  if (connected()) return;
+  for (EndpointLane& lane : lanes_) {
+    const WorkerLock lock(lane);
+    lane.use_address_table(vector.table());
+  }
+}
+
 void EndpointObject::bind_shared_receive(SharedReceiveContext& shared) {
-  if (&shared.domain() != &domain()) fail(FI_EDOMAIN, "the shared receive context belongs to another domain");
+  require_domain(shared, domain());
+  join_lanes();
   join(shared);
   const WorkerLock lock(*this);
-  if (shared_receive_) fail(FI_EINVAL, "the endpoint already has a shared receive context");
-  if (opened_) fail(FI_EOPBADSTATE, "a shared receive context must be bound before the endpoint is enabled");
-  shared_receive_ = Use<EndpointHandle>(shared);
-  for (size_t index = 0; index < receive_queues_.size(); ++index)
-    shared.queue().attach(*engine_->inbox(index));
+  if (opened() && !shared_receive_)
+    fail(FI_EOPBADSTATE, "a shared receive context must be bound before the endpoint is enabled");
+  keep(shared_receive_, shared, "a shared receive context");
+  for (EndpointLane& lane : lanes_) {
+    if (RxContext* rx = lane.rx()) shared.queue().attach(*rx);
+  }
   if (connected()) publish(nullptr, own_receive_queue());
 }
 
-void EndpointObject::open(Worker& worker) {
-  if (opened_) return;
-  if (connected() && event_queue() == nullptr) fail(FI_ENOEQ, "a connected endpoint needs an event queue");
-  if (!connected() && !address_vector_) fail(FI_ENOAV, "a connectionless endpoint needs an address vector");
-  for (size_t index = 0; index < receive_queues_.size(); ++index) {
-    RxContext& rx = *engine_->inbox(index);
-    // Completions go to the shared context's sinks where the endpoint has none of its own.
-    const CompletionSinks& shared = rx.queue->sinks;
-    if (rx.sinks.queue == nullptr && shared.queue != nullptr) {
-      rx.sinks.queue = shared.queue;
-      rx.sinks.selective = shared.selective;
-    }
-    if (rx.sinks.counters[kMessages] == nullptr) rx.sinks.counters[kMessages] = shared.counters[kMessages];
-    if (connected() || (caps_ & FI_SOURCE) == 0) continue;
-    rx.sources = &address_vector_->table();
-    rx.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
-  }
-  if (naming_.plain()) {
-    plain_datagrams_.emplace(*engine_, address_vector_->table(), naming_.socket(worker));
-  } else if (!connected()) {
-    engine_->open(&naming_.selector(worker), naming_.name(worker));
-  }
-  if (domain().info().domain_attr->data_progress == FI_PROGRESS_AUTO) auto_progress_.emplace(worker);
-  if (!connected() && !naming_.plain()) collectives_.emplace(worker, *engine_);
-  opened_ = true;
+void EndpointObject::join_lanes() {
+  for (EndpointLane& lane : lanes_) join(lane);
 }
 
-PlainDatagrams& EndpointObject::plain_datagrams() {
-  if (!naming_.plain()) fail(FI_ENOSYS, "only the udp provider's datagram endpoints have multicast");
-  if (!plain_datagrams_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
-  return *plain_datagrams_;
+void EndpointObject::enable() {
+  {
+    const WorkerLock lock(*this);
+    enable_first_lane(lock.worker());
+  }
+  for (size_t index = 1; index < lanes_.size(); ++index) {
+    const WorkerLock lock(lanes_[index]);
+    open_lane(static_cast<Lane>(index), lock.worker());
+  }
+}
+
+void EndpointObject::enable_first_lane(Worker& worker) {
+  if (!scalable() && (connected() || address_vector_)) require_queues();
+  if (connected() && event_queue() == nullptr) fail(FI_ENOEQ, "a connected endpoint needs an event queue");
+  if (!connected() && !address_vector_) fail(FI_ENOAV, "a connectionless endpoint needs an address vector");
+  if (lanes_.size() > 1 && !lane_switch_) {
+    std::vector<const WorkerMember*> members;
+    for (const EndpointLane& lane : lanes_) members.push_back(&lane);
+    lane_switch_.emplace(naming_.selector(worker), members);
+  }
+  open_lane(0, worker);
+  if (!scalable()) publish(lanes_.front().tx(), own_receive_queue());
 }
 
 // Only an endpoint with no sink at all is refused: a program may use just one side, or counters alone,
 // and OpenSHMEM binds some of its sinks later.
-void EndpointObject::require_queues() const {
-  const auto has_sink = [](const CompletionSinks& side) {
-    return side.queue != nullptr || std::any_of(side.counters.begin(), side.counters.end(),
-                                                [](auto* counter) { return counter != nullptr; });
-  };
-  const RxContext& rx = *endpoint->inbox(0);
-  if (!has_sink(tx_contexts_[0].state.sinks) && !has_sink(rx.sinks) && !has_sink(rx.queue->sinks)) {
+void EndpointObject::require_queues() {
+  const RxContext& rx = endpoint->rx;
+  if (lanes_.front().tx()->sinks.bound().empty() && rx.sinks.bound().empty() &&
+      rx.queue->sinks.bound().empty())
     fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
-  }
 }
 
-void EndpointObject::enable(Worker& worker) {
-  if (scalable()) return open(worker);
-  if (connected() || address_vector_) require_queues();
-  open(worker);
-  publish(&tx_contexts_[0].state, own_receive_queue());
+void EndpointObject::open_lane(Lane index, Worker& worker) {
+  EndpointLane& lane = lanes_[index];
+  if (lane.opened()) return;
+  if (RxContext* rx = lane.rx()) complete_receive_bindings(*rx);
+  if (connected()) return lane.open(worker);
+  if (naming_.plain()) return lane.open(worker, naming_.socket(worker));
+  if (!lane_switch_) return lane.open(worker, naming_.selector(worker), naming_.name(worker));
+
+  PeerTable& peers = lane.engine().peers();
+  peers.on_lost = [this, index](const Address& peer) { lane_switch_->tell_others_of_loss(index, peer); };
+  Port& port = lane_switch_->open(index, worker, [&peers](const Address& peer) { peers.hear_of_loss(peer); });
+  lane.open(worker, port, naming_.known_name());
+}
+
+void EndpointObject::complete_receive_bindings(RxContext& rx) const {
+  rx.sinks.rebind([&](SinkBindings& own) {
+    // Completions go to the shared context's sinks where the endpoint has none of its own.
+    const SinkBindings& shared = rx.queue->sinks.bound();
+    if (own.queue == nullptr && shared.queue != nullptr) {
+      own.queue = shared.queue;
+      own.selective = shared.selective;
+    }
+    if (own.counters[kMessages] == nullptr) own.counters[kMessages] = shared.counters[kMessages];
+    own.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
+    if (connected() || (caps_ & FI_SOURCE) == 0) return;
+    own.sources = &address_vector_->table();
+    own.unknown_source_fails = (caps_ & FI_SOURCE_ERR) != 0;
+  });
+}
+
+PlainDatagrams& EndpointObject::plain_datagrams() {
+  if (!naming_.plain()) fail(FI_ENOSYS, "only the udp provider's datagram endpoints have multicast");
+  if (!opened()) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
+  return *lanes_.front().plain_datagrams();
 }
 
 collective::Runner& EndpointObject::collectives() {
   if (connected() || naming_.plain())
     fail(FI_EOPNOTSUPP, "only a reliable connectionless endpoint has collective operations");
-  if (!collectives_) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
-  return *collectives_;
+  if (!opened()) fail(FI_EOPBADSTATE, "the endpoint is not enabled");
+  return *lanes_.front().collectives();
 }
 
-ContextSlot EndpointObject::transmit_slot(int index) {
+EndpointLane& EndpointObject::lane_for(int index, size_t context_class) {
   if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
-  auto& [tx, taken] = context_at(tx_contexts_, index);
-  return {&tx, nullptr, taken};
-}
-
-ContextSlot EndpointObject::receive_slot(int index) {
-  if (!scalable()) fail(FI_ENOSYS, "only a scalable endpoint has separate contexts");
-  bool& taken = context_at(receive_queues_, index).taken;
-  return {nullptr, engine_->inbox(index), taken};
+  const size_t count = context_class == FI_CLASS_TX_CTX ? tx_count_ : rx_count_;
+  if (index < 0 || static_cast<size_t>(index) >= count)
+    fail(FI_EINVAL, "the endpoint has {} such contexts, so none with index {}", count, index);
+  return lanes_[index];
 }
 
 void EndpointObject::on_connected(Bytes user_data) {

@@ -3,86 +3,67 @@
 #include <deque>
 
 #include "api/objects/av/address_vector.h"
+#include "api/objects/endpoint/endpoint_lane.h"
 #include "api/objects/endpoint/naming.h"
 #include "api/objects/endpoint/shared_contexts.h"
 #include "api/objects/events/event_queue.h"
-#include "engine/collective/runner.h"
-#include "runtime/inspection.h"
-#include "runtime/plain_datagrams.h"
+#include "runtime/lane_switch.h"
 
 namespace weft {
 
-// What a scalable endpoint lends to one of its contexts. Exactly one of `tx` and `rx` is set.
-struct ContextSlot {
-  TxContext* tx;
-  RxContext* rx;
-  // True for as long as the context is open.
-  bool& taken;
-};
-
-// An ordinary or a scalable endpoint: the engine's endpoint, its address, and the state of its contexts.
+// An ordinary or a scalable endpoint: its address, what it is bound to, and its lanes. It shares the lock of
+// lane 0.
 class EndpointObject final : public EndpointHandle, private ConnectionObserver {
  public:
   EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, void* context);
   ~EndpointObject() override;
 
-  int bind(struct fid* other, uint64_t flags) override;
-
   [[nodiscard]] const fi_info& info() const { return *info_; }
   [[nodiscard]] fi_ep_type type() const { return info_->ep_attr->type; }
   [[nodiscard]] bool connected() const { return type() == FI_EP_MSG; }
 
+  // No lock may be held for these.
+  int bind(struct fid* other, uint64_t flags) override;
+  // A scalable endpoint starts taking traffic on every lane.
+  void enable() override;
+  // Puts all lanes on one worker, for a feature that they share.
+  void join_lanes();
+  // Throws unless the endpoint is scalable, and has a context with that index on that side.
+  EndpointLane& lane_for(int index, size_t context_class);
+
   // These need the lock.
-  Endpoint& engine() { return *engine_; }
+  //
+  // For lane 0 alone.
+  void enable_first_lane(Worker& worker);
+  Connection& connection() { return endpoint->connection(); }
   Naming& naming() { return naming_; }
   [[nodiscard]] const AddressVector* address_vector() const { return address_vector_.get(); }
   [[nodiscard]] EventQueue* event_queue() const {
     return event_queue_ ? event_queue_.get() : domain().event_queue();
   }
   [[nodiscard]] uint64_t caps() const { return caps_; }
-  // Throws unless the endpoint is enabled, and is for plain datagrams.
+  [[nodiscard]] bool opened() const { return lanes_.front().opened(); }
+  // Each throws unless the endpoint is enabled, and is of a kind that has them.
   PlainDatagrams& plain_datagrams();
-  // Starts taking traffic, if it has not yet.
-  void open(Worker& worker);
-
-  void enable(Worker& worker) override;
-  // Throws unless the endpoint is enabled, and can have groups.
   collective::Runner& collectives();
-  [[nodiscard]] bool opened() const { return opened_; }
   // The connection request that the endpoint was opened for, until fi_accept.
-  std::optional<Caller>& request() { return request_; }
-
-  // Both throw unless the endpoint is scalable, and has such a context.
-  ContextSlot transmit_slot(int index);
-  ContextSlot receive_slot(int index);
+  std::optional<IncomingConnection>& request() { return request_; }
 
  private:
-  template <class State>
-  struct Context {
-    template <class... Args>
-    explicit Context(Args&&... args) : state(std::forward<Args>(args)...) {}
-
-    State state;
-    bool taken = false;
-  };
-
-  // Under FI_PROGRESS_AUTO: a task that always needs progress, so the progress thread never stops serving the
-  // worker.
-  struct AutoProgress final : Task {
-    explicit AutoProgress(Poller& poller) : Task(poller) { set_needs_progress(true); }
-    void on_failure(const Failure& /*failure*/) noexcept override {}
-  };
-
   [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
 
+  void make_lanes();
+  void write_heading(Lane index, const EndpointLane& lane, Outline& outline) const;
   // Takes the local address from `fi_info::handle`. Returns that handle if it is a connection request.
   const struct fid* take_address_of_handle();
+  void bind_address_vector(AddressVector& vector);
   void bind_shared_receive(SharedReceiveContext& shared);
-  void require_queues() const;
-  void describe_to(Outline& outline);
+  void require_queues();
+  // With that lane's lock.
+  void open_lane(Lane index, Worker& worker);
+  void complete_receive_bindings(RxContext& rx) const;
 
-  MatchQueue* own_receive_queue() override { return engine_->inbox(0)->queue; }
-  void on_process_exit() noexcept override;
+  MatchQueue* own_receive_queue() override { return endpoint->rx.queue; }
 
   void on_connected(Bytes user_data) override;
   void on_not_connected(const Failure& cause, std::optional<Bytes> user_data) noexcept override;
@@ -95,18 +76,14 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   Use<SharedTransmitContext> shared_transmit_;
   Bindings bindings_;
   Naming naming_;
-  std::deque<Context<TxContext>> tx_contexts_;
-  std::deque<Context<MatchQueue>> receive_queues_;
-  std::optional<collective::Runner> collectives_;
-  std::optional<Endpoint> engine_;
-  std::optional<PlainDatagrams> plain_datagrams_;
-  std::optional<AutoProgress> auto_progress_;
-  std::optional<Caller> request_;
+  size_t tx_count_ = 1;
+  size_t rx_count_ = 1;
+  std::deque<EndpointLane> lanes_;
+  // Only with several lanes, once the first is open.
+  std::optional<LaneSwitch> lane_switch_;
+  std::optional<IncomingConnection> request_;
   // Memory for the event that reports a failed or closed connection, so that posting it cannot fail.
   std::optional<EventQueue::Room> last_event_;
-  bool opened_ = false;
-  EndpointRecord record_{*this};
-  std::optional<Inspection::Entry> inspection_entry_;
 };
 
 // Null for a shared receive context.

@@ -36,6 +36,7 @@ class Naming {
   int write(const Address& value, void* address, size_t* size) const;
 
   void ask_for(const Address& address) { options_.address = address; }
+  void allow_moving_links() { options_.movable_links = true; }
   void forbid_shared_memory();
   [[nodiscard]] bool uses_shared_memory() const { return options_.carriers.shm; }
   [[nodiscard]] uint32_t format() const { return format_; }

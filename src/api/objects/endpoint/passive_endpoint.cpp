@@ -100,7 +100,8 @@ int PassiveEndpoint::listen() {
   TransportSelector& selector = naming_.selector(lock.worker());
   try {
     selector.listen();
-    selector.accept_with(listener_.emplace(log(), [this](Caller caller) { announce(std::move(caller)); }));
+    selector.accept_with(
+        listener_.emplace(log(), [this](IncomingConnection incoming) { announce(std::move(incoming)); }));
   } catch (const std::exception&) {
     naming_.ask_for(naming_.release());
     listener_.reset();
@@ -109,12 +110,12 @@ int PassiveEndpoint::listen() {
   return 0;
 }
 
-void PassiveEndpoint::announce(Caller caller) {
+void PassiveEndpoint::announce(IncomingConnection incoming) {
   InfoPtr info = duplicate(*info_);
   set_source(*info, naming_.known_name());
-  set_destination(*info, caller.hello.name);
-  const std::vector<std::byte> user_data = std::move(caller.user_data);
-  info->handle = fabric_->connection_requests().add(std::move(caller), naming_.known_name());
+  set_destination(*info, incoming.hello.name);
+  const std::vector<std::byte> user_data = std::move(incoming.user_data);
+  info->handle = fabric_->connection_requests().add(std::move(incoming), naming_.known_name());
   struct fid* const handle = info->handle;
   try {
     event_queue_->post_connection_event(FI_CONNREQ, &fid, std::move(info), user_data);
@@ -125,9 +126,9 @@ void PassiveEndpoint::announce(Caller caller) {
 }
 
 int PassiveEndpoint::reject(struct fid* handle, const void* user_data, size_t size) {
-  Caller caller = fabric_->connection_requests().take(handle).caller;
+  IncomingConnection incoming = fabric_->connection_requests().take(handle).incoming;
   const WorkerLock lock(*this);
-  weft::reject(std::move(caller), lock.worker(), connection_data(user_data, size));
+  weft::reject(std::move(incoming), lock.worker(), connection_data(user_data, size));
   return 0;
 }
 

@@ -23,7 +23,7 @@ class PassiveEndpoint final : public Object<PassiveEndpoint, fid_pep>, public Wo
   int control(int command, void* argument);
 
  private:
-  void announce(Caller caller);
+  void announce(IncomingConnection incoming);
 
   int set_name(void* address, size_t size);
   int get_name(void* address, size_t* size);

@@ -5,24 +5,23 @@
 
 namespace weft {
 
-// One context of a scalable endpoint, which owns the state behind it.
+// One context of a scalable endpoint. Its lane holds the state behind it, and has the lock.
 class ScalableContext final : public EndpointHandle {
  public:
-  ScalableContext(EndpointObject& owner, const ContextSlot& slot, uint64_t default_flags, void* context);
+  ScalableContext(EndpointObject& owner, EndpointLane& lane, size_t fid_class, uint64_t default_flags,
+                  void* context);
   ~ScalableContext() override;
 
   int bind(struct fid* other, uint64_t flags) override;
 
  private:
-  void enable(Worker& worker) override;
-  MatchQueue* own_receive_queue() override {
-    return receive_side_ != nullptr ? receive_side_->queue : nullptr;
-  }
+  void enable() override;
+  MatchQueue* own_receive_queue() override { return receives() ? endpoint->rx.queue : nullptr; }
+  [[nodiscard]] bool receives() const { return fid.fclass == FI_CLASS_RX_CTX; }
+  bool& taken() { return receives() ? lane_.rx_taken : lane_.tx_taken; }
 
   Use<EndpointObject> scalable_;
-  TxContext* transmit_side_;
-  RxContext* receive_side_;
-  bool& taken_;
+  EndpointLane& lane_;
   Bindings bindings_;
 };
 

@@ -14,7 +14,7 @@ class SharedReceiveContext final : public EndpointHandle {
   int bind(struct fid* other, uint64_t flags) override;
 
  private:
-  void enable(Worker& /*worker*/) override {}
+  void enable() override {}
   MatchQueue* own_receive_queue() override { return &*queue_; }
 
   std::optional<MatchQueue> queue_;

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-struct fid* ConnectionRequests::add(Caller caller, const Address& local) {
+struct fid* ConnectionRequests::add(IncomingConnection incoming, const Address& local) {
   static constinit fi_ops table{.size = sizeof table,
                                 .close =
                                     [](struct fid* handle) {
@@ -18,7 +18,8 @@ struct fid* ConnectionRequests::add(Caller caller, const Address& local) {
                                 .ops_open = kUnsupported,
                                 .ops_set = kUnsupported};
   const std::lock_guard hold(mutex_);
-  return &requests_.emplace_back(Request{{FI_CLASS_CONNREQ, this, &table}, std::move(caller), local}).handle;
+  return &requests_.emplace_back(Request{{FI_CLASS_CONNREQ, this, &table}, std::move(incoming), local})
+              .handle;
 }
 
 std::list<ConnectionRequests::Request>::iterator ConnectionRequests::find(const struct fid* handle) {

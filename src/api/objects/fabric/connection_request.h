@@ -16,12 +16,12 @@ class ConnectionRequests {
   struct Request {
     // What the program sees as `fi_info::handle`.
     struct fid handle;
-    Caller caller;
+    IncomingConnection incoming;
     // The address at which it was received.
     Address local;
   };
 
-  struct fid* add(Caller caller, const Address& local);
+  struct fid* add(IncomingConnection incoming, const Address& local);
   // Both throw if `handle` is no open request.
   Address local_address(const struct fid* handle);
   Request take(const struct fid* handle);

@@ -86,7 +86,7 @@ RegionObject::~RegionObject() {
   if (domain_->registers_asynchronously()) domain_->event_queue()->forget(&fid);
   if (!remote() || !domain_->regions().remove(*region_)) return;
   domain_->for_each_endpoint(
-      [](const EndpointRecord& endpoint) { endpoint.engine->withdraw_closed_regions(); });
+      [](const EndpointRecord& endpoint) { endpoint.engine->regions.withdraw_closed_regions(); });
 }
 
 int RegionObject::bind(struct fid* other, uint64_t flags) {
@@ -101,7 +101,7 @@ int RegionObject::bind(struct fid* other, uint64_t flags) {
   if ((domain_->region_mode() & FI_MR_ENDPOINT) == 0) return 0;
   if (endpoint_) fail(FI_EINVAL, "the region is already bound to an endpoint");
   endpoint_ = Use(*handle);
-  region_->endpoint = handle->endpoint;
+  region_->owner = handle->owner();
   return 0;
 }
 

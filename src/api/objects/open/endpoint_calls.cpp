@@ -33,13 +33,15 @@ struct OwnerEntry<kFunction> {
 
 int open_transmit_context(EndpointObject& endpoint, int index, fi_tx_attr* attr, fid_ep** result,
                           void* context) {
-  return open_handle<ScalableContext>(result, endpoint, endpoint.transmit_slot(index),
+  return open_handle<ScalableContext>(result, endpoint, endpoint.lane_for(index, FI_CLASS_TX_CTX),
+                                      FI_CLASS_TX_CTX,
                                       attr != nullptr ? attr->op_flags : endpoint.transmit_flags, context);
 }
 
 int open_receive_context(EndpointObject& endpoint, int index, fi_rx_attr* attr, fid_ep** result,
                          void* context) {
-  return open_handle<ScalableContext>(result, endpoint, endpoint.receive_slot(index),
+  return open_handle<ScalableContext>(result, endpoint, endpoint.lane_for(index, FI_CLASS_RX_CTX),
+                                      FI_CLASS_RX_CTX,
                                       attr != nullptr ? attr->op_flags : endpoint.receive_flags, context);
 }
 

@@ -1,0 +1,101 @@
+// The check that stands between a peer and registered memory: key, rights and range.
+#pragma once
+
+#include "engine/rma/region.h"
+#include "engine/wire/frames.h"
+
+namespace weft {
+
+// Whether all of `segment` lies in the `size` bytes that peers know by the address `base`.
+[[gnu::always_inline]] inline bool lies_within(const wire::Segment& segment, uint64_t base, size_t size) {
+  const uint64_t offset = segment.address - base;
+  return segment.address >= base && offset <= size && segment.size <= size - offset;
+}
+
+// The first piece of a region, for as long as the endpoint's lock is held.
+struct QuickTarget {
+  // Null unless all of the segment lies inside.
+  [[nodiscard, gnu::always_inline]] std::byte* place_of(const wire::Segment& segment) const {
+    if (!lies_within(segment, base, memory.size())) return nullptr;
+    // A region may cover the whole address space, so it may start at null.
+    return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(memory.data()) +
+                                        (segment.address - base));
+  }
+
+  uint64_t base = 0;
+  MutableBytes memory;
+};
+
+// One endpoint's view of its domain's regions. It remembers recent keys, so that threads on different
+// endpoints share no lock.
+class RegionGate {
+ public:
+  // A transfer through which a peer or a link may reach a region without asking the gate again.
+  class Watcher : public Listed<RegionGate> {
+   public:
+    // Some region has been closed. If it is this transfer's, that access must end before the call returns.
+    virtual void on_region_closed() noexcept = 0;
+
+   protected:
+    ~Watcher() = default;
+  };
+
+  // `owner` is what Region::owner is compared with.
+  RegionGate(RegionTable& table, const void* owner) : table_(table), owner_(owner) {}
+
+  // Adds `segment` to `grant` if its region allows all of `access`.
+  [[gnu::always_inline]] wire::Refusal admit(const wire::Segment& segment, uint64_t access, Grant& grant) {
+    Region* region = recent(segment.key);
+    if (region == nullptr) region = look_up(segment.key);
+    if (region == nullptr) return wire::Refusal::kUnknownKey;
+    if (!permits(*region, access)) return wire::Refusal::kNotPermitted;
+    if (!lies_within(segment, region->base, region->memory.size())) return wire::Refusal::kOutOfRange;
+    grant.memory.append(region->memory, segment.address - region->base, segment.size);
+    if (std::find(grant.regions.begin(), grant.regions.end(), region) == grant.regions.end()) {
+      grant.regions.push_back(region);
+    }
+    return wire::Refusal::kNone;
+  }
+
+  // The quick form, for writing. Empty unless the key was used lately and storing the bytes is all there is
+  // to do.
+  [[nodiscard, gnu::always_inline]] QuickTarget quick_target(uint64_t key) const {
+    const Region* region = recent(key);
+    if (region == nullptr || !permits(*region, FI_REMOTE_WRITE) || region->counters[kWrites] != nullptr ||
+        !region->memory.descriptor().is_host())
+      return {};
+    return {region->base, region->memory.first_piece()};
+  }
+
+  void watch(Watcher& watcher) { watchers_.push_back(watcher); }
+  // For whoever has closed a region.
+  void withdraw_closed_regions() noexcept {
+    for (Watcher& watcher : watchers_) watcher.on_region_closed();
+  }
+
+ private:
+  // A prime, since keys are often addresses.
+  static constexpr size_t kRecent = 31;
+
+  [[nodiscard, gnu::always_inline]] Region* recent(uint64_t key) const {
+    Region* region = recent_[key % kRecent].get();
+    return region != nullptr && region->key == key && region->open.load(std::memory_order_acquire) ? region
+                                                                                                   : nullptr;
+  }
+  [[gnu::always_inline]] static bool permits(const Region& region, uint64_t access) {
+    return (region.access & access) == access;
+  }
+  [[gnu::noinline]] Region* look_up(uint64_t key) {
+    std::shared_ptr<Region> region = table_.find(key);
+    if (!region) return nullptr;
+    if (const void* only = region->owner; only != nullptr && only != owner_) return nullptr;
+    return (recent_[key % kRecent] = std::move(region)).get();
+  }
+
+  RegionTable& table_;
+  const void* owner_;
+  std::array<std::shared_ptr<Region>, kRecent> recent_;
+  List<Watcher, RegionGate> watchers_;
+};
+
+}  // namespace weft

@@ -1,0 +1,177 @@
+#include "engine/session/peer_table.h"
+
+#include <algorithm>
+
+#include "engine/rx/match_queue.h"
+
+namespace weft {
+
+using Fate = KnownPeer::Fate;
+
+void PeerTable::open(Port& port, const Address& name) {
+  name_ = name;
+  port.accept_with(*this);
+  port_ = &port;
+}
+
+void PeerTable::close() noexcept {
+  closing_ = true;
+  // Peers that have dialed but were not accepted yet would take us for dead.
+  if (port_ != nullptr) port_->accept_waiting();
+  SessionTable::close();
+}
+
+// First contact.
+
+Session& PeerTable::open_session(fi_addr_t address) {
+  if (port_ == nullptr) fail(FI_EOPNOTSUPP, "an endpoint for plain datagrams can only send and receive");
+  KnownPeer& peer = local_.directory.route(address);
+  const size_t lane = local_.directory.lane_of(address);
+  if (lane >= limits::kContexts) fail(FI_EINVAL, "no endpoint has a receive context with index {}", lane);
+  // If the peer has dialed already, one link serves both directions.
+  if (peer.session_to(lane) == nullptr) port_->accept_waiting();
+  Session* session = peer.session_to(lane);
+  return session != nullptr ? *session : dial(peer, static_cast<Lane>(lane));
+}
+
+Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
+  Session& session = add(port_->dial(port_->own_poller(), peer.address, local_.grace), peer, lane);
+  session.send_hello(wire::hello(name_, local_.incarnation, false, local_.lane, lane));
+  return session;
+}
+
+void PeerTable::on_link(std::unique_ptr<Link> link) { add(std::move(link)).link().receive(); }
+
+PeerId PeerTable::source_id(fi_addr_t address) {
+  KnownPeer& peer = local_.directory.route(address);
+  // Either it has come back, or the failure of this session ends the receive.
+  if (peer.fate == Fate::kLost && peer.sessions().empty()) dial(peer, 0);
+  return peer.id;
+}
+
+void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes /*user_data*/) {
+  if (hello.connecting()) fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
+  const bool dialed = session.peer() != nullptr;
+  // A session for a lane that does not exist stays here, to refuse what it brings.
+  const bool is_ours = dialed || hello.to_lane() == local_.lane;
+  const Ref<KnownPeer> peer = dialed ? &peer_of(session) : local_.directory.peer_at(hello.name);
+  const bool current = closing_ || adopt_incarnation(*peer, hello.incarnation);
+  if (!dialed) {
+    session.set_peer(*peer, is_ours ? std::optional(hello.from_lane()) : std::nullopt);
+    peer->add(session);
+  }
+  closing_ ? session.deafen(hello) : session.open(hello, is_ours ? local_.rx : nullptr);
+  if (!dialed)
+    session.send_hello(wire::hello(name_, local_.incarnation, false, hello.to_lane(), hello.from_lane()));
+  if (!current) supersede(session);
+  if (on_greeted) on_greeted();
+}
+
+Failure PeerTable::on_rejected(Bytes /*user_data*/) noexcept {
+  return {FI_ECONNREFUSED, "it rejected the connection"};
+}
+
+// Restarts.
+
+// False if it is that of an endpoint whose successor we already know.
+bool PeerTable::adopt_incarnation(KnownPeer& peer, uint64_t incarnation) {
+  const auto greeted_session = [&]() -> Session* {
+    const auto found = std::ranges::find_if(peer.sessions(), &Session::greeted);
+    return found != peer.sessions().end() ? *found : nullptr;
+  };
+  if (incarnation != peer.incarnation && greeted_session() != nullptr) {
+    // Links are not in order with each other, so an endpoint's greeting can come after its successor's.
+    if (incarnation < peer.incarnation) return false;
+    bool left = peer.fate == Fate::kLeft;
+    while (Session* stale = greeted_session()) {
+      stale->link().receive();
+      supersede(*stale);
+      left |= stale->state() == Session::State::kPeerLeft;
+    }
+    fail_receives(peer, left, about(peer, FI_ECONNRESET, {FI_ECONNRESET, "it has restarted"}));
+  }
+  peer.incarnation = incarnation;
+  // Also for the same incarnation, which may have closed only one session before.
+  peer.fate = Fate::kPresent;
+  return true;
+}
+
+// Another endpoint has taken the peer's address. The session gets no more requests, but lasts until its link
+// ends: an endpoint that has closed may still be sending what it had accepted.
+void PeerTable::supersede(Session& session) noexcept {
+  peer_of(session).remove(session);
+  // If the host was restarted, only a frame will make its kernel end the link.
+  session.send_control(wire::encode(wire::ack(0)));
+}
+
+// Goodbyes and deaths. A session's own operations fail as it is retired. Receives belong to no session, and
+// fail only when no other can bring their message.
+
+void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
+  if (session.peer() == nullptr) {
+    local_.log.warn(FI_LOG_EP_CTRL, "dropped a {} connection from a stranger: {}",
+                    session.link().traits().name, cause.what());
+    take(session);
+    return;
+  }
+  const Ref<KnownPeer> peer = &peer_of(session);
+  const bool said_goodbye = session.state() == Session::State::kPeerLeft;
+  if (const bool superseded = !peer->remove(session); superseded) {
+    retire(session, cause, said_goodbye);
+    return;
+  }
+  if (said_goodbye) peer->fate = Fate::kLeft;
+  const uint64_t incarnation = session.incarnation();
+  // A receive hears of the death itself, and not of the dial that confirmed it.
+  const bool confirms_loss = peer->fate == Fate::kLost && cause.code() == FI_ECONNREFUSED;
+  const Failure named = retire(session, cause, peer->fate == Fate::kLeft);
+  on_peer_gone(*peer, incarnation, confirms_loss ? about(*peer, FI_ECONNRESET, cause) : named);
+}
+
+void PeerTable::on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept {
+  const bool left = peer.fate == Fate::kLeft;
+  // Its last messages may be on a link that we have not accepted yet.
+  if (peer.sessions().empty()) port_->accept_waiting();
+  const auto may_bring_more = [&](const Session* session) {
+    return incarnation == 0 || !session->greeted() || session->incarnation() == incarnation;
+  };
+  if (std::ranges::any_of(peer.sessions(), may_bring_more)) return;
+
+  fail_receives(peer, left, cause);
+  if (left || !peer.sessions().empty()) return;
+  if (peer.fate == Fate::kPresent && on_lost) on_lost(peer.address);
+  mark_lost(peer);
+}
+
+void PeerTable::mark_lost(KnownPeer& peer) noexcept {
+  peer.fate = Fate::kLost;
+  try {
+    // A route keeps that fate for receives that are directed at the peer later.
+    local_.directory.route_if_listed(peer);
+  } catch (const std::exception&) {
+    local_.log.warn(FI_LOG_EP_CTRL, "cannot remember a lost peer: {}", Failure::current().what());
+  }
+}
+
+void PeerTable::hear_of_loss(const Address& address) noexcept try {
+  const bool in_use = local_.directory.find(address.fingerprint()) != nullptr;
+  const Ref<KnownPeer> peer = local_.directory.peer_at(address);
+  // A session of our own brings the news by itself.
+  if (!peer->sessions().empty() || peer->fate == Fate::kLost) return;
+  mark_lost(*peer);
+  if (in_use) dial(*peer, 0);
+} catch (const std::exception&) {
+  local_.log.warn(FI_LOG_EP_CTRL, "cannot check on a lost peer: {}", Failure::current().what());
+}
+
+// If the peer `left` in good order, the program's own receives stay posted for its successor.
+void PeerTable::fail_receives(const Peer& peer, bool left, const Failure& cause) const noexcept {
+  if (local_.rx == nullptr) return;
+  MatchQueue& queue = *local_.rx->queue;
+  queue.fail_receives(Space::kCollective, peer.id, cause);
+  if (left) return;
+  queue.fail_receives(Space::kPlain, peer.id, cause);
+  queue.fail_receives(Space::kTagged, peer.id, cause);
+}
+
+}  // namespace weft

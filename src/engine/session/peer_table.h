@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "engine/session/session_table.h"
+
+namespace weft {
+
+// The sessions of a connectionless endpoint, and the fates of its peers: first contact, restart, goodbye and
+// death. A session opens on first use, and a peer that has gone is dialed again by the next operation.
+class PeerTable final : public SessionTable, public Acceptor {
+ public:
+  explicit PeerTable(const LocalEnd& local) : SessionTable(local) {}
+
+  // `name` is how peers know the port.
+  void open(Port& port, const Address& name);
+  void close() noexcept override;
+  void on_link(std::unique_ptr<Link> link) override;
+
+  PeerId source_id(fi_addr_t address) override;
+  // Another lane of our endpoint has lost this peer.
+  void hear_of_loss(const Address& address) noexcept;
+
+  // Either may be empty, and neither may throw. They are called when a session has been greeted, and when a
+  // peer that was present is lost.
+  std::function<void()> on_greeted;
+  std::function<void(const Address&)> on_lost;
+
+ private:
+  Session& open_session(fi_addr_t address) override;
+  Session& dial(KnownPeer& peer, Lane lane);
+
+  void on_hello(Session& session, const wire::Hello& hello, Bytes user_data) override;
+  Failure on_rejected(Bytes user_data) noexcept override;
+  bool adopt_incarnation(KnownPeer& peer, uint64_t incarnation);
+  static void supersede(Session& session) noexcept;
+
+  void on_ended(Session& session, const Failure& cause) noexcept override;
+  void on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept;
+  void mark_lost(KnownPeer& peer) noexcept;
+  void fail_receives(const Peer& peer, bool left, const Failure& cause) const noexcept;
+
+  // Null until open(), and for good where the endpoint sends plain datagrams.
+  Port* port_ = nullptr;
+  bool closing_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "engine/wire/codec.h"
+
+namespace weft {
+
+// The other side of a ChunkSender. It is given the memory anew with each call, since a region may close and
+// a receive may be matched in mid-transfer.
+class ChunkReceiver {
+ public:
+  explicit ChunkReceiver(size_t size) : size_(size) {}
+
+  // Where the link may receive the next `size` bytes in place, or null.
+  template <class Memory>
+  [[nodiscard]] std::byte* place_for(const Memory& memory, size_t size) const {
+    const MutableBytes run = memory.host_run(received_, size);
+    return run.size() == size && size <= size_ - received_ ? run.data() : nullptr;
+  }
+
+  template <class Memory>
+  void take(const Memory& memory, const wire::Chunk& chunk, Bytes payload) {
+    if (chunk.placed > size_ - received_ || payload.size() > size_ - received_ - chunk.placed) {
+      fail(FI_EPROTO, "it sent more than the {} bytes of a transfer", size_);
+    }
+    if (chunk.placed != 0 && !was_exposed_)
+      fail(FI_EPROTO, "it claims to have written to memory that was not exposed");
+    memory.write(received_ + chunk.placed, payload);
+    received_ += chunk.placed + payload.size();
+    if ((chunk.base.flags & wire::kLast) != 0 && exposure_) std::exchange(exposure_, nullptr)->on_filled();
+  }
+
+  // Offers the first `size` bytes of `memory` for direct access, if the link can and it is worth it.
+  template <class Memory>
+  std::optional<Window> expose(Link& link, const Memory& memory, size_t size) {
+    if (!exposure_ && size >= link.traits().direct_from) {
+      if (const MutableBytes run = memory.host_run(0, size); run.size() == size) exposure_ = link.expose(run);
+    }
+    was_exposed_ = exposure_ != nullptr;
+    return exposure_ ? std::optional(exposure_->window()) : std::nullopt;
+  }
+  // Ends the peer's direct access.
+  void withdraw() noexcept { exposure_.reset(); }
+  // The same, unless that could break the link. Returns whether it did.
+  bool try_withdraw(const Link& link) noexcept {
+    if (exposure_ && link.traits().pushes_by_device) return false;
+    withdraw();
+    return true;
+  }
+
+  // After the last chunk.
+  void require(size_t size) const {
+    if (received_ < size)
+      fail(FI_EPROTO, "it ended a transfer after {} of {} bytes", size_t{received_}, size);
+  }
+
+ private:
+  size_t size_;
+  size_t received_ : 63 = 0;
+  bool was_exposed_ : 1 = false;
+  std::unique_ptr<Exposure> exposure_;
+};
+
+}  // namespace weft

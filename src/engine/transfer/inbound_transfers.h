@@ -1,0 +1,57 @@
+// Messages and writes whose data comes in kData frames of its own.
+#pragma once
+
+#include <unordered_map>
+
+#include "base/ref.h"
+#include "engine/transfer/responder.h"
+
+namespace weft {
+
+class InboundTransfer : public RefCounted<InboundTransfer> {
+ public:
+  InboundTransfer(const InboundTransfer&) = delete;
+  InboundTransfer& operator=(const InboundTransfer&) = delete;
+  virtual ~InboundTransfer() = default;
+
+  // Where the link may receive the next `size` bytes in place, or null.
+  virtual std::byte* place_for(size_t size) = 0;
+  virtual void take(const wire::Chunk& chunk, Bytes payload) = 0;
+  // After the last chunk. Returns what the sender is to be told.
+  virtual wire::Refusal finish() = 0;
+  // No more data will come. With no cause, our endpoint is closing and nobody is told.
+  virtual void abandon(const Failure* cause) noexcept = 0;
+  // The receive context is closing. False if only closing the link can take its buffer from the peer.
+  virtual bool release_receive(const Failure& /*cause*/) noexcept { return true; }
+
+ protected:
+  InboundTransfer() = default;
+};
+
+// The transfers that one peer has under way, by the ids that it gave them.
+class InboundTransfers {
+ public:
+  explicit InboundTransfers(Responder& responder) : responder_(responder) {}
+  ~InboundTransfers() { abandon(nullptr); }
+
+  void add(uint32_t id, Ref<InboundTransfer> transfer);
+  // For a transfer that `start` begins and that we refuse. Its chunks are dropped, and the last is answered.
+  void refuse(const wire::BaseHeader& start, wire::Refusal refusal);
+
+  std::byte* place_for(uint32_t id, size_t size) { return at(id).place_for(size); }
+  void on_data(const wire::Chunk& chunk, Bytes payload);
+
+  // These two do for each what InboundTransfer says.
+  void abandon(const Failure* cause) noexcept;
+  bool release_receives(const Failure& cause) noexcept;
+
+  [[nodiscard]] size_t size() const { return transfers_.size(); }
+
+ private:
+  InboundTransfer& at(uint32_t id);
+
+  Responder& responder_;
+  std::unordered_map<uint32_t, Ref<InboundTransfer>> transfers_;
+};
+
+}  // namespace weft

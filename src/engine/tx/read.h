@@ -1,0 +1,39 @@
+// The read protocol, initiator's side. The other side is rma/read.h.
+//
+//   1. One frame names the segments, and may offer the local buffer for direct access.
+//   2. kResult frames bring the bytes, or say that they have been placed. The last completes the read, or
+//      fails it with the target's refusal.
+#pragma once
+
+#include "engine/tx/turn.h"
+
+namespace weft {
+
+inline Pooled<TxOperation> prepare_read(TxContext& tx, const RemoteAccess& access) {
+  Pooled<TxOperation> read = tx.begin(TxOperation::Kind::kRead, access.op_context, access.completion_flags());
+  read->set_remote(access.remote, access.local.size());
+  read->result = access.local;
+  read->chunks_in.emplace(access.local.size());
+  return read;
+}
+
+// The target reads its memory for such a read only as its link makes room, so a later write could overtake
+// it.
+inline bool is_long_read(const TxOperation& operation) {
+  return operation.kind == TxOperation::Kind::kRead && operation.result.size() > kGuaranteedPayload;
+}
+
+inline Progress send_read(TxOperation& read, Link& link) {
+  const auto window = read.chunks_in->expose(link, read.result, read.result.size());
+  return send_whole(read, link, wire::encode(wire::read(window, read.segments())));
+}
+
+// Returns whether that was the last. A fetching atomic gets its old values in the same way.
+inline bool take_result(TxOperation& operation, const wire::Chunk& chunk, Bytes payload) {
+  operation.chunks_in->take(operation.result, chunk, payload);
+  if ((chunk.base.flags & wire::kLast) == 0) return false;
+  if (wire::refusal_of(chunk) == wire::Refusal::kNone) operation.chunks_in->require(operation.result.size());
+  return true;
+}
+
+}  // namespace weft

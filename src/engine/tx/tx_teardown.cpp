@@ -1,0 +1,123 @@
+// How a TxQueue's operations end when their link, their endpoint or their context does.
+#include "engine/tx/read.h"
+#include "engine/tx/tx_queue.h"
+#include "transport/thresholds.h"
+
+namespace weft {
+namespace {
+
+bool is_worth_a_copy(const TxOperation& operation) {
+  return operation.kind != TxOperation::Kind::kRead && !operation.withdrawn &&
+         operation.source.size() <= kLargestPush;
+}
+
+// How it goes on once the program has no more part in it.
+OpContext unobserved(const TxOperation& operation) {
+  return {.flags = kInternal | (operation.op_context.flags & FI_FENCE)};
+}
+
+// An inject that has left may well have been applied, with only its answer outstanding. Unless a counter
+// awaits that, it gets no error entry, as an injected message that has left gets none.
+void report_early_end(TxOperation& operation, const Failure& cause) noexcept {
+  const bool injected = (operation.op_context.flags & (kNoEntry | kUncounted)) == kNoEntry;
+  if (injected && operation.phase == TxOperation::Phase::kAwaitingAnswer && operation.counted() == kWrites &&
+      operation.tx.sinks.allows(kQuickUpdates)) {
+    operation.op_context.flags |= kNoErrorEntry;
+    return operation.fail(cause);
+  }
+  for (size_t i = 0; i <= operation.repeats; ++i) operation.fail(cause);
+}
+
+}  // namespace
+
+bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
+  using Reason = Teardown::Reason;
+  const bool link_lasts =
+      teardown.reason == Reason::kEndpointCloses || teardown.reason == Reason::kContextCloses;
+  const auto concerns = [&](const TxOperation& operation) {
+    return teardown.context == nullptr || &operation.tx == teardown.context;
+  };
+  size_t small_ones_behind = std::count_if(queued_.begin(), queued_.end(), [&](const TxOperation& operation) {
+    return concerns(operation) && is_worth_a_copy(operation);
+  });
+  if (teardown.heir != nullptr) teardown.heir->throttled_ = throttled_;
+
+  for (Operations* list : {&unanswered_, &cleared_, &unmatched_, &queued_}) {
+    for (auto next = list->begin(); next != list->end();) {
+      TxOperation& operation = *next++;
+      if (!concerns(operation)) continue;
+      if (link_lasts && operation.chunks_out && operation.chunks_out->lends_source(link_))
+        link_.settle_pushes();
+      const bool small = is_worth_a_copy(operation);
+      if (small && list == &queued_) --small_ones_behind;
+      // A write of any size goes if something behind it does, which tells the target that it has been made.
+      const bool goes = link_lasts && list != &unanswered_ &&
+                        (small || (operation.kind == TxOperation::Kind::kWrite && small_ones_behind != 0));
+      if (teardown.reason == Reason::kContextCloses) {
+        if (!disown(operation, goes, *teardown.cause)) return false;
+      } else {
+        goes ? bequeath(operation, teardown) : drop(operation, teardown);
+      }
+    }
+  }
+  assert(teardown.context != nullptr || (!unsent() && unanswered_.empty() && awaiting_cts_.size() == 0));
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void TxQueue::drop(TxOperation& operation, const Teardown& teardown) noexcept {
+  const Pooled<TxOperation> dropped = Operations::take(operation);
+  if (operation.phase == TxOperation::Phase::kAwaitingCts) awaiting_cts_.take(operation.request.id);
+  if (operation.chunks_in) operation.chunks_in->withdraw();
+  if (teardown.reason == Teardown::Reason::kPeerLeft && (operation.op_context.flags & kNoEntry) != 0)
+    operation.op_context.flags |= kNoErrorEntry;
+  if (teardown.cause != nullptr) report_early_end(operation, *teardown.cause);
+}
+
+// A copy goes on in the heir's queue, where nobody hears of its end.
+void TxQueue::bequeath(TxOperation& operation, const Teardown& teardown) {
+  using Phase = TxOperation::Phase;
+  TxQueue& heir = *teardown.heir;
+  Pooled<TxOperation> copy = heir.lingering_tx_->begin(operation.kind, unobserved(operation), 0);
+  copy->phase = operation.phase;
+  copy->wants_answer = false;
+  copy->withdrawn = operation.withdrawn;
+  copy->request = operation.request;
+  copy->chunks_out = operation.chunks_out;
+  if (copy->chunks_out) copy->chunks_out->forget_window();
+  copy->source = operation.source;
+  if (!copy->withdrawn) copy->copy_source();
+  if (copy->phase == Phase::kAwaitingCts) heir.awaiting_cts_.add(*copy);
+  heir.awaiting_cts_.avoid_ids_of(awaiting_cts_);
+
+  const bool is_head = !queued_.empty() && &queued_.front() == &operation;
+  (is_head                            ? heir.queued_
+   : copy->phase == Phase::kStreaming ? heir.cleared_
+                                      : heir.unmatched_)
+      .push_back(std::move(copy));
+
+  // What needs no word from the peer has been sent, as far as the program can tell.
+  const bool needs_match =
+      operation.phase != Phase::kStreaming && (operation.op_context.flags & FI_MATCH_COMPLETE) != 0;
+  const bool succeeds = teardown.cause != nullptr && !operation.wants_answer && !needs_match;
+  if (succeeds) operation.succeed();
+  drop(operation, {teardown.reason, succeeds ? nullptr : teardown.cause});
+}
+
+// What the peer has heard of keeps its place, because answers are counted and a CTS must find it.
+bool TxQueue::disown(TxOperation& operation, bool goes, const Failure& cause) {
+  const bool sent = operation.phase == TxOperation::Phase::kAwaitingAnswer;
+  if (sent && operation.chunks_in && !operation.chunks_in->try_withdraw(link_)) return false;
+  if (goes && !operation.owns_source && !operation.withdrawn) operation.copy_source();
+  report_early_end(operation, cause);
+  operation.op_context = unobserved(operation);
+  if (sent && is_long_read(operation)) --long_reads_;
+  operation.result = {};
+  if (goes || sent) return true;
+  operation.withdrawn = true;
+  if (operation.phase == TxOperation::Phase::kQueued) Operations::take(operation);
+  return true;
+}
+
+}  // namespace weft

@@ -1,0 +1,56 @@
+#include "engine/wire/codec.h"
+
+namespace weft::wire {
+
+Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane from, Lane to) {
+  return {.base = {.kind = Kind::kHello,
+                   .flags = connecting ? kConnecting : kNoFlags,
+                   .lane = to,
+                   .detail = from},
+          .oldest_version = kWireVersion,
+          .newest_version = kWireVersion,
+          .features = kAllFeatures,
+          .incarnation = incarnation,
+          .name = name};
+}
+
+void fail_header(Bytes header) {
+  fail(FI_EPROTO, "it sent a frame of kind {} with a header of {} bytes", static_cast<int>(header[0]),
+       header.size());
+}
+
+Hello decode_hello(Bytes header, Bytes payload) {
+  if (kind_of(header) == Kind::kChallenge)
+    fail(FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none");
+  const auto hello = decode<Hello>(header);
+  if (hello.base.kind != Kind::kHello || !hello.name.well_formed() || hello.incarnation == 0 ||
+      payload.size() > limits::kConnectionDataSize) {
+    fail(FI_EPROTO, "its first frame is no greeting");
+  }
+  if (hello.oldest_version > kWireVersion || hello.newest_version < kWireVersion) {
+    fail(FI_EPROTO, "the peer speaks wire versions {} to {} and this library speaks {}", hello.oldest_version,
+         hello.newest_version, kWireVersion);
+  }
+  return hello;
+}
+
+Space space_of(const BaseHeader& message) {
+  if (message.detail >= kSpaces)
+    fail(FI_EPROTO, "it sent a message of the unknown class {}", +message.detail);
+  return static_cast<Space>(message.detail);
+}
+
+Failure explain(Refusal refusal) {
+  switch (refusal) {
+    case Refusal::kUnknownKey: return {FI_EKEYREJECTED, "the target has no enabled region with that key"};
+    case Refusal::kOutOfRange: return {FI_EACCES, "the address range lies outside the target's region"};
+    case Refusal::kNotPermitted:
+      return {FI_EACCES, "the target's region was not registered for this kind of access"};
+    case Refusal::kRegionClosed: return {FI_EKEYREJECTED, "the target closed the region during the transfer"};
+    case Refusal::kNoSuchContext: return {FI_EINVAL, "the target has no receive context with that index"};
+    default:
+      return {FI_EREMOTEIO, "the target refused with the unknown reason {}", static_cast<int>(refusal)};
+  }
+}
+
+}  // namespace weft::wire
