@@ -190,6 +190,32 @@ SCENARIO(contexts, a_thread_on_each_keeps_every_pair_in_order) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// A fence waits for its own context's operations. The large message cannot end before the write has arrived,
+// so a fence that waited for it would wait for ever.
+SCENARIO(contexts, a_fence_holds_only_its_own) {
+  Node node({.caps = FI_TAGGED | FI_RMA | FI_FENCE | FI_NAMED_RX_CTX,
+             .cq_data = 4,
+             .mr_mode = kHandledMrModes & ~FI_MR_ENDPOINT},
+            Scalable::setup());
+  const Scalable scalable(node);
+  const Window window = node.window(8);
+  for (int to = 0; to < 2; ++to) {
+    working_on(fmt::format("a write to receive context {}", to));
+    if (rank() == 0) {
+      Op* message =
+          node.send(node.filled(kMiB, 1), {.peer = scalable.peer_context(0), .ep = scalable.senders.at(0)});
+      Op* write = post_rma(fi_writemsg, scalable.senders.at(1), node.filled(8, to),
+                           scalable.through(to, window.remote), FI_FENCE | FI_REMOTE_CQ_DATA, to);
+      await_all({write, message});
+    } else {
+      CHECK_EQ(await(unsolicited()).data, to);
+      window.local.expect(to);
+      node.recv_pattern(kMiB, 1, {.ep = scalable.receivers.at(0)});
+    }
+    meet();
+  }
+}
+
 // The target reads the queue of its first contexts only.
 SCENARIO(promise, rma_reaches_a_context_whose_queue_nobody_reads) {
   Node node({.caps = FI_RMA | FI_NAMED_RX_CTX, .mr_mode = kHandledMrModes & ~FI_MR_ENDPOINT},
