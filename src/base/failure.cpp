@@ -19,8 +19,7 @@ void Failure::compose(fmt::string_view sentence, fmt::format_args args) noexcept
 
 Failure Failure::from_errno(std::string_view attempt) noexcept {
   const int code = errno;
-  std::array<char, 96> scratch{};
-  return {code, "{}: {}", attempt, strerror_r(code, scratch.data(), scratch.size())};
+  return {code, "{}: {}", attempt, std::strerror(code)};
 }
 
 Failure Failure::current() noexcept {

@@ -1,14 +1,12 @@
 #include "runtime/inspection.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <thread>
 
 #include "base/config/settings.h"
 #include "base/event/post_time.h"
 #include "base/log/log.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 
 namespace weft {
 namespace {
@@ -17,12 +15,8 @@ namespace {
 constexpr auto kLockPatience = std::chrono::milliseconds(500);
 constexpr auto kBetweenTries = std::chrono::microseconds(20);
 
-void write_all(const Descriptor& file, std::string_view text, std::string_view attempt) {
-  while (!text.empty()) {
-    const ssize_t written = write(file.get(), text.data(), text.size());
-    if (written < 0) fail_errno(attempt);
-    text.remove_prefix(static_cast<size_t>(written));
-  }
+void write_file(const Descriptor& file, std::string_view text, std::string_view attempt) {
+  if (!write_all(file.get(), text)) fail_errno(attempt);
 }
 
 void warn_of_current_failure() noexcept { kCoreLog.warn(FI_LOG_CORE, "{}", Failure::current().what()); }
@@ -45,7 +39,7 @@ Inspection::Entry::~Entry() {
 Inspection::Inspection(const WatchSet& watched) noexcept {
   try {
     if (!settings().inspect) return;
-    socket_ = InspectionSocket::listen(getpid());
+    socket_ = InspectionSocket::listen(process_id());
     watched.watch(socket_->descriptor(), Readiness::kReadable, this);
   } catch (const std::exception&) {
     socket_.reset();
@@ -54,19 +48,19 @@ Inspection::Inspection(const WatchSet& watched) noexcept {
 }
 
 void Inspection::answer() noexcept {
-  std::optional<InspectionSocket::Letter> question;
+  std::optional<InspectionSocket::Message> question;
   Descriptor file;
   try {
     question = socket_->receive(false);
     if (!question) return;
-    if (question->sender.uid != geteuid()) {
+    if (question->sender.uid != user_id()) {
       socket_->answer(*question, InspectionSocket::kRefused);
       return;
     }
-    Descriptor written(memfd_create("weft-snapshot", MFD_CLOEXEC), "cannot create a snapshot");
+    Descriptor written = create_memory_file("weft-snapshot", "cannot create a snapshot");
     const bool json = question->word == InspectionSocket::kWantJson;
-    write_all(written, snapshot(json ? Outline::Format::kJson : Outline::Format::kText),
-              "cannot write a snapshot");
+    write_file(written, snapshot(json ? Outline::Format::kJson : Outline::Format::kText),
+               "cannot write a snapshot");
     file = std::move(written);
   } catch (const std::exception&) {
     warn_of_current_failure();
@@ -84,7 +78,7 @@ bool Inspection::Entry::describe_unless_locked(Outline& outline) const {
 std::string Inspection::snapshot(Outline::Format format) {
   PostTime::read_clock();
   Outline outline(format);
-  outline.fields({{"pid", getpid()}, {"program", program_invocation_short_name}, {"weft", WEFT_VERSION}});
+  outline.fields({{"pid", process_id()}, {"program", program_name()}, {"weft", WEFT_VERSION}});
 
   outline.begin_list("endpoints");
   const auto deadline = Clock::now() + kLockPatience;
@@ -126,11 +120,11 @@ void Inspection::record_traffic() const noexcept {
     if (path.empty()) return;
     std::string lines;
     for (const Traffic& total : own_past_traffic()) {
-      lines += fmt::format("{} {} {} {}\n", getpid(), total.transport, total.sent, total.received);
+      lines += fmt::format("{} {} {} {}\n", process_id(), total.transport, total.sent, total.received);
     }
     // One append, so that the lines of different processes cannot mix.
     const std::string attempt = "cannot append to " + path;
-    write_all({open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600), attempt}, lines, attempt);
+    write_file({open_for_appending(path, 0600), attempt}, lines, attempt);
   } catch (const std::exception&) {
     warn_of_current_failure();
   }

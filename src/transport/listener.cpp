@@ -1,19 +1,13 @@
 #include "transport/listener.h"
 
-#include <sys/epoll.h>
-#include <sys/socket.h>
-
-#include <cerrno>
 #include <utility>
 
 #include "base/log/log.h"
-#include "base/os/fork_delay.h"
+#include "transport/sockets.h"
 
 namespace weft {
 namespace {
 
-// The kernel cuts this down to its own limit.
-constexpr int kBacklog = 65535;
 constexpr int kAcceptsPerRound = 64;
 constexpr auto kRetryPause = std::chrono::milliseconds(100);
 
@@ -21,13 +15,11 @@ constexpr auto kRetryPause = std::chrono::milliseconds(100);
 
 Listener::Listener(Poller& poller, Descriptor socket) : Task(poller) { set_descriptor(std::move(socket)); }
 
-void Listener::listen() const {
-  if (::listen(descriptor(), kBacklog) != 0) fail_errno("cannot listen");
-}
+void Listener::listen() const { start_listening(descriptor()); }
 
 void Listener::accept_with(Handler handler) {
   handler_ = std::move(handler);
-  // The timer is needed when no descriptor can be had, so the poller must get its own now.
+  // Retrying takes a timer just when descriptors have run out, so the poller is made to create its timer now.
   set_timer(kRetryPause);
   cancel_timer();
   watch(Readiness::kReadable, Readiness::kReadable);
@@ -43,12 +35,10 @@ void Listener::accept_waiting() noexcept {
 }
 
 bool Listener::accept_one() {
-  // A child that was forked before the socket had an owner would keep it open.
-  const ForkDelay until_owned;
-  const int fd = accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-  if (fd < 0 && errno == EAGAIN) return false;
-  if (fd < 0 && (errno == EINTR || errno == ECONNABORTED)) return true;
-  handler_(Descriptor(fd, "cannot accept a connection"));
+  std::optional<Descriptor> connection = accept_connection(descriptor());
+  if (!connection) return false;
+  if (!*connection) return true;
+  handler_(std::move(*connection));
   complained_ = false;
   return true;
 }

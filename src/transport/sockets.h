@@ -1,30 +1,25 @@
-// System calls that tcp and udp sockets have in common.
+// System calls that the sockets of several transports have in common.
 #pragma once
 
-#include <sys/socket.h>
+#include <rdma/fabric.h>
+
+#include <optional>
 
 #include "base/bytes.h"
 #include "base/net/address.h"
+#include "base/os/descriptor.h"
 
 namespace weft {
 
-int get_option(int socket, int level, int name);
-void set_option(int socket, int level, int name, int value);
 // False if the address is in use.
 bool try_bind(int socket, const Address& address);
 Address local_address(int socket);
 
-inline iovec as_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+// With as long a backlog as the system allows.
+void start_listening(int socket);
+// Nothing if no connection is waiting, and an empty descriptor if one was lost on the way.
+std::optional<Descriptor> accept_connection(int socket);
 
-// Makes `value` the only control message of `message`, whose msg_control has room for it.
-template <class T>
-void set_control(msghdr& message, int level, int type, const T& value) {
-  message.msg_controllen = CMSG_SPACE(sizeof value);
-  auto* control = static_cast<cmsghdr*>(message.msg_control);
-  control->cmsg_len = CMSG_LEN(sizeof value);
-  control->cmsg_level = level;
-  control->cmsg_type = type;
-  std::memcpy(CMSG_DATA(control), &value, sizeof value);
-}
+inline iovec as_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
 }  // namespace weft

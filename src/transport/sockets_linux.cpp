@@ -1,8 +1,9 @@
-#include "transport/sockets.h"
+#include "transport/sockets_linux.h"
 
 #include <cerrno>
 
 #include "base/failure.h"
+#include "base/os/fork_delay.h"
 
 namespace weft {
 
@@ -34,6 +35,21 @@ Address local_address(int socket) {
   if (getsockname(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0)
     fail_errno("cannot name a socket");
   return Address::from_sockaddr(&storage, size).value();
+}
+
+void start_listening(int socket) {
+  // The kernel cuts this down to its own limit.
+  constexpr int kBacklog = 65535;
+  if (listen(socket, kBacklog) != 0) fail_errno("cannot listen");
+}
+
+std::optional<Descriptor> accept_connection(int socket) {
+  // A child that was forked before the connection had an owner would keep it open.
+  const ForkDelay until_owned;
+  const int fd = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (fd < 0 && errno == EAGAIN) return std::nullopt;
+  if (fd < 0 && (errno == EINTR || errno == ECONNABORTED)) return Descriptor();
+  return Descriptor(fd, "cannot accept a connection");
 }
 
 }  // namespace weft

@@ -36,10 +36,11 @@ void run(Input input) {
       switch (input.byte() % 4) {
         case 0: {
           const Bytes header = Bytes(zeros).first(8 + input.byte() % (kMaxHeader / 8) * 8);
-          writer.set_lap(header.size() % 16 == 0 ? kShortLap : kBulkSize);
+          const uint32_t lap = header.size() % 16 == 0 ? kShortLap : kBulkSize;
           const size_t size = input.number() % (zeros.size() + 1);
           const Bytes payload = size <= kInlinePayload ? input.bytes(size) : Bytes(zeros).first(size);
-          for (size_t times = input.byte(); times > 0 && writer.write(header, payload); --times) ++unread;
+          for (size_t times = input.byte(); times > 0 && writer.write(header, payload, lap); --times)
+            ++unread;
           break;
         }
         case 1:

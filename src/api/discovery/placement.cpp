@@ -28,15 +28,15 @@ bool format_can_hold(uint32_t format, const Address& address) {
     case FI_ADDR_STR: return true;
     case FI_SOCKADDR:
     case FI_SOCKADDR_IP: return address.is_ip();
-    case FI_SOCKADDR_IN: return address.family() == AF_INET;
-    case FI_SOCKADDR_IN6: return address.family() == AF_INET6;
+    case FI_SOCKADDR_IN: return address.family() == kIpv4Family;
+    case FI_SOCKADDR_IN6: return address.family() == kIpv6Family;
     default: return false;
   }
 }
 
 uint32_t natural_format(const Address& address) {
   if (!address.is_ip()) return FI_ADDR_STR;
-  return address.family() == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
+  return address.family() == kIpv4Family ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
 }
 
 // The narrower format tells the program how long an address is, which FI_SOCKADDR does not.
@@ -201,7 +201,7 @@ bool address_on_network(std::vector<Placement>& placements, const Provider& prov
 // Within a host an address is only a name, but an IP address that names a peer must still be one of ours.
 bool address_on_host(Placement& placement, Query& query, Objections& objections) {
   const uint32_t format = query.hints().addr_format;
-  const Address loopback = Address::loopback(format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_INET);
+  const Address loopback = Address::loopback(format == FI_SOCKADDR_IN6 ? kIpv6Family : kIpv4Family);
   if (!format_can_hold(format, loopback)) {
     objections.mismatch("addr_format", name_of(names::kAddressFormats, format),
                         "FI_SOCKADDR_IN, FI_SOCKADDR_IN6, FI_ADDR_STR");

@@ -24,7 +24,7 @@ const Query::Resolution& Query::resolution() {
   if (resolution_) return *resolution_;
   Resolution& result = resolution_.emplace();
   try {
-    result.addresses = Address::resolve_all(node_, service_, AF_UNSPEC, (flags_ & FI_NUMERICHOST) != 0);
+    result.addresses = Address::resolve_all(node_, service_, kAnyFamily, (flags_ & FI_NUMERICHOST) != 0);
   } catch (const Failure& failure) {
     if (is_shortage(failure)) throw;
     result.failure = failure.what();

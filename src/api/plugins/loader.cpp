@@ -1,7 +1,5 @@
 #include "api/plugins/loader.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <atomic>
 
@@ -9,6 +7,7 @@
 #include "api/plugins/search_path.h"
 #include "api/provider_table.h"
 #include "api/text/names.h"
+#include "base/os/shared_library.h"
 #include "base/text.h"
 
 namespace weft {
@@ -41,14 +40,14 @@ void report(const PluginFile& file, const std::string& trouble) {
 // The library is never unloaded: by the time that we could turn it down, its constructors and fi_prov_ini
 // may have left threads, handlers and parameters behind.
 const fi_provider* initialise(const PluginFile& file) {
-  void* library = dlopen(file.path.c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    const std::string_view reason = view_of(dlerror());
+  const SharedLibrary library(file.path.c_str());
+  if (!library) {
+    const std::string_view reason = library.error();
     const bool merely_absent = !file.expected && reason.starts_with(file.path);
     if (!merely_absent) report(file, fmt::format("cannot load the plug-in {}: {}", file.path, reason));
     return nullptr;
   }
-  const auto entry_point = reinterpret_cast<fi_provider* (*)()>(dlsym(library, "fi_prov_ini"));
+  const auto entry_point = library.find<fi_provider* (*)()>("fi_prov_ini");
   if (entry_point == nullptr) {
     report(file, file.path + " is not a plug-in: it has no fi_prov_ini");
     return nullptr;

@@ -1,34 +1,26 @@
 #include "api/plugins/search_path.h"
 
-#include <dirent.h>
-#include <dlfcn.h>
 #include <rdma/providers/fi_prov.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/config/settings.h"
 #include "base/failure.h"
 #include "base/log/log.h"
+#include "base/os/file.h"
+#include "base/os/shared_library.h"
 #include "base/text.h"
 
 namespace weft {
 namespace {
 
-struct DirectoryCloser {
-  void operator()(DIR* directory) const { closedir(directory); }
-};
-
 // Returns false, with errno set, if the directory cannot be read.
 bool add_directory(const std::string& path, std::vector<PluginFile>& files) {
-  const std::unique_ptr<DIR, DirectoryCloser> directory(opendir(path.c_str()));
-  if (directory == nullptr) return false;
-  std::vector<std::string> names;
-  while (const dirent* entry = readdir(directory.get())) {
-    if (view_of(entry->d_name).ends_with(FI_LIB_SUFFIX)) names.emplace_back(entry->d_name);
-  }
-  std::sort(names.begin(), names.end());
-  for (const std::string& name : names) files.push_back({.path = fmt::format("{}/{}", path, name)});
+  auto names = list_directory(path);
+  if (!names) return false;
+  std::erase_if(*names, [](const std::string& name) { return !name.ends_with(FI_LIB_SUFFIX); });
+  std::sort(names->begin(), names->end());
+  for (const std::string& name : *names) files.push_back({.path = fmt::format("{}/{}", path, name)});
   return true;
 }
 
@@ -60,9 +52,7 @@ PluginSearch plan_plugin_search(std::string_view setting, const std::string& def
 }
 
 std::string default_plugin_directory() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<const void*>(&add_directory), &self) == 0) return {};
-  const std::string_view file = view_of(self.dli_fname);
+  const std::string_view file = own_library_path();
   const size_t slash = file.rfind('/');
   return slash == std::string_view::npos ? "" : fmt::format("{}/libfabric", file.substr(0, slash));
 }

@@ -1,14 +1,13 @@
 #include "base/config/settings.h"
 
 #include <fmt/core.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <type_traits>
 
 #include "base/config/log_names.h"
+#include "base/os/process.h"
 #include "base/text.h"
 
 namespace weft {
@@ -171,11 +170,11 @@ SettingsReading read_settings(const char* const* environment) {
 }
 
 const Settings& settings() {
-  // Never destroyed: the progress thread thread and exit handlers read it after static destructors have run.
+  // Never destroyed: the progress thread and exit handlers read it after static destructors have run.
   static const Settings* const values = [] {
-    SettingsReading reading = read_settings(environ);
+    SettingsReading reading = read_settings(environment_entries());
     for (const std::string& complaint : reading.complaints) complain(complaint);
-    if (getauxval(AT_SECURE) != 0) {
+    if (is_privileged()) {
       // The environment must not make a privileged program load code or create files.
       reading.values.provider_path.clear();
       reading.values.log_location.clear();

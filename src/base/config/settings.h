@@ -67,7 +67,7 @@ struct SettingsReading {
   std::vector<std::string> complaints;
 };
 
-// `environment` is a null-terminated array of NAME=value, like environ.
+// `environment` is a null-terminated array of NAME=value.
 SettingsReading read_settings(const char* const* environment);
 
 // Tells the user of a mistake in the environment, whatever the log level.

@@ -1,9 +1,5 @@
 #include "base/log/log_sink.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -12,6 +8,8 @@
 
 #include "base/config/log_names.h"
 #include "base/config/settings.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 #include "base/text.h"
 
 namespace weft::log_sink {
@@ -49,18 +47,13 @@ uint64_t filter_flags(const fi_provider& provider) {
 // The descriptor stays open for the life of the process, since exit handlers log too.
 int open_destination() {
   std::string path = settings().log_location;
-  if (path.empty() || same_ignoring_case(path, "stderr")) return STDERR_FILENO;
-  if (same_ignoring_case(path, "stdout")) return STDOUT_FILENO;
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
-    path += fmt::format("/ofi_{}.log", getpid());
-  }
-  const int fd =
-      open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, settings().log_location_mode.bits);
+  if (path.empty() || same_ignoring_case(path, "stderr")) return kStandardError;
+  if (same_ignoring_case(path, "stdout")) return kStandardOutput;
+  if (is_directory(path)) path += fmt::format("/ofi_{}.log", process_id());
+  const int fd = open_for_appending(path, settings().log_location_mode.bits);
   if (fd >= 0) return fd;
-  complain(
-      fmt::format("FI_LOG_LOCATION: cannot open {}: {}; logging to stderr", path, strerrordesc_np(errno)));
-  return STDERR_FILENO;
+  complain(fmt::format("FI_LOG_LOCATION: cannot open {}: {}; logging to stderr", path, std::strerror(errno)));
+  return kStandardError;
 }
 
 template <typename Duration, typename Clock>
@@ -96,13 +89,12 @@ void write(const fi_provider& provider, fi_log_level level, const LogSite& site,
     return;
   }
   static const int destination = open_destination();
-  const std::string line = fmt::format("libfabric:{}:{}::{}:{}:{}():{}<{}> {}", getpid(),
+  const std::string line = fmt::format("libfabric:{}:{}::{}:{}:{}():{}<{}> {}", process_id(),
                                        now_in<std::chrono::seconds, std::chrono::system_clock>(),
                                        name_of(provider), name_at(kLogSubsystemNames, site.subsystem),
                                        site.function, site.line, name_at(kLogLevelNames, level), message);
   // One write per line keeps the lines of threads and ranks apart.
-  while (::write(destination, line.data(), line.size()) < 0 && errno == EINTR) {
-  }
+  write_all(destination, line);
 }
 
 void redirect(const fi_ops_log& logger) {

@@ -1,8 +1,6 @@
 #include "base/net/address.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <rdma/fabric.h>
 
 #include <algorithm>
@@ -20,18 +18,27 @@ uint64_t hash_bytes(const void* data, size_t size) {
   return hash ^ (hash >> 29);
 }
 
-// Programs pack addresses into byte arrays, so they may be misaligned.
 template <typename T>
-T load(const void* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
+T load_big_endian(const uint8_t* from) {
+  T value = 0;
+  for (size_t i = 0; i < sizeof value; ++i) value = static_cast<T>(value << 8 | from[i]);
   return value;
 }
 
 template <typename T>
-void store(void* to, const T& value) {
-  std::memcpy(to, &value, sizeof value);
+void store_big_endian(uint8_t* to, T value) {
+  for (size_t i = sizeof value; i-- > 0; value >>= 8) to[i] = static_cast<uint8_t>(value);
 }
+
+// Reads no further than its terminator, or than `limit` bytes if it has none.
+std::string_view bounded_text(const void* data, size_t limit) {
+  const auto* text = static_cast<const char*>(data);
+  size_t length = 0;
+  while (length < limit && text[length] != '\0') ++length;
+  return {text, length};
+}
+
+constexpr uint8_t kIpv4LoopbackNet = 127;
 
 size_t copy_what_fits(const void* data, size_t size, void* out, size_t room) {
   if (room != 0) std::memcpy(out, data, std::min(size, room));
@@ -40,26 +47,21 @@ size_t copy_what_fits(const void* data, size_t size, void* out, size_t room) {
 
 }  // namespace
 
-std::optional<Address> Address::from_sockaddr(const void* sockaddr, size_t length) {
-  if (sockaddr == nullptr || length < sizeof(sockaddr_in)) return std::nullopt;
-  const auto family = load<sa_family_t>(sockaddr);
-  Address address;
-  if (family == AF_INET) {
-    const auto in = load<sockaddr_in>(sockaddr);
-    address.kind_ = Kind::kIpv4;
-    store(&address.body_[kPortAt], in.sin_port);
-    store(&address.body_[kHostAt], in.sin_addr);
-    return address;
-  }
-  if (family == AF_INET6 && length >= sizeof(sockaddr_in6)) {
-    const auto in6 = load<sockaddr_in6>(sockaddr);
-    address.kind_ = Kind::kIpv6;
-    store(&address.body_[kPortAt], in6.sin6_port);
-    store(&address.body_[kHostAt], in6.sin6_addr);
-    if (address.is_link_local()) store(&address.body_[kScopeAt], htonl(in6.sin6_scope_id));
-    return address;
-  }
-  return std::nullopt;
+Address::Address(const IpAddress& ip) : kind_(ip.family == kIpv6Family ? Kind::kIpv6 : Kind::kIpv4) {
+  store_big_endian(&body_[kPortAt], ip.port);
+  std::memcpy(&body_[kHostAt], ip.host.data(), host_size());
+  if (kind_ == Kind::kIpv6 && is_link_local()) store_big_endian(&body_[kScopeAt], ip.scope);
+}
+
+IpAddress Address::ip() const {
+  IpAddress ip{.family = family(), .port = port(), .scope = load_big_endian<uint32_t>(&body_[kScopeAt])};
+  std::memcpy(ip.host.data(), &body_[kHostAt], ip.host.size());
+  return ip;
+}
+
+std::optional<Address> Address::from_sockaddr(const void* data, size_t length) {
+  const auto ip = read_sockaddr(data, length);
+  return ip ? std::optional(Address(*ip)) : std::nullopt;
 }
 
 Address Address::named(std::string_view name) {
@@ -79,17 +81,14 @@ Address Address::named(std::string_view name) {
 
 Address Address::wildcard(int family) {
   Address address;
-  address.kind_ = family == AF_INET6 ? Kind::kIpv6 : Kind::kIpv4;
+  address.kind_ = family == kIpv6Family ? Kind::kIpv6 : Kind::kIpv4;
   return address;
 }
 
 Address Address::loopback(int family) {
   Address address = wildcard(family);
-  if (family == AF_INET6) {
-    store(&address.body_[kHostAt], in6addr_loopback);
-  } else {
-    store(&address.body_[kHostAt], htonl(INADDR_LOOPBACK));
-  }
+  if (address.kind_ == Kind::kIpv4) address.body_[kHostAt] = kIpv4LoopbackNet;
+  address.body_[kHostAt + address.host_size() - 1] = 1;
   return address;
 }
 
@@ -97,17 +96,16 @@ std::optional<Address> Address::decode(uint32_t addr_format, const void* data, s
   if (data == nullptr) return std::nullopt;
   const auto as_text = [&] {
     constexpr size_t kLongestText = 4096;
-    const auto* text = static_cast<const char*>(data);
-    return parse({text, strnlen(text, std::min(max_length, kLongestText))});
+    return parse(bounded_text(data, std::min(max_length, kLongestText)));
   };
   const auto of_family = [&](int family) -> std::optional<Address> {
-    if (max_length < sizeof(sa_family_t) || load<sa_family_t>(data) != family) return std::nullopt;
+    if (max_length < sockaddr_size(family) || family_of_sockaddr(data) != family) return std::nullopt;
     return from_sockaddr(data, max_length);
   };
   switch (addr_format) {
     case FI_ADDR_STR: return as_text();
-    case FI_SOCKADDR_IN: return of_family(AF_INET);
-    case FI_SOCKADDR_IN6: return of_family(AF_INET6);
+    case FI_SOCKADDR_IN: return of_family(kIpv4Family);
+    case FI_SOCKADDR_IN6: return of_family(kIpv6Family);
     case FI_SOCKADDR:
     case FI_SOCKADDR_IP: return from_sockaddr(data, max_length);
     case FI_FORMAT_UNSPEC: {
@@ -126,44 +124,46 @@ size_t Address::encode(uint32_t addr_format, void* out, size_t room) const {
     if (room != 0 && room < size) static_cast<char*>(out)[room - 1] = '\0';
     return size;
   }
-  sockaddr_storage storage;
-  const socklen_t size = to_sockaddr(storage);
+  SocketAddress storage;
+  const size_t size = to_sockaddr(storage);
   return copy_what_fits(&storage, size, out, room);
 }
 
 int Address::family() const {
-  if (!is_ip()) return AF_UNSPEC;
-  return kind_ == Kind::kIpv4 ? AF_INET : AF_INET6;
+  if (!is_ip()) return kAnyFamily;
+  return kind_ == Kind::kIpv4 ? kIpv4Family : kIpv6Family;
 }
 
 size_t Address::host_size() const {
   if (!is_ip()) return 0;
-  return kind_ == Kind::kIpv4 ? sizeof(in_addr) : sizeof(in6_addr);
+  return kind_ == Kind::kIpv4 ? 4 : 16;
 }
 
-uint16_t Address::port() const { return is_ip() ? ntohs(load<uint16_t>(&body_[kPortAt])) : 0; }
+uint16_t Address::port() const { return is_ip() ? load_big_endian<uint16_t>(&body_[kPortAt]) : 0; }
 
 Address Address::with_port(uint16_t port) const {
   Address address = *this;
-  if (is_ip()) store(&address.body_[kPortAt], htons(port));
+  if (is_ip()) store_big_endian(&address.body_[kPortAt], port);
   return address;
 }
 
 std::string_view Address::name() const {
-  if (kind_ != Kind::kName) return {};
-  const auto* text = reinterpret_cast<const char*>(body_.data());
-  return {text, strnlen(text, kMaxNameLength)};
+  return kind_ == Kind::kName ? bounded_text(body_.data(), kMaxNameLength) : "";
 }
 
 bool Address::is_wildcard() const { return same_host(wildcard(family())); }
 
 bool Address::is_loopback() const {
-  return kind_ == Kind::kIpv4 ? body_[kHostAt] == IN_LOOPBACKNET : same_host(loopback(AF_INET6));
+  return kind_ == Kind::kIpv4 ? body_[kHostAt] == kIpv4LoopbackNet : same_host(loopback(kIpv6Family));
 }
 
 bool Address::is_link_local() const {
   if (kind_ == Kind::kIpv4) return body_[kHostAt] == 169 && body_[kHostAt + 1] == 254;
   return kind_ == Kind::kIpv6 && body_[kHostAt] == 0xfe && (body_[kHostAt + 1] & 0xc0) == 0x80;
+}
+
+bool Address::is_multicast() const {
+  return kind_ == Kind::kIpv4 ? body_[kHostAt] >> 4 == 0xe : kind_ == Kind::kIpv6 && body_[kHostAt] == 0xff;
 }
 
 bool Address::same_host(const Address& other) const {
@@ -182,39 +182,19 @@ Address Address::network(unsigned prefix_bits) const {
   return network;
 }
 
-socklen_t Address::to_sockaddr(sockaddr_storage& out) const {
+uint32_t Address::to_sockaddr(SocketAddress& out) const {
+  if (is_ip()) return write_sockaddr(ip(), out);
   out = {};
-  if (kind_ == Kind::kIpv4) {
-    sockaddr_in in{};
-    in.sin_family = AF_INET;
-    in.sin_port = htons(port());
-    in.sin_addr = load<in_addr>(&body_[kHostAt]);
-    store(&out, in);
-    return sizeof in;
-  }
-  if (kind_ == Kind::kIpv6) {
-    sockaddr_in6 in6{};
-    in6.sin6_family = AF_INET6;
-    in6.sin6_port = htons(port());
-    in6.sin6_addr = load<in6_addr>(&body_[kHostAt]);
-    in6.sin6_scope_id = ntohl(load<uint32_t>(&body_[kScopeAt]));
-    store(&out, in6);
-    return sizeof in6;
-  }
   return 0;
 }
 
-std::string Address::host() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (is_ip()) inet_ntop(family(), &body_[kHostAt], text.data(), text.size());
-  return text.data();
-}
+std::string Address::host() const { return is_ip() ? format_ip_host(ip()) : ""; }
 
 std::string Address::to_string() const {
   switch (kind_) {
     case Kind::kIpv4: return fmt::format("fi_sockaddr_in://{}:{}", host(), port());
     case Kind::kIpv6: {
-      const uint32_t scope = ntohl(load<uint32_t>(&body_[kScopeAt]));
+      const uint32_t scope = ip().scope;
       const std::string zone = scope != 0 ? fmt::format("%{}", scope) : "";
       return fmt::format("fi_sockaddr_in6://[{}{}]:{}", host(), zone, port());
     }
@@ -226,7 +206,7 @@ std::string Address::to_string() const {
 
 uint64_t Address::fingerprint() const {
   if (kind_ == Kind::kIpv4) {
-    return uint64_t{1} << 48 | uint64_t{ntohl(load<uint32_t>(&body_[kHostAt]))} << 16 | port();
+    return uint64_t{1} << 48 | uint64_t{load_big_endian<uint32_t>(&body_[kHostAt])} << 16 | port();
   }
   return uint64_t{1} << 63 |
          hash_bytes(this, sizeof kind_ + (kind_ == Kind::kIpv6 ? kScopeAt : body_.size()));
@@ -234,10 +214,7 @@ uint64_t Address::fingerprint() const {
 
 bool Address::well_formed() const {
   if (kind_ == Kind::kName) return *this == named(name());
-  if (!is_ip()) return *this == Address{};
-  sockaddr_storage storage;
-  const socklen_t length = to_sockaddr(storage);
-  return *this == from_sockaddr(&storage, length);
+  return *this == (is_ip() ? Address(ip()) : Address());
 }
 
 }  // namespace weft

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +8,8 @@
 #include <string_view>
 #include <type_traits>
 #include <vector>
+
+#include "base/os/net/ip_address.h"
 
 namespace weft {
 
@@ -22,8 +22,10 @@ class Address {
   static constexpr size_t kMaxNameLength = 31;
 
   constexpr Address() = default;
+  // The scope is kept only for a link-local address.
+  explicit Address(const IpAddress& ip);
 
-  static std::optional<Address> from_sockaddr(const void* sockaddr, size_t length);
+  static std::optional<Address> from_sockaddr(const void* data, size_t length);
 
   // Reads FI_ADDR_STR: fi_sockaddr://, fi_sockaddr_in://, fi_sockaddr_in6://, fi_shm:// or fi_ns://.
   static std::optional<Address> parse(std::string_view text);
@@ -35,7 +37,7 @@ class Address {
   static Address loopback(int family);
 
   // Either of `node` and `service` may be null, for the wildcard and for port 0. `node` may be in FI_ADDR_STR
-  // form, and `family` AF_UNSPEC. Numbers never reach the resolver. Throws Failure rather than find nothing.
+  // form, and `family` kAnyFamily. Numbers never reach the resolver. Throws Failure rather than find nothing.
   static Address resolve(const char* node, const char* service, int family);
 
   // As resolve(), but every answer, IPv4 first.
@@ -53,7 +55,7 @@ class Address {
   bool empty() const { return kind_ == Kind::kNone; }
   bool is_ip() const { return kind_ == Kind::kIpv4 || kind_ == Kind::kIpv6; }
 
-  // AF_INET, AF_INET6, or AF_UNSPEC for the other kinds.
+  // kIpv4Family, kIpv6Family, or kAnyFamily for the other kinds.
   int family() const;
 
   // 0 unless is_ip().
@@ -66,6 +68,7 @@ class Address {
   bool is_wildcard() const;
   bool is_loopback() const;
   bool is_link_local() const;
+  bool is_multicast() const;
 
   // Whether the IP addresses agree, whatever the ports and scopes.
   bool same_host(const Address& other) const;
@@ -74,12 +77,14 @@ class Address {
   Address network(unsigned prefix_bits) const;
 
   // Returns the length, which is 0 unless is_ip().
-  socklen_t to_sockaddr(sockaddr_storage& out) const;
+  uint32_t to_sockaddr(SocketAddress& out) const;
+  // Only if is_ip().
+  IpAddress ip() const;
 
   // The FI_ADDR_STR form.
   std::string to_string() const;
 
-  // The IP address alone, as inet_ntop writes it.
+  // The IP address alone, in numbers.
   std::string host() const;
 
   // Never 0. Distinct for distinct IPv4 addresses and a hash for the rest. Ignores the IPv6 scope, which

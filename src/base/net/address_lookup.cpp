@@ -1,15 +1,12 @@
 // The parts of Address that turn text into addresses.
 
-#include <arpa/inet.h>
-#include <net/if.h>
-#include <netdb.h>
 #include <rdma/fi_errno.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/failure.h"
 #include "base/net/address.h"
+#include "base/os/net/host_network.h"
 #include "base/text.h"
 
 namespace weft {
@@ -17,36 +14,25 @@ namespace {
 
 constexpr std::string_view kSchemeEnd = "://";
 
-std::optional<Address> parse_ipv4(std::string_view host) {
-  sockaddr_in in{};
-  in.sin_family = AF_INET;
-  if (inet_pton(AF_INET, std::string(host).c_str(), &in.sin_addr) != 1) return std::nullopt;
-  return Address::from_sockaddr(&in, sizeof in);
-}
-
-// With or without brackets and a %scope.
-std::optional<Address> parse_ipv6(std::string_view host) {
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+// IPv6 may have brackets and a %scope.
+std::optional<Address> parse_numeric_host(std::string_view host) {
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
   const size_t percent = host.find('%');
-  sockaddr_in6 in6{};
-  in6.sin6_family = AF_INET6;
-  if (inet_pton(AF_INET6, std::string(host.substr(0, percent)).c_str(), &in6.sin6_addr) != 1)
-    return std::nullopt;
-  if (percent != std::string_view::npos) {
+  const bool scoped = percent != std::string_view::npos;
+  std::optional<IpAddress> ip = parse_ip_host(host.substr(0, percent));
+  if (!ip || (ip->family != kIpv6Family && (bracketed || scoped))) return std::nullopt;
+  if (scoped) {
     const std::string scope(host.substr(percent + 1));
     const auto index = parse_integer<uint32_t>(scope);
-    in6.sin6_scope_id = index ? *index : if_nametoindex(scope.c_str());
-    if (in6.sin6_scope_id == 0) return std::nullopt;
+    ip->scope = index ? *index : interface_index(scope);
+    if (ip->scope == 0) return std::nullopt;
   }
-  return Address::from_sockaddr(&in6, sizeof in6);
-}
-
-std::optional<Address> parse_numeric_host(std::string_view host) {
-  return host.find(':') == std::string_view::npos ? parse_ipv4(host) : parse_ipv6(host);
+  return Address(*ip);
 }
 
 bool is_of_family(const Address& address, int family) {
-  return family == AF_UNSPEC || address.family() == family;
+  return family == kAnyFamily || address.family() == family;
 }
 
 // [host][:[port]], then fields and a query that mean nothing to us.
@@ -62,22 +48,11 @@ std::optional<Address> parse_host_and_port(std::string_view text, int family) {
 }
 
 std::vector<Address> ask_resolver(const char* node, const char* service, int family) {
-  addrinfo hints{};
-  hints.ai_family = family;
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* list = nullptr;
-  if (const int error = getaddrinfo(node, service, &hints, &list); error != 0) {
-    fail(error == EAI_MEMORY ? FI_ENOMEM : FI_EADDRNOTAVAIL, "cannot resolve \"{}\": {}",
-         view_of(node != nullptr ? node : service), gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, freeaddrinfo);
   std::vector<Address> found;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    if (const auto address = Address::from_sockaddr(entry->ai_addr, entry->ai_addrlen))
-      found.push_back(*address);
-  }
+  for (const IpAddress& ip : query_resolver(node, service, family)) found.emplace_back(ip);
   if (found.empty()) fail(FI_EADDRNOTAVAIL, "\"{}\" has no IP address", view_of(node));
-  std::stable_partition(found.begin(), found.end(), [](const Address& a) { return a.family() == AF_INET; });
+  std::stable_partition(found.begin(), found.end(),
+                        [](const Address& a) { return a.family() == kIpv4Family; });
   return found;
 }
 
@@ -89,19 +64,19 @@ uint16_t resolve_port(const char* service) {
   if (text.find_first_not_of("+-0123456789") == std::string_view::npos) {
     fail(FI_EINVAL, "port {} is not between 0 and 65535", text);
   }
-  return ask_resolver(nullptr, service, AF_INET).front().port();
+  return ask_resolver(nullptr, service, kIpv4Family).front().port();
 }
 
 std::vector<Address> resolve_host(const char* node, int family, bool numeric_only) {
   const std::string_view text = view_of(node);
   if (text.empty()) {
-    if (family != AF_UNSPEC) return {Address::wildcard(family)};
-    return {Address::wildcard(AF_INET), Address::wildcard(AF_INET6)};
+    if (family != kAnyFamily) return {Address::wildcard(family)};
+    return {Address::wildcard(kIpv4Family), Address::wildcard(kIpv6Family)};
   }
   const bool has_scheme = text.find(kSchemeEnd) != std::string_view::npos;
   if (const auto address = has_scheme ? Address::parse(text) : parse_numeric_host(text)) {
     if (!is_of_family(*address, family)) {
-      fail(FI_EADDRNOTAVAIL, "{} is not an IPv{} address", text, family == AF_INET6 ? 6 : 4);
+      fail(FI_EADDRNOTAVAIL, "{} is not an IPv{} address", text, family == kIpv6Family ? 6 : 4);
     }
     return {*address};
   }
@@ -118,9 +93,9 @@ std::optional<Address> Address::parse(std::string_view text) {
     return std::nullopt;
   const std::string_view scheme = text.substr(0, scheme_length);
   const std::string_view rest = text.substr(scheme_length + kSchemeEnd.size());
-  if (scheme == "fi_sockaddr" || scheme == "fi_sockaddr_ip") return parse_host_and_port(rest, AF_UNSPEC);
-  if (scheme == "fi_sockaddr_in") return parse_host_and_port(rest, AF_INET);
-  if (scheme == "fi_sockaddr_in6") return parse_host_and_port(rest, AF_INET6);
+  if (scheme == "fi_sockaddr" || scheme == "fi_sockaddr_ip") return parse_host_and_port(rest, kAnyFamily);
+  if (scheme == "fi_sockaddr_in") return parse_host_and_port(rest, kIpv4Family);
+  if (scheme == "fi_sockaddr_in6") return parse_host_and_port(rest, kIpv6Family);
   if ((scheme == "fi_shm" || scheme == "fi_ns") && !rest.empty()) return named(rest);
   return std::nullopt;
 }

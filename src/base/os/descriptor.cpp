@@ -1,7 +1,6 @@
 #include "base/os/descriptor.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 
 #include "base/failure.h"
 #include "base/os/fork_delay.h"
+#include "base/os/process.h"
 
 namespace weft {
 namespace {
@@ -40,7 +40,7 @@ class Registry {
 
  private:
   Registry() {
-    pthread_atfork(nullptr, nullptr, [] { instance().disown_all(); });
+    run_in_forked_children([] { instance().disown_all(); });
   }
 
   // The numbers stay taken, so that an inherited object cannot reach a file that the child opens later.

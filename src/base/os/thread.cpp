@@ -39,6 +39,8 @@ class SignalsBlocked {
 
 }  // namespace
 
+ThreadId thread_id() { return gettid(); }
+
 bool is_only_thread() { return __libc_single_threaded != 0; }
 
 void start_background_thread(const char* name, std::function<void()> body) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 
@@ -9,6 +10,10 @@ namespace weft {
 
 // Differs between any two threads that exist, and costs one instruction.
 [[gnu::always_inline]] inline const void* thread_identity() { return __builtin_thread_pointer(); }
+
+// The number by which other processes know this thread.
+using ThreadId = int32_t;
+ThreadId thread_id();
 
 // False if the process may have another thread.
 bool is_only_thread();

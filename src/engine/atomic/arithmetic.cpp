@@ -2,8 +2,6 @@
 // over a private copy, where it can use vector instructions, and publish what changed.
 #include "engine/atomic/arithmetic.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -12,6 +10,7 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "base/os/process.h"
 #include "engine/atomic/kernels.h"
 
 namespace weft::arithmetic {
@@ -152,7 +151,7 @@ class alignas(64) Stripe {
 constinit std::array<Stripe, 61> stripes;
 
 [[gnu::constructor]] void release_stripes_after_fork() {
-  pthread_atfork(nullptr, nullptr, [] {
+  run_in_forked_children([] {
     for (Stripe& stripe : stripes) stripe.unlock();
   });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 #include <array>

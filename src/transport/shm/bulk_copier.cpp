@@ -40,17 +40,16 @@ auto time_when_stored() {
 }  // namespace
 
 void BulkCopier::copy_by_choice(std::byte* to, Bytes from) noexcept {
-  auto& chooser = choosers_[std::bit_width(from.size() / kShortestWithChoice) - 1];
-  const bool bypass = chooser.picks_alternative();
+  const Choosers::Turn turn = choosers_.turn_for(from.size());
+  const bool bypass = turn.picks_alternative();
   const auto copy = [&] { bypass ? copy_past_caches(to, from) : copy_bytes(to, from); };
-  if (!chooser.in_trial()) {
+  if (!turn.is_timed()) {
     copy();
-    return chooser.pass();
+    return turn.pass();
   }
   const auto start = time_when_stored();
   copy();
-  const std::chrono::duration<float> time = time_when_stored() - start;
-  chooser.report((bypass ? kBypassHandicap : 1) * time.count() / static_cast<float>(from.size()));
+  turn.report((bypass ? kBypassHandicap : 1) * (time_when_stored() - start));
 }
 
 }  // namespace weft::shm

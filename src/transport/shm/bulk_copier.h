@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-
 #include "base/bytes.h"
 #include "transport/shm/chooser.h"
 #include "transport/thresholds.h"
@@ -14,17 +12,16 @@ class BulkCopier {
  public:
   // `to` starts a cache line. The bytes are visible before any later store is.
   void copy(std::byte* to, Bytes from) noexcept {
-    from.size() < kShortestWithChoice ? copy_bytes(to, from) : copy_by_choice(to, from);
+    Choosers::has_choice(from.size()) ? copy_by_choice(to, from) : copy_bytes(to, from);
   }
 
  private:
-  // A shorter one would lose more by waiting for memory than it could gain.
-  static constexpr size_t kShortestWithChoice = 4 * kKiB;
+  // A copy under 4 KiB would lose more by waiting for memory than it could gain.
+  using Choosers = ChoosersBySize<Chooser<1, 6>, 4 * kKiB, kShmTraits.max_payload>;
 
   void copy_by_choice(std::byte* to, Bytes from) noexcept;
 
-  // One for each doubling of the size, since the ways differ in their fixed cost too.
-  std::array<Chooser<1, 6>, std::bit_width(kShmTraits.max_payload / kShortestWithChoice)> choosers_;
+  Choosers choosers_;
 };
 
 }  // namespace weft::shm

@@ -3,14 +3,14 @@
 #include <atomic>
 #include <utility>
 
-#include "transport/thresholds.h"
+#include "transport/shm/ring.h"
 
 namespace weft::shm {
 
-// Whether a link may write to the whole of its bulk area. A lap that outgrows a processor's own cache lets
-// the reader find its lines in the shared one, which can double the bandwidth. But its pages cost memory, and
-// time to fault in. So a link earns it by traffic, and only a few hold it: more links make such a lap
-// together.
+// How much of its bulk area a link may write to. If a lap outgrows the writer's own cache, the reader finds
+// the lines in the shared one, which can double the bandwidth. But the pages cost memory, and time to fault
+// in. So a link gets the whole area only after much traffic, and only a few links of a process do: where more
+// are busy, their short laps outgrow the cache together.
 class BulkQuota {
  public:
   BulkQuota() = default;
@@ -18,27 +18,30 @@ class BulkQuota {
   BulkQuota& operator=(const BulkQuota&) = delete;
   ~BulkQuota() { give_back(); }
 
-  // Returns true when it has just been earned.
-  bool count(size_t bytes) {
-    if (held_ || (bytes_ += bytes) < kPrice) return false;
+  [[nodiscard]] uint32_t lap() const { return lap_; }
+
+  void count(size_t bytes) {
+    if (lap_ == kBulkSize || (bytes_ += bytes) < kTrafficNeeded) return;
     bytes_ = 0;
-    held_ = holders_.fetch_add(1, std::memory_order_relaxed) < kMostHolders;
-    if (!held_) holders_.fetch_sub(1, std::memory_order_relaxed);
-    return held_;
+    if (holders_.fetch_add(1, std::memory_order_relaxed) < kMostHolders) {
+      lap_ = kBulkSize;
+    } else {
+      holders_.fetch_sub(1, std::memory_order_relaxed);
+    }
   }
   void give_back() {
     bytes_ = 0;
-    if (std::exchange(held_, false)) holders_.fetch_sub(1, std::memory_order_relaxed);
+    if (std::exchange(lap_, kShortLap) == kBulkSize) holders_.fetch_sub(1, std::memory_order_relaxed);
   }
 
-  static constexpr size_t kPrice = 8192 * kKiB;
+  static constexpr size_t kTrafficNeeded = 8192 * kKiB;
   static constexpr int kMostHolders = 4;
 
  private:
   static inline std::atomic<int> holders_ = 0;
 
   size_t bytes_ = 0;
-  bool held_ = false;
+  uint32_t lap_ = kShortLap;
 };
 
 }  // namespace weft::shm

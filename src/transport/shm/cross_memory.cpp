@@ -1,7 +1,6 @@
 #include "transport/shm/cross_memory.h"
 
-#include <unistd.h>
-
+#include <bit>
 #include <thread>
 
 #include "base/log/log.h"
@@ -14,8 +13,8 @@ constexpr auto kSuspiciousWait = std::chrono::seconds(1);
 
 }  // namespace
 
-CrossMemory::CrossMemory(int socket, CmaControl& ours, CmaControl& theirs)
-    : ours_(ours), theirs_(theirs), peer_(socket), exposes_(peer_.is_observable()) {
+CrossMemory::CrossMemory(ProcessId peer, CmaControl& ours, CmaControl& theirs)
+    : ours_(ours), theirs_(theirs), peer_(peer), exposes_(peer_.is_observable()) {
   ours_.identity.claim();
 }
 
@@ -25,9 +24,9 @@ CrossMemory::~CrossMemory() {
 
 std::unique_ptr<Exposure> CrossMemory::expose(MutableBytes buffer) {
   if (!exposes_) return nullptr;
-  std::unique_ptr<Lease> lease(new (std::nothrow) Lease(*this, buffer));
-  if (lease) exposed_.push_back(*lease);
-  return lease;
+  std::unique_ptr<ExposedBuffer> exposure(new (std::nothrow) ExposedBuffer(*this, buffer));
+  if (exposure) exposed_.push_back(*exposure);
+  return exposure;
 }
 
 bool CrossMemory::read_half() {
@@ -35,22 +34,24 @@ bool CrossMemory::read_half() {
   if (CmaControl::Offer open = CmaControl::kOpen; !offer.compare_exchange_strong(open, CmaControl::kTaken))
     return false;
   const auto half = load<CmaControl::Half>(bytes_of(theirs_.half).data());
-  const auto lease = std::find_if(exposed_.begin(), exposed_.end(),
-                                  [&](const Lease& entry) { return entry.window().key == half.key; });
-  // Should the pid go to another process later, its owner will not be there to report these bytes.
+  const auto target = std::find_if(exposed_.begin(), exposed_.end(), [&](const ExposedBuffer& entry) {
+    return entry.window().key == half.key;
+  });
+  // Checking once is enough. If the pid passes to another process, the peer is dead and will never declare
+  // these bytes placed.
   peer_identified_ = peer_identified_ || peer_.is(theirs_.identity);
-  const bool done = peer_identified_ && lease != exposed_.end() && half.offset <= lease->buffer.size() &&
-                    half.size <= lease->buffer.size() - half.offset &&
-                    peer_.read(lease->buffer.subspan(half.offset, half.size), half.source);
+  const bool done = peer_identified_ && target != exposed_.end() && half.offset <= target->buffer.size() &&
+                    half.size <= target->buffer.size() - half.offset &&
+                    peer_.read(target->buffer.subspan(half.offset, half.size), half.source);
   offer.store(done ? CmaControl::kDone : CmaControl::kFailed, std::memory_order_release);
   return true;
 }
 
-// For good, and from every buffer: it is rare, and the ring carries whatever is left.
+// Bars the peer for good, and from every buffer. This is rare, and the ring carries whatever is left.
 void CrossMemory::bar_writer() noexcept {
   if (!std::exchange(exposes_, false)) return;
   std::atomic_ref(theirs_.barred).store(1);
-  const pid_t writer = std::atomic_ref(theirs_.writer).load();
+  const ThreadId writer = std::atomic_ref(theirs_.writer).load();
   if (writer == 0) return;
   // In this order, or the data could run on into the second.
   std::atomic_ref(theirs_.targets[1].iov_len).store(0);
@@ -70,16 +71,7 @@ void CrossMemory::bar_writer() noexcept {
 // Returns whether the job goes by direct access, and has been offered.
 bool CrossMemory::begin(const Job& job) {
   job_.reset();
-  untimed_bytes_ = 0;
-  // The pieces of a vector can be of any size.
-  if (!pushes_ || job.size < kShortestWithChoice) return false;
-  turn_ = &choosers_[std::bit_width(job.size / kShortestWithChoice) - 1];
-  turn_size_ = job.size;
-  turn_start_ = Clock::now();
-  if (!turn_->picks_alternative()) {
-    untimed_bytes_ = job.size;
-    return false;
-  }
+  if (!pushes_ || !chooser_.picks_direct(job.size)) return false;
   // Before every job, because writing to the wrong process would be fatal to it.
   if (!peer_.is(theirs_.identity)) {
     give_up();
@@ -116,7 +108,7 @@ bool CrossMemory::write(Window window, const Job& half) {
       theirs_.identity.address - reinterpret_cast<uintptr_t>(&theirs_.identity.token);
   aim(ours_.targets[0], window.address + half.offset, half.size);
   aim(ours_.targets[1], reinterpret_cast<uintptr_t>(&ours_.writer) + their_shift, sizeof ours_.writer);
-  std::atomic_ref(ours_.writer).store(gettid());
+  std::atomic_ref(ours_.writer).store(thread_id());
   const bool written =
       std::atomic_ref(ours_.barred).load() == 0 && peer_.write(ours_.targets, Bytes(half.source, half.size));
   std::atomic_ref(ours_.writer).store(0, std::memory_order_release);
@@ -126,7 +118,7 @@ bool CrossMemory::write(Window window, const Job& half) {
 Link::Push CrossMemory::conclude() {
   if (offer_of(ours_) == CmaControl::kFailed) return give_up();
   job_.reset();
-  end_turn();
+  chooser_.on_sent_directly();
   return Link::Push::kTaken;
 }
 
@@ -138,12 +130,6 @@ Link::Push CrossMemory::give_up() {
   pushes_ = false;
   job_.reset();
   return Link::Push::kImpossible;
-}
-
-void CrossMemory::end_turn() {
-  if (!turn_->in_trial()) return turn_->pass();
-  const std::chrono::duration<float> time = Clock::now() - turn_start_;
-  turn_->report(time.count() / static_cast<float>(turn_size_));
 }
 
 }  // namespace weft::shm

@@ -5,16 +5,18 @@
 // once both halves are done and while its source is still valid; whatever a receiver reads from a source that
 // was withdrawn is therefore never reported as data.
 //
-// Barring. A receiver may take a buffer back at any time, even from a sender that is stopped on the brink of
+// Barring. A receiver may take a buffer back at any time, even from a sender that was stopped just before
 // writing to it. The sender stores `writer`, loads `barred`, and makes its call; the receiver stores `barred`
 // and loads `writer`. All four are sequentially consistent, so one of the two sees the other. If the receiver
 // sees a writer, it empties `targets`, from which the kernel has yet to learn where to write, and waits only
 // for as long as that thread may be inside the call. A signal or a freezer usually halts a thread just as a
 // call returns, so the call itself clears `writer` with its last bytes.
+//
+// One refusal by the kernel, or one buffer taken back in mid-transfer, switches it off for that direction of
+// the link.
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <optional>
 
 #include "base/list.h"
@@ -38,7 +40,7 @@ struct CmaControl {
   Offer offer;
   Half half;
 
-  pid_t writer;
+  ThreadId writer;
   uint32_t barred;
   // The data's place, and then `writer`, in the receiver's addresses.
   std::array<iovec, 2> targets;
@@ -48,7 +50,7 @@ struct CmaControl {
 
 class CrossMemory {
  public:
-  CrossMemory(int socket, CmaControl& ours, CmaControl& theirs);
+  CrossMemory(ProcessId peer, CmaControl& ours, CmaControl& theirs);
   CrossMemory(const CrossMemory&) = delete;
   CrossMemory& operator=(const CrossMemory&) = delete;
   ~CrossMemory();
@@ -72,23 +74,16 @@ class CrossMemory {
     return peer_is_done() ? conclude() : Link::Push::kNoRoom;
   }
   [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != CmaControl::kTaken; }
-  // So that the ring can be timed against direct access.
-  void note_sent_by_ring(size_t bytes) {
-    if (untimed_bytes_ == 0) return;
-    // The last frame may be too short to be noted.
-    const size_t left = untimed_bytes_ - std::min(bytes, untimed_bytes_);
-    untimed_bytes_ = left < kShmTraits.max_payload ? 0 : left;
-    if (untimed_bytes_ == 0) end_turn();
-  }
+  void note_sent_by_ring(size_t bytes) { chooser_.on_sent_by_ring(bytes); }
 
  private:
   // It may outlive its owner.
-  struct Lease final : Exposure, Listed<> {
-    Lease(CrossMemory& owner, MutableBytes buffer)
+  struct ExposedBuffer final : Exposure, Listed<> {
+    ExposedBuffer(CrossMemory& owner, MutableBytes buffer)
         : Exposure({reinterpret_cast<uintptr_t>(buffer.data()), ++owner.last_key_}),
           owner(owner),
           buffer(buffer) {}
-    ~Lease() override {
+    ~ExposedBuffer() override {
       if (is_linked()) owner.bar_writer();
     }
     void on_filled() override { unlink(); }
@@ -103,9 +98,6 @@ class CrossMemory {
     size_t size;
     bool operator==(const Job&) const = default;
   };
-  // A trial takes three turns each way, since the first finds the caches as the other way left them.
-  using WayChooser = Chooser<3, 0>;
-  static constexpr size_t kShortestWithChoice = 256 * kKiB;
 
   static CmaControl::Offer offer_of(CmaControl& cma) {
     return std::atomic_ref(cma.offer).load(std::memory_order_acquire);
@@ -120,25 +112,19 @@ class CrossMemory {
   bool write(Window window, const Job& half);
   Link::Push conclude();
   Link::Push give_up();
-  void end_turn();
 
   CmaControl& ours_;
   CmaControl& theirs_;
   Neighbour peer_;
 
-  List<Lease> exposed_;
+  List<ExposedBuffer> exposed_;
   uint64_t last_key_ = 0;
   bool exposes_;
   bool peer_identified_ = false;
 
   bool pushes_ = true;
   std::optional<Job> job_;
-  std::array<WayChooser, std::bit_width(kShmTraits.max_push / kShortestWithChoice)> choosers_;
-  // The push that is under way, by either way.
-  WayChooser* turn_ = nullptr;
-  size_t turn_size_ = 0;
-  Clock::time_point turn_start_;
-  size_t untimed_bytes_ = 0;
+  PushChooser chooser_;
 };
 
 }  // namespace weft::shm

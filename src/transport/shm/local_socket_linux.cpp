@@ -12,22 +12,29 @@
 #include "base/net/interfaces.h"
 #include "base/os/fork_delay.h"
 #include "base/os/net/abstract_name.h"
-#include "transport/preamble.h"
 
 namespace weft::shm {
 namespace {
 
 AbstractName socket_name(const Address& address) { return AbstractName("weft/" + address.to_string()); }
 
-// A preamble with room for one descriptor.
+constexpr std::byte kRing{0};
+
+void check_greeting(Bytes bytes) {
+  check_preamble(bytes);
+  if (bytes.size() < sizeof(Greeting)) fail(FI_EPROTO, "the peer's greeting names no shm layout");
+  check_offer(load<Greeting>(bytes.data()).offer);
+}
+
+// A greeting with room for one descriptor.
 class Introduction {
  public:
   Introduction() = default;
   Introduction(const Introduction&) = delete;
   Introduction& operator=(const Introduction&) = delete;
 
-  Preamble preamble;
-  iovec data{&preamble, sizeof preamble};
+  Greeting greeting;
+  iovec data{&greeting, sizeof greeting};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
@@ -40,15 +47,15 @@ Descriptor open_socket() {
   return {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a Unix socket"};
 }
 
-Knock knock_at(const Address& address) {
+ConnectAttempt connect_exactly(const Address& address) {
   Descriptor socket = open_socket();
   const AbstractName name = socket_name(address);
   if (connect(socket.get(), name.get(), name.size()) == 0) {
-    if (!is_same_user(socket)) return {Knock::kOtherUser};
-    return {Knock::kConnected, std::move(socket)};
+    if (!identify_peer(socket.get()).same_user) return {ConnectAttempt::kOtherUser};
+    return {ConnectAttempt::kConnected, std::move(socket)};
   }
-  if (errno == EAGAIN) return {Knock::kBusy};
-  if (errno == ECONNREFUSED) return {Knock::kNobody};
+  if (errno == EAGAIN) return {ConnectAttempt::kBusy};
+  if (errno == ECONNREFUSED) return {ConnectAttempt::kNobody};
   fail_errno("cannot connect a Unix socket");
 }
 
@@ -68,20 +75,21 @@ Descriptor bind_local(const Address& address) {
   fail_errno("cannot bind a Unix socket");
 }
 
-Knock knock(const Address& address) {
-  Knock exact = knock_at(address);
-  if (exact.answer != Knock::kNobody || address.kind() == Address::Kind::kName || !is_on_this_host(address)) {
+ConnectAttempt connect_local(const Address& address) {
+  ConnectAttempt exact = connect_exactly(address);
+  if (exact.outcome != ConnectAttempt::kNobody || address.kind() == Address::Kind::kName ||
+      !is_on_this_host(address)) {
     return exact;
   }
-  return knock_at(Address::wildcard(address.family()).with_port(address.port()));
+  return connect_exactly(Address::wildcard(address.family()).with_port(address.port()));
 }
 
-bool is_same_user(const Descriptor& socket) {
+LocalPeer identify_peer(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
     fail_errno("cannot identify a local peer");
-  return peer.uid == geteuid();
+  return {.pid = peer.pid, .same_user = peer.uid == user_id()};
 }
 
 Handover send_segment(int socket, const Descriptor& file) {
@@ -108,11 +116,39 @@ Handover receive_segment(int socket, Descriptor& file) {
     file = Descriptor(load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights))),
                       "cannot receive shared memory");
   }
-  check_preamble(bytes_of(introduction.preamble).first(size));
-  if (!file && (introduction.message.msg_flags & MSG_CTRUNC) != 0) return Handover::kLater;
-  if (!file) fail(FI_EPROTO, "the peer's greeting carries no shared memory");
-  recv(socket, &introduction.preamble, sizeof introduction.preamble, 0);
+  const Bytes greeting = bytes_of(introduction.greeting).first(size);
+  try {
+    check_preamble(greeting);
+    if (!file && (introduction.message.msg_flags & MSG_CTRUNC) != 0) return Handover::kLater;
+    if (!file) fail(FI_EPROTO, "the peer's greeting carries no shared memory");
+    check_greeting(greeting);
+  } catch (const Failure&) {
+    const Greeting refusal;
+    send(socket, &refusal, sizeof refusal, MSG_NOSIGNAL);
+    throw;
+  }
+  recv(socket, &introduction.greeting, sizeof introduction.greeting, 0);
   return Handover::kDone;
+}
+
+bool has_input(int socket) {
+  char first = 0;
+  return recv(socket, &first, 1, MSG_PEEK) == 1;
+}
+
+void ring_peer(int socket) noexcept {
+  // If the socket is full, the peer is woken anyway, and if it is broken, reading it says so. But nobody
+  // would repeat a byte that the kernel had no memory for.
+  while (send(socket, &kRing, 1, MSG_NOSIGNAL) < 0 &&
+         (errno == EINTR || errno == ENOBUFS || errno == ENOMEM)) {
+  }
+}
+
+bool take_rings(int socket) {
+  std::array<std::byte, 64> bytes;
+  const ssize_t size = recv(socket, bytes.data(), bytes.size(), 0);
+  if (size > 0 && bytes[0] != kRing) check_greeting(Bytes(bytes).first(size));
+  return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
 }  // namespace weft::shm

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <sys/types.h>
-#include <sys/uio.h>
-
 #include <array>
 #include <cstdint>
 
+#include <rdma/fabric.h>
 #include "base/bytes.h"
+#include "base/os/process.h"
+#include "base/os/thread.h"
 
 namespace weft::shm {
 
@@ -18,16 +18,15 @@ struct Identity {
 
   uint64_t token;
   uint64_t address;
-  pid_t pid;
+  ProcessId pid;
 };
 
 // The process at the other end of a link, as cross-memory attach reaches it. Any call may be forbidden.
 class Neighbour {
  public:
-  // `socket` is a Unix socket that is connected to it.
-  explicit Neighbour(int socket);
+  explicit Neighbour(ProcessId pid) : pid_(pid) {}
 
-  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] ProcessId pid() const { return pid_; }
   // False too if it has ended, runs another program by now, or is in another pid namespace.
   [[nodiscard]] bool is(const Identity& identity) const;
 
@@ -40,10 +39,10 @@ class Neighbour {
   // Whether may_be_running() can tell.
   [[nodiscard]] bool is_observable() const;
   // False if that thread of it is stopped or gone, and hence not in the middle of a copy.
-  [[nodiscard]] bool may_be_running(pid_t thread) const;
+  [[nodiscard]] bool may_be_running(ThreadId thread) const;
 
  private:
-  pid_t pid_ = 0;
+  ProcessId pid_;
 };
 
 }  // namespace weft::shm

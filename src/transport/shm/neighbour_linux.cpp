@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,12 +29,6 @@ std::array<char, 48> short_text(fmt::format_string<Arguments...> format, Argumen
 }  // namespace
 
 void Identity::claim() { *this = {random_word(), reinterpret_cast<uintptr_t>(&token), getpid()}; }
-
-Neighbour::Neighbour(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) pid_ = peer.pid;
-}
 
 bool Neighbour::is(const Identity& identity) const {
   uint64_t token = 0;
@@ -62,7 +56,7 @@ bool Neighbour::is_observable() const {
          access(short_text("/proc/{}/stat", pid_).data(), R_OK) == 0;
 }
 
-bool Neighbour::may_be_running(pid_t thread) const {
+bool Neighbour::may_be_running(ThreadId thread) const {
   const auto path = short_text("/proc/{}/task/{}/stat", pid_, thread);
   // This needs no descriptor, of which there may be none to spare.
   if (access(path.data(), F_OK) != 0 && errno == ENOENT) return false;

@@ -1,9 +1,9 @@
 // One direction of a shared-memory link: a ring with one writer and one reader, which share no lock.
 //
 // The ring is made of cells, two to a cache line. A record starts a cell with its mark, followed by the
-// header and a small payload, so a small message costs the reader at most one line. A large payload goes
-// to the bulk area: behind the one before, or to the start if its mark says so. A record that starts near
-// the end runs on into spare cells.
+// header and a small payload, so a small message costs the reader at most one line: a tagged message of 8
+// bytes is a single cell, and two of them share a line. A large payload goes to the bulk area: behind the one
+// before, or to the start if its mark says so. A record that starts near the end runs on into spare cells.
 //
 // Ordering. The writer fills a record and then stores its mark with release; the reader loads the mark
 // with acquire. The reader stores its position with release after it has finished with the records
@@ -33,7 +33,8 @@ inline constexpr size_t kCell = kLine / 2;
 inline constexpr uint32_t kCells = 512;
 inline constexpr size_t kInlinePayload = 256;
 inline constexpr uint32_t kBulkSize = 2048 * kKiB;
-// How much of that a writer uses unless it is told otherwise.
+// A lap is one pass through the ring or the bulk area. This much of the area makes one unless BulkQuota
+// allows all.
 inline constexpr uint32_t kShortLap = 512 * kKiB;
 // Each payload starts a page, so that the reader's prefetcher leaves the next one's lines with the writer.
 // That takes two fifths off the latency of 1 KiB.
@@ -117,10 +118,10 @@ class RingWriter : public RingEnd {
  public:
   using RingEnd::RingEnd;
 
-  // False if there is no room.
-  [[gnu::always_inline]] bool write(Bytes header, Bytes payload) {
+  // False if there is no room. `lap` is how much of the bulk area may be used: kShortLap or kBulkSize.
+  [[gnu::always_inline]] bool write(Bytes header, Bytes payload, uint32_t lap = kShortLap) {
     const bool in_bulk = payload.size() > kInlinePayload;
-    const uint32_t start = in_bulk ? bulk_start(payload.size()) : next_.bulk;
+    const uint32_t start = in_bulk ? bulk_start(payload.size(), lap) : next_.bulk;
     const size_t inline_size = header.size() + (in_bulk ? 0 : payload.size());
     const Position end{record_end(next_.cell, inline_size),
                        in_bulk ? bulk_end(start, payload.size()) : start};
@@ -157,14 +158,11 @@ class RingWriter : public RingEnd {
   }
 
   // Claims the place of another payload of this size.
-  void expect_bulk(size_t size) const {
-    const std::byte* start = bulk_at(bulk_start(size));
+  void expect_bulk(size_t size, uint32_t lap) const {
+    const std::byte* start = bulk_at(bulk_start(size, lap));
     for (size_t offset = 0; offset < std::min(size, kPayloadLookahead); offset += kLine)
       claim_line(start + offset);
   }
-
-  // kShortLap or kBulkSize.
-  void set_lap(uint32_t size) { lap_ = size; }
 
   // Whether the reader has made room since a write last looked.
   [[nodiscard]] bool has_news() const { return readers_position() != shared_; }
@@ -173,8 +171,8 @@ class RingWriter : public RingEnd {
 
  private:
   // A payload is never split: if it does not fit before the end, it starts the next lap.
-  [[nodiscard]] uint32_t bulk_start(size_t size) const {
-    return next_.bulk % kBulkSize + size <= lap_ ? next_.bulk : next_lap();
+  [[nodiscard]] uint32_t bulk_start(size_t size, uint32_t lap) const {
+    return next_.bulk % kBulkSize + size <= lap ? next_.bulk : next_lap();
   }
   [[nodiscard]] Position readers_position() const {
     return std::bit_cast<Position>(consumed().load(std::memory_order_acquire));
@@ -197,7 +195,6 @@ class RingWriter : public RingEnd {
 
   uint32_t suspect_cells_ = 0;
   uint32_t run_start_ = 0;
-  uint32_t lap_ = kShortLap;
   BulkCopier copier_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/os/descriptor.h"
 #include "transport/shm/cross_memory.h"
+#include "transport/shm/layout_offer.h"
 #include "transport/shm/ring.h"
 
 namespace weft::shm {
@@ -13,6 +14,8 @@ struct Layout {
   struct Side {
     alignas(2 * kLine) uint64_t consumed;
     alignas(2 * kLine) uint32_t attention;
+    // Written once, when the side maps the segment.
+    LayoutOffer offer;
     alignas(2 * kLine) CmaControl cma;
   };
 
@@ -29,7 +32,7 @@ class Segment {
   static Descriptor create_file();
 
   Segment() = default;
-  // Checks `file` first: it may have come from a peer.
+  // Checks `file` first: it may have come from a peer. One of a newer layout may be longer.
   explicit Segment(const Descriptor& file);
 
   Layout* operator->() const { return layout_.get(); }

@@ -20,8 +20,8 @@ Segment::Segment(const Descriptor& file) {
   const int seals = fcntl(file.get(), F_GET_SEALS);
   struct stat status {};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
-      status.st_size != sizeof(Layout)) {
-    fail(FI_EPROTO, "the shared memory is not a sealed file of {} bytes", sizeof(Layout));
+      std::cmp_less(status.st_size, sizeof(Layout))) {
+    fail(FI_EPROTO, "the shared memory is not a sealed file of at least {} bytes", sizeof(Layout));
   }
 
   void* mapping = mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);

@@ -1,9 +1,5 @@
 #include "transport/shm/shm_link.h"
 
-#include <sys/socket.h>
-
-#include <cerrno>
-
 #include "base/config/settings.h"
 #include "base/event/poller.h"
 
@@ -26,14 +22,16 @@ constexpr uint32_t kSleepyPolls = 4096;
 constexpr auto kSecondLook = milliseconds(1);
 constexpr auto kBulkKeptFor = milliseconds(1000);
 
+uint32_t own_features() { return settings().shm_disable_cma ? 0U : kCrossMemoryAttach; }
+
 [[noreturn]] void fail_silent_peer() {
   fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
 }
 
 }  // namespace
 
-ShmLink::ShmLink(Poller& poller, const Address& peer, Knock first, Clock::duration grace)
-    : Link(poller, kShmTraits), state_(State::kKnocking), side_(0), peer_(peer), redial_(grace) {
+ShmLink::ShmLink(Poller& poller, const Address& peer, ConnectAttempt first, Clock::duration grace)
+    : Link(poller, kShmTraits), state_(State::kConnecting), side_(0), peer_(peer), redial_(grace) {
   connect(std::move(first));
 }
 
@@ -43,7 +41,7 @@ ShmLink::ShmLink(Poller& poller, Descriptor socket)
       side_(1),
       greeting_deadline_(Clock::now() + settings().greeting_limit) {
   set_descriptor(std::move(socket));
-  // Edge-triggered, because a greeting that we cannot take yet stays in the socket.
+  // Only on a change, because a greeting that we cannot take yet stays in the socket.
   watch(Readiness::kReadable | Readiness::kOnChange);
   retry_later();
 }
@@ -53,11 +51,11 @@ void ShmLink::retry_later() {
   set_needs_progress(true);
 }
 
-void ShmLink::connect(Knock knock) {
-  if (knock.answer == Knock::kOtherUser)
+void ShmLink::connect(ConnectAttempt attempt) {
+  if (attempt.outcome == ConnectAttempt::kOtherUser)
     fail(FI_EACCES, "it belongs to another user, and shm admits only the same");
-  if (knock.answer != Knock::kConnected) return retry_later();
-  set_descriptor(std::move(knock.socket));
+  if (attempt.outcome != ConnectAttempt::kConnected) return retry_later();
+  set_descriptor(std::move(attempt.socket));
   state_ = State::kHandingOver;
   hand_over();
 }
@@ -66,7 +64,7 @@ void ShmLink::hand_over() {
   const Descriptor file = Segment::create_file();
   const Handover result = send_segment(descriptor(), file);
   if (result == Handover::kDone) return open(file);
-  if (result == Handover::kPeerGone) state_ = State::kKnocking;
+  if (result == Handover::kPeerGone) state_ = State::kConnecting;
   retry_later();
 }
 
@@ -77,13 +75,13 @@ void ShmLink::await_segment() {
   if (result == Handover::kPeerGone) fail(FI_ECONNRESET, "the peer left before it greeted");
   if (Clock::now() < greeting_deadline_) return retry_later();
   // A greeting that waits for a free descriptor of ours is no fault of the peer's.
-  char first = 0;
-  if (recv(descriptor(), &first, 1, MSG_PEEK) == 1) return retry_later();
+  if (has_input(descriptor())) return retry_later();
   fail_silent_peer();
 }
 
 void ShmLink::open(const Descriptor& file) {
   segment_ = Segment(file);
+  std::atomic_ref(segment_->sides[side_].offer).store(offer_with(own_features()), std::memory_order_release);
   const int other = 1 - side_;
   out_ = RingWriter(segment_->rings[side_], segment_->bulk[side_], segment_->sides[other].consumed);
   in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
@@ -103,7 +101,7 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
 }
 
 [[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
-  if (state_ != State::kOpen || !out_.write(header, payload)) [[unlikely]] {
+  if (state_ != State::kOpen || !out_.write(header, payload, bulk_quota_.lap())) [[unlikely]] {
     note_blocked(Blocked::kByRing);
     return false;
   }
@@ -114,9 +112,9 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
 }
 
 inline void ShmLink::on_bulk_sent(size_t size) {
-  if (bulk_quota_.count(size)) out_.set_lap(kBulkSize);
+  bulk_quota_.count(size);
   // This raises the rate of 1 KiB messages by a fifth.
-  if (size <= kPayloadLookahead) out_.expect_bulk(size);
+  if (size <= kPayloadLookahead) out_.expect_bulk(size, bulk_quota_.lap());
   if (cross_memory_) cross_memory_->note_sent_by_ring(size);
   if (!bulk_resident_) [[unlikely]] {
     bulk_resident_ = true;
@@ -124,12 +122,19 @@ inline void ShmLink::on_bulk_sent(size_t size) {
   }
 }
 
+// The peer may rewrite its offer, which harms nothing: a feature that it claims is still checked at each use.
+bool ShmLink::both_offer(Feature feature) const {
+  const LayoutOffer theirs =
+      std::atomic_ref(segment_->sides[1 - side_].offer).load(std::memory_order_acquire);
+  return (own_features() & theirs.features & feature) != 0;
+}
+
 CrossMemory* ShmLink::cross_memory() noexcept {
-  if (state_ != State::kOpen || ended() || settings().shm_disable_cma) return nullptr;
+  if (state_ != State::kOpen || ended()) return nullptr;
   try {
-    if (!cross_memory_) {
-      cross_memory_ = std::make_unique<CrossMemory>(descriptor(), segment_->sides[side_].cma,
-                                                    segment_->sides[1 - side_].cma);
+    if (!cross_memory_ && both_offer(kCrossMemoryAttach)) {
+      cross_memory_ = std::make_unique<CrossMemory>(
+          identify_peer(descriptor()).pid, segment_->sides[side_].cma, segment_->sides[1 - side_].cma);
     }
   } catch (const std::exception&) {
     return nullptr;
@@ -173,11 +178,7 @@ void ShmLink::ring_doorbell(Attention news) noexcept {
   const auto theirs = attention(1 - side_);
   if ((theirs.load(std::memory_order_relaxed) & news) == 0) return;
   if ((theirs.fetch_and(kMaySleep) & news) == 0) return;
-  // A full socket already holds a ring, and a broken one is reported by its reading side. But nobody
-  // would repeat a ring that the kernel had no memory for.
-  while (::send(descriptor(), "", 1, MSG_NOSIGNAL) < 0 &&
-         (errno == EINTR || errno == ENOBUFS || errno == ENOMEM)) {
-  }
+  ring_peer(descriptor());
 }
 
 void ShmLink::publish_position() {
@@ -273,11 +274,9 @@ void ShmLink::resume() {
 
 bool ShmLink::on_ready(Readiness events) {
   if (state_ != State::kOpen) return take_input();
-  std::array<char, 64> rings;
-  const ssize_t size = recv(descriptor(), rings.data(), rings.size(), 0);
-  // For a hang-up the progress thread comes only once, so it must not hide behind a ring.
-  if (!has_any(events, Readiness::kHangUp) &&
-      (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))) {
+  // For a hang-up the progress thread comes only once, so it is acted on even if doorbell bytes came before
+  // it.
+  if (take_rings(descriptor()) && !has_any(events, Readiness::kHangUp)) {
     resume();
     poll();
   } else {
@@ -289,11 +288,11 @@ bool ShmLink::on_ready(Readiness events) {
 
 void ShmLink::on_timer() {
   switch (state_) {
-    case State::kKnocking: {
-      Knock answer = knock(peer_);
-      if (answer.answer == Knock::kNobody && redial_.expired())
+    case State::kConnecting: {
+      ConnectAttempt attempt = connect_local(peer_);
+      if (attempt.outcome == ConnectAttempt::kNobody && redial_.expired())
         fail(FI_ECONNREFUSED, "nothing on this host listens there");
-      return connect(std::move(answer));
+      return connect(std::move(attempt));
     }
     case State::kHandingOver: return hand_over();
     case State::kAwaitingSegment: return await_segment();
@@ -316,7 +315,6 @@ void ShmLink::tend_bulk() {
   segment_.release_bulk(side_);
   bulk_resident_ = false;
   bulk_quota_.give_back();
-  out_.set_lap(kShortLap);
 }
 
 }  // namespace weft::shm

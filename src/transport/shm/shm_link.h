@@ -17,8 +17,8 @@ namespace weft::shm {
 // the store is long visible. kMaySleep keeps the word from returning to zero while sleeps are frequent.
 class ShmLink final : public Link {
  public:
-  // The dialing end. `first` is the result of the first knock.
-  ShmLink(Poller& poller, const Address& peer, Knock first, Clock::duration grace);
+  // The dialing end. `first` is the first attempt to connect.
+  ShmLink(Poller& poller, const Address& peer, ConnectAttempt first, Clock::duration grace);
   // The accepting end.
   ShmLink(Poller& poller, Descriptor socket);
 
@@ -37,7 +37,7 @@ class ShmLink final : public Link {
   }
 
  private:
-  enum class State { kKnocking, kHandingOver, kAwaitingSegment, kOpen };
+  enum class State { kConnecting, kHandingOver, kAwaitingSegment, kOpen };
   // Whether the user waits for on_room().
   enum class Blocked : uint8_t { kNo, kByRing, kByPeersHalf, kNoLonger };
   enum Attention : uint32_t { kMaySleep = 1, kWantsRecords = 2, kWantsRoom = 4 };
@@ -48,7 +48,7 @@ class ShmLink final : public Link {
   void on_timer() override;
   void rest() override;
 
-  void connect(Knock knock);
+  void connect(ConnectAttempt attempt);
   void hand_over();
   void await_segment();
   void open(const Descriptor& file);
@@ -72,7 +72,8 @@ class ShmLink final : public Link {
   }
   [[gnu::noinline]] void ring_doorbell(Attention news) noexcept;
   void tend_bulk();
-  // Null if it is switched off, or cannot be set up.
+  [[nodiscard]] bool both_offer(Feature feature) const;
+  // Null if either side has it switched off, or if it cannot be set up.
   CrossMemory* cross_memory() noexcept;
 
   [[nodiscard]] std::atomic_ref<uint32_t> attention(int side) const {

@@ -1,7 +1,6 @@
 #include "transport/shm/shm_port.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/log/log.h"
 #include "base/os/random.h"
@@ -17,7 +16,7 @@ constexpr uint16_t kFirstPort = 61000;
 // Mercury reads a name as a process id and two 8-bit numbers.
 Address invent_name() {
   const uint64_t word = random_word();
-  return Address::named(fmt::format("{}:{}:{}", getpid(), word & 0xff, word >> 8 & 0xff));
+  return Address::named(fmt::format("{}:{}:{}", process_id(), word & 0xff, word >> 8 & 0xff));
 }
 
 Address invent_port(const Address& host, int attempt) {
@@ -25,7 +24,7 @@ Address invent_port(const Address& host, int attempt) {
   return host.with_port(first + random_word() % (UINT16_MAX - first));
 }
 
-// Completes `address`.
+// Gives `address` a free name or port number if it has none.
 Descriptor bind_free(Address& address) {
   const Address wanted = address;
   const bool nameless = wanted.empty();
@@ -44,19 +43,19 @@ ShmPort::ShmPort(Poller& poller, const Address& address)
 
 void ShmPort::accept_with(Acceptor& acceptor) {
   listener_.accept_with([this, &acceptor](Descriptor socket) {
-    if (is_same_user(socket))
+    if (identify_peer(socket.get()).same_user)
       return acceptor.on_link(std::make_unique<ShmLink>(listener_.poller(), std::move(socket)));
     kCoreLog.warn(FI_LOG_EP_CTRL, "dropped a shm connection to {} from another user", address_.to_string());
   });
 }
 
 std::unique_ptr<Link> ShmPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
-  return std::make_unique<ShmLink>(poller, peer, knock(peer), grace);
+  return std::make_unique<ShmLink>(poller, peer, connect_local(peer), grace);
 }
 
 std::unique_ptr<Link> ShmPort::dial_if_local(Poller& poller, const Address& peer) const {
-  Knock first = knock(peer);
-  if (first.answer == Knock::kNobody || first.answer == Knock::kOtherUser) return nullptr;
+  ConnectAttempt first = connect_local(peer);
+  if (first.outcome == ConnectAttempt::kNobody || first.outcome == ConnectAttempt::kOtherUser) return nullptr;
   return std::make_unique<ShmLink>(poller, peer, std::move(first), Clock::duration{});
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <sys/uio.h>
-
 #include <array>
 
+#include <rdma/fabric.h>
 #include "transport/preamble.h"
 #include "transport/stream/byte_queue.h"
 #include "transport/thresholds.h"

@@ -11,8 +11,18 @@ namespace weft::tcp {
 Descriptor bind_socket(const Address& address);
 
 Descriptor open_socket(int family);
+// Both return 0 or an errno. The second returns nothing while the attempt is still under way.
+int start_connecting(int socket, const Address& peer);
+std::optional<int> connecting_result(int socket, const Address& peer);
 // No delay, and keep-alives that find a silent host while nothing is in flight.
 void configure_connection(int socket);
+
+// Neither waits. Both return a count of bytes or a negated errno, which is -EAGAIN if it is worth trying
+// again. Reading gives 0 at the end of the stream, and the first of its pieces may be empty.
+ptrdiff_t write_some(int socket, std::span<iovec> pieces);
+ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces);
+// The peer reads the end of the stream after what was written.
+void stop_writing(int socket);
 
 enum class Liveness { kNothingInFlight, kInFlight, kSilent };
 

@@ -11,10 +11,14 @@
 #include <cerrno>
 #include <chrono>
 
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include "base/config/settings.h"
 #include "base/failure.h"
 #include "base/os/fork_delay.h"
 #include "base/os/random.h"
+#include "transport/sockets_linux.h"
 
 namespace weft::tcp {
 namespace {
@@ -39,6 +43,8 @@ bool stays_on_this_host(int socket) {
   return peer && (peer->is_loopback() || peer->same_host(local_address(socket)));
 }
 
+ptrdiff_t count_or_error(long result) { return result >= 0 ? result : errno == EINTR ? -EAGAIN : -errno; }
+
 }  // namespace
 
 Descriptor open_socket(int family) {
@@ -61,6 +67,27 @@ Descriptor bind_socket(const Address& address) {
   return socket;
 }
 
+int start_connecting(int socket, const Address& peer) {
+  sockaddr_storage storage{};
+  const socklen_t size = peer.to_sockaddr(storage);
+  return connect(socket, reinterpret_cast<const sockaddr*>(&storage), size) == 0 || errno == EINPROGRESS
+             ? 0
+             : errno;
+}
+
+std::optional<int> connecting_result(int socket, const Address& peer) {
+  pollfd state{.fd = socket, .events = POLLOUT | POLLRDHUP};
+  if (poll(&state, 1, 0) <= 0) return std::nullopt;
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) != 0) return errno;
+  if (error != 0) return error;
+  // Two successes count as refusals. The peer may have dropped the connection already, for staying silent
+  // while this process was stopped. And a dialer whose target is down may be given that very port, and reach
+  // itself.
+  return state.revents != POLLOUT || local_address(socket) == peer ? ECONNREFUSED : 0;
+}
+
 void configure_connection(int socket) {
   const auto limit = std::chrono::ceil<std::chrono::seconds>(settings().silence_limit).count();
   const int pause = static_cast<int>(std::clamp<long>(limit / 5, 1, INT16_MAX));
@@ -77,6 +104,24 @@ void configure_connection(int socket) {
   const int longest = std::min(pause, 120) * 1000;
   setsockopt(socket, IPPROTO_TCP, kLongestRetransmissionPause, &longest, sizeof longest);
 }
+
+// Reads and writes bypass the C library, whose wrappers are cancellation points and pay two locked
+// instructions for it.
+ptrdiff_t write_some(int socket, std::span<iovec> pieces) {
+  const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  return count_or_error(pieces.size() == 1 ? syscall(SYS_sendto, socket, pieces[0].iov_base,
+                                                     pieces[0].iov_len, MSG_NOSIGNAL, nullptr, 0)
+                                           : syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL));
+}
+
+ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces) {
+  msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  return count_or_error(pieces[0].iov_len == 0 ? syscall(SYS_recvfrom, socket, pieces[1].iov_base,
+                                                         pieces[1].iov_len, 0, nullptr, nullptr)
+                                               : syscall(SYS_recvmsg, socket, &message, 0));
+}
+
+void stop_writing(int socket) { shutdown(socket, SHUT_WR); }
 
 Liveness check_liveness(int socket) {
   int unacknowledged = 0;

@@ -1,10 +1,5 @@
 #include "transport/tcp/tcp_link.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "base/config/settings.h"
@@ -43,12 +38,7 @@ TcpLink::TcpLink(Poller& poller, Descriptor socket)
 void TcpLink::connect() {
   set_descriptor(open_socket(peer_.family()));
   state_ = State::kConnecting;
-  sockaddr_storage storage{};
-  const socklen_t size = peer_.to_sockaddr(storage);
-  if (::connect(descriptor(), reinterpret_cast<const sockaddr*>(&storage), size) != 0 &&
-      errno != EINPROGRESS) {
-    return on_connect_error(errno);
-  }
+  if (const int error = start_connecting(descriptor(), peer_); error != 0) return on_connect_error(error);
   set_timer(settings().silence_limit);
   watch(Readiness::kWritable);
   set_needs_progress(true);
@@ -56,15 +46,9 @@ void TcpLink::connect() {
 }
 
 void TcpLink::check_connection() {
-  pollfd state{.fd = descriptor(), .events = POLLOUT | POLLRDHUP};
-  if (::poll(&state, 1, 0) <= 0) return;
-  int error = 0;
-  socklen_t size = sizeof error;
-  if (getsockopt(descriptor(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
-  // A peer drops a connection that stays silent, as ours did if this process was stopped. And a dialer
-  // whose target is down may be given that very port, and connect to itself.
-  if (error == 0 && (state.revents != POLLOUT || local_address(descriptor()) == peer_)) error = ECONNREFUSED;
-  if (error != 0) return on_connect_error(error);
+  const std::optional<int> error = connecting_result(descriptor(), peer_);
+  if (!error) return;
+  if (*error != 0) return on_connect_error(*error);
   cancel_timer();
   open();
   set_needs_progress(false);
@@ -140,16 +124,11 @@ void TcpLink::flush() {
   after_write();
 }
 
-// Reads and writes bypass the C library, whose wrappers are cancellation points and pay two locked
-// instructions for it.
 size_t TcpLink::write(std::span<iovec> pieces) {
-  const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  const ssize_t written = pieces.size() == 1 ? syscall(SYS_sendto, descriptor(), pieces[0].iov_base,
-                                                       pieces[0].iov_len, MSG_NOSIGNAL, nullptr, 0)
-                                             : syscall(SYS_sendmsg, descriptor(), &message, MSG_NOSIGNAL);
+  const ptrdiff_t written = write_some(descriptor(), pieces);
   if (written >= 0) return written;
   // The link ends from its reading side, so that no input is lost.
-  if (errno != EAGAIN && errno != EINTR) write_error_ = errno;
+  if (written != -EAGAIN) write_error_ = static_cast<int>(-written);
   return 0;
 }
 
@@ -175,7 +154,7 @@ void TcpLink::finish() {
 void TcpLink::continue_finishing() {
   if (state_ == State::kFinishing) {
     if (!unsent_.empty()) return;
-    shutdown(descriptor(), SHUT_WR);
+    stop_writing(descriptor());
     state_ = State::kShutDown;
     redial_ = {};
   }
@@ -194,15 +173,12 @@ TcpLink::ReadResult TcpLink::read_once() {
   } sink{*this};
 
   std::array<iovec, 2> room = parser_.room(sink);
-  msghdr message{.msg_iov = room.data(), .msg_iovlen = room.size()};
-  const ssize_t size = room[0].iov_len == 0 ? syscall(SYS_recvfrom, descriptor(), room[1].iov_base,
-                                                      room[1].iov_len, 0, nullptr, nullptr)
-                                            : syscall(SYS_recvmsg, descriptor(), &message, 0);
-  if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+  const ptrdiff_t size = read_some(descriptor(), room);
+  if (size == -EAGAIN) {
     if (write_error_ != 0) fail_connection(write_error_);
     return {};
   }
-  if (size <= 0) fail_connection(size < 0 ? errno : write_error_);
+  if (size <= 0) fail_connection(size < 0 ? static_cast<int>(-size) : write_error_);
   parser_.parse(size, sink);
   if (!heard_frame_ && bytes_received() != 0) [[unlikely]] {
     heard_frame_ = true;
@@ -270,12 +246,13 @@ bool TcpLink::poll() {
   return worked;
 }
 
-// Ends a turn: writes what was gathered during it, unless all of that was promised a successor, and arranges
-// to be called for whatever is left.
+// Ends a turn. It writes what was gathered, unless every such frame was sent with `more`, and arranges to be
+// called for whatever is left.
 void TcpLink::settle() {
   if (gathering_) flush_gathered();
   in_burst_ = false;
-  // Whoever sends to a watched socket pays for telling epoll.
+  // A watched socket slows its sender, who has to notify the watchers. So one that is read directly is not
+  // watched.
   if (!hot_) direct_reads_ = 0;
   const Readiness input = direct_reads_ >= kDirectReadsBeforeUnwatching
                               ? Readiness::kNone

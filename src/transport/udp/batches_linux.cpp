@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "transport/sockets.h"
+#include "transport/sockets_linux.h"
 
 namespace weft::udp {
 

@@ -1,9 +1,7 @@
 // Plain datagrams, with nothing added: the far end may be an ordinary socket.
 #pragma once
 
-#include <netinet/in.h>
-#include <sys/uio.h>
-
+#include <rdma/fabric.h>
 #include "base/bytes.h"
 #include "base/event/task.h"
 #include "base/net/address.h"
@@ -60,12 +58,11 @@ class DatagramSocket::Membership {
   ~Membership();
 
  private:
-  int change(int option) const;
-
   // Null if the endpoint's socket already receives at the group's port number.
   std::unique_ptr<DatagramSocket> own_socket_;
   int descriptor_;
-  group_req request_{};
+  Address group_;
+  unsigned interface_;
 };
 
 }  // namespace weft::udp

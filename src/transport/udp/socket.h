@@ -1,6 +1,7 @@
 // The system calls behind udp sockets, reliable or not.
 #pragma once
 
+#include <rdma/fabric.h>
 #include "base/bytes.h"
 #include "base/net/address.h"
 #include "base/os/descriptor.h"
@@ -35,5 +36,20 @@ struct Arrival {
 std::optional<Arrival> receive_at_port(int socket, uint16_t port, MutableBytes buffer);
 // From the address that `arrival` was sent to. Failure is taken for a loss.
 void reply_from_port(int socket, const Arrival& arrival, Bytes datagram);
+
+// On a connected socket. Failure is taken for a loss.
+void send_to_peer(int socket, Bytes datagram) noexcept;
+
+// For plain datagrams. These sockets hear only the multicast groups that they have joined themselves.
+// IPv4 sends to a group from the interface that has the bound address; IPv6 has to be told its index.
+Descriptor open_plain_socket(const Address& address, unsigned ipv6_multicast_interface);
+// Bound to the group's own address, which every member on this host shares.
+Descriptor open_group_socket(const Address& group, unsigned interface);
+void join_group(int socket, const Address& group, unsigned interface);
+void leave_group(int socket, const Address& group, unsigned interface) noexcept;
+// False if the kernel has no room for now.
+bool send_datagram(int socket, const Address& destination, std::span<const iovec> pieces);
+// The size, or nothing if none is waiting.
+std::optional<size_t> receive_datagram(int socket, MutableBytes buffer, Address& sender);
 
 }  // namespace weft::udp

@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "base/os/fork_delay.h"
-#include "transport/sockets.h"
+#include "transport/sockets_linux.h"
 #include "transport/udp/wire.h"
 
 namespace weft::udp {
@@ -49,6 +49,20 @@ Address destination_of(msghdr& message, uint16_t port) {
                              .sin6_addr = info.ipi6_addr,
                              .sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr) ? info.ipi6_ifindex : 0};
   return Address::from_sockaddr(&address, sizeof address).value();
+}
+
+// Otherwise it also hears the groups that other sockets of this host have joined. Old kernels refuse.
+void hear_only_own_groups(int socket) {
+  const int off = 0;
+  setsockopt(socket, IPPROTO_IP, IP_MULTICAST_ALL, &off, sizeof off);
+  setsockopt(socket, IPPROTO_IPV6, IPV6_MULTICAST_ALL, &off, sizeof off);
+}
+
+bool change_membership(int socket, int option, const Address& group, unsigned interface) {
+  group_req request{.gr_interface = interface};
+  group.to_sockaddr(request.gr_group);
+  const int level = group.family() == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
+  return setsockopt(socket, level, option, &request, sizeof request) == 0;
 }
 
 }  // namespace
@@ -150,6 +164,66 @@ void reply_from_port(int socket, const Arrival& arrival, Bytes datagram) {
     set_control(message, IPPROTO_IPV6, IPV6_PKTINFO, in6_pktinfo{address.sin6_addr, address.sin6_scope_id});
   }
   sendmsg(socket, &message, 0);
+}
+
+void send_to_peer(int socket, Bytes datagram) noexcept { send(socket, datagram.data(), datagram.size(), 0); }
+
+Descriptor open_plain_socket(const Address& address, unsigned ipv6_multicast_interface) {
+  Descriptor socket = open_socket(address.family());
+  bind_socket(socket.get(), address);
+  if (address.family() == AF_INET6) {
+    set_option(socket.get(), IPPROTO_IPV6, IPV6_MULTICAST_IF, static_cast<int>(ipv6_multicast_interface));
+  }
+  hear_only_own_groups(socket.get());
+  return socket;
+}
+
+Descriptor open_group_socket(const Address& group, unsigned interface) {
+  Descriptor socket = open_socket(group.family());
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  IpAddress scoped = group.ip();
+  scoped.scope = interface;
+  sockaddr_storage storage;
+  const socklen_t size = write_sockaddr(scoped, storage);
+  if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&storage), size) != 0) {
+    fail_errno("cannot bind to the multicast address");
+  }
+  hear_only_own_groups(socket.get());
+  return socket;
+}
+
+void join_group(int socket, const Address& group, unsigned interface) {
+  if (!change_membership(socket, MCAST_JOIN_GROUP, group, interface))
+    fail_errno("cannot join the multicast group");
+}
+
+void leave_group(int socket, const Address& group, unsigned interface) noexcept {
+  change_membership(socket, MCAST_LEAVE_GROUP, group, interface);
+}
+
+bool send_datagram(int socket, const Address& destination, std::span<const iovec> pieces) {
+  sockaddr_storage storage;
+  const msghdr message{.msg_name = &storage,
+                       .msg_namelen = destination.to_sockaddr(storage),
+                       .msg_iov = const_cast<iovec*>(pieces.data()),
+                       .msg_iovlen = pieces.size()};
+  if (sendmsg(socket, &message, 0) >= 0) return true;
+  const int error = errno;
+  if (error == EAGAIN || error == ENOBUFS || error == EINTR) return false;
+  const std::string attempt = "cannot send a datagram to " + destination.to_string();
+  errno = error;
+  fail_errno(attempt);
+}
+
+std::optional<size_t> receive_datagram(int socket, MutableBytes buffer, Address& sender) {
+  sockaddr_storage from;
+  socklen_t from_size = sizeof from;
+  const ssize_t size =
+      recvfrom(socket, buffer.data(), buffer.size(), 0, reinterpret_cast<sockaddr*>(&from), &from_size);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  if (size < 0) fail_errno("cannot read a udp socket");
+  sender = Address::from_sockaddr(&from, from_size).value();
+  return size;
 }
 
 }  // namespace weft::udp

@@ -120,7 +120,7 @@ void UdpLink::on_socket_error(int error) {
 
 void UdpLink::send_reset(uint64_t id) const noexcept {
   const Header reset{.connection = id, .kind = Kind::kReset};
-  ::send(descriptor(), &reset, sizeof reset, 0);
+  send_to_peer(descriptor(), bytes_of(reset));
 }
 
 void UdpLink::on_failure(const Failure& failure) noexcept {

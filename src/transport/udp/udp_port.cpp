@@ -1,7 +1,5 @@
 #include "transport/udp/udp_port.h"
 
-#include <sys/epoll.h>
-
 #include "base/log/log.h"
 #include "transport/sockets.h"
 #include "transport/udp/udp_link.h"

@@ -1,10 +1,9 @@
 #include "transport/verbs/discovery.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/config/settings.h"
+#include "base/os/file.h"
 #include "base/shortage.h"
 #include "transport/verbs/connection_manager.h"
 
@@ -35,7 +34,7 @@ std::string device_of(const EventChannel& channel, const Address& address) {
 
 std::vector<RdmaInterface> rdma_interfaces(const std::vector<Interface>& interfaces) {
   // Most hosts end here, without the cost of loading the libraries.
-  if (access("/dev/infiniband", F_OK) != 0) fail(FI_ENODATA, "there is no RDMA device in /dev/infiniband");
+  if (!path_exists("/dev/infiniband")) fail(FI_ENODATA, "there is no RDMA device in /dev/infiniband");
   const EventChannel channel;
   std::vector<RdmaInterface> found;
   bool any_device = false;

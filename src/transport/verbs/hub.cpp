@@ -1,10 +1,8 @@
 #include "transport/verbs/hub.h"
 
-#include <fcntl.h>
-#include <sys/epoll.h>
-
 #include <cerrno>
 
+#include "base/os/file.h"
 #include "transport/verbs/credits.h"
 
 namespace weft::verbs {
@@ -55,7 +53,7 @@ Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
   completions_ = own(library().ibv_create_cq_(context, entries, nullptr, channel_.get(), 0),
                      "cannot create an RDMA completion queue");
   make_nonblocking(channel_->fd);
-  set_descriptor({fcntl(channel_->fd, F_DUPFD_CLOEXEC, 0), "cannot watch an RDMA completion channel"});
+  set_descriptor(duplicate_descriptor(channel_->fd, "cannot watch an RDMA completion channel"));
   watch(Readiness::kReadable);
   rest();
 }

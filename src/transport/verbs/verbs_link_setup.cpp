@@ -1,5 +1,4 @@
 // How a verbs link connects, changes pollers and disconnects.
-#include <sys/epoll.h>
 
 #include <cerrno>
 

@@ -1,7 +1,5 @@
 #include "transport/verbs/verbs_port.h"
 
-#include <sys/epoll.h>
-
 #include <cassert>
 
 #include "transport/verbs/verbs_link.h"

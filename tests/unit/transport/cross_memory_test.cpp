@@ -2,11 +2,8 @@
 #include "transport/shm/cross_memory.h"
 
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
 #include <future>
-
-#include "base/os/descriptor.h"
 
 namespace weft::shm::cross_memory_test {
 namespace {
@@ -18,12 +15,9 @@ constexpr size_t kSize = kShmTraits.direct_from + 1000;
 class CrossMemoryAttach : public testing::Test {
  protected:
   void SetUp() override {
-    std::array<int, 2> pair{};
-    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data()), 0);
-    sockets = {Descriptor(pair[0], "socketpair"), Descriptor(pair[1], "socketpair")};
-    sender.emplace(pair[0], desks[0], desks[1]);
-    receiver.emplace(pair[1], desks[1], desks[0]);
-    if (const Neighbour self(pair[0]); !self.is(desks[0].identity) || !self.is_observable())
+    sender.emplace(process_id(), controls[0], controls[1]);
+    receiver.emplace(process_id(), controls[1], controls[0]);
+    if (const Neighbour self(process_id()); !self.is(controls[0].identity) || !self.is_observable())
       GTEST_SKIP() << "this needs cross-memory attach and /proc";
     for (size_t i = 0; i < kSize; ++i) source[i] = static_cast<std::byte>(i % 251 + 1);
     exposure = receiver->expose(target);
@@ -40,8 +34,7 @@ class CrossMemoryAttach : public testing::Test {
   }
   [[nodiscard]] size_t untouched() const { return std::count(target.begin(), target.end(), std::byte{0}); }
 
-  std::array<CmaControl, 2> desks{};
-  std::array<Descriptor, 2> sockets;
+  std::array<CmaControl, 2> controls{};
   std::optional<CrossMemory> sender;
   std::optional<CrossMemory> receiver;
   std::vector<std::byte> source = std::vector<std::byte>(kSize);
@@ -66,16 +59,16 @@ TEST_F(CrossMemoryAttach, AReceiverCopiesHalf) {
 }
 
 TEST_F(CrossMemoryAttach, ASenderWaitsForAHalfThatWasTakenAndStartsNoOther) {
-  ASSERT_EQ(push([&] { desks[0].offer = CmaControl::kTaken; }), Push::kNoRoom);
+  ASSERT_EQ(push([&] { controls[0].offer = CmaControl::kTaken; }), Push::kNoRoom);
   EXPECT_FALSE(sender->peer_is_done());
   EXPECT_EQ(sender->push({window.address, window.key + 1}, 0, source, [] { FAIL(); }), Push::kNoRoom);
-  desks[0].offer = CmaControl::kDone;
+  controls[0].offer = CmaControl::kDone;
   EXPECT_EQ(push([] { FAIL(); }), Push::kTaken);
 }
 
 TEST_F(CrossMemoryAttach, AnOfferBeyondTheBufferIsRefused) {
   const auto overreach = [&] {
-    desks[0].half.offset = kSize - 1;
+    controls[0].half.offset = kSize - 1;
     EXPECT_TRUE(receiver->take_offer());
     EXPECT_EQ(untouched(), kSize);
   };
@@ -83,8 +76,8 @@ TEST_F(CrossMemoryAttach, AnOfferBeyondTheBufferIsRefused) {
 }
 
 TEST_F(CrossMemoryAttach, AProcessThatIsNotThePeerIsNotWrittenTo) {
-  const uint64_t other_token = ~desks[1].identity.token;
-  desks[1].identity.address = reinterpret_cast<uintptr_t>(&other_token);
+  const uint64_t other_token = ~controls[1].identity.token;
+  controls[1].identity.address = reinterpret_cast<uintptr_t>(&other_token);
   EXPECT_EQ(push(), Push::kImpossible);
   EXPECT_EQ(untouched(), kSize);
 }
@@ -114,21 +107,21 @@ TEST_F(CrossMemoryAttach, AFilledBufferGoesWithoutBarringTheNext) {
 
 TEST_F(CrossMemoryAttach, TheCallItselfClearsTheWriter) {
   ASSERT_EQ(push(), Push::kTaken);
-  desks[0].writer = gettid();
-  EXPECT_TRUE(
-      Neighbour(sockets[0].get()).write(desks[0].targets, Bytes(source).first(desks[0].targets[0].iov_len)));
-  EXPECT_EQ(desks[0].writer, 0);
+  controls[0].writer = thread_id();
+  EXPECT_TRUE(Neighbour(process_id())
+                  .write(controls[0].targets, Bytes(source).first(controls[0].targets[0].iov_len)));
+  EXPECT_EQ(controls[0].writer, 0);
 }
 
 // The thread is one that has passed the bar and not yet made its call.
-TEST_F(CrossMemoryAttach, WithdrawalDisarmsAWriterOnTheBrinkAndWaitsWhileItRuns) {
-  desks[0].targets = {iovec{target.data(), kSize}, iovec{&desks[0].writer, sizeof(pid_t)}};
-  desks[0].writer = gettid();
+TEST_F(CrossMemoryAttach, WithdrawalDisarmsAWriterAboutToCallAndWaitsWhileItRuns) {
+  controls[0].targets = {iovec{target.data(), kSize}, iovec{&controls[0].writer, sizeof(ThreadId)}};
+  controls[0].writer = thread_id();
   auto withdrawal = std::async(std::launch::async, [&] { exposure.reset(); });
-  while (std::atomic_ref(desks[0].targets[0].iov_len).load() != 0) std::this_thread::yield();
-  EXPECT_FALSE(Neighbour(sockets[0].get()).write(desks[0].targets, source));
+  while (std::atomic_ref(controls[0].targets[0].iov_len).load() != 0) std::this_thread::yield();
+  EXPECT_FALSE(Neighbour(process_id()).write(controls[0].targets, source));
   EXPECT_EQ(withdrawal.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
-  std::atomic_ref(desks[0].writer).store(0);
+  std::atomic_ref(controls[0].writer).store(0);
   withdrawal.get();
   EXPECT_EQ(untouched(), kSize);
 }

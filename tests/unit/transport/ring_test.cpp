@@ -42,10 +42,10 @@ RC_GTEST_PROP(Ring, IsAQueueLapAfterLap, (const std::vector<std::pair<uint8_t, u
   uint64_t written = 0;
   uint64_t read = 0;
   for (const auto& [writes, reads] : bursts) {
-    ring.writer.set_lap(writes % 3 == 0 ? kShortLap : kBulkSize);
+    const uint32_t lap = writes % 3 == 0 ? kShortLap : kBulkSize;
     for (int i = 0; i < writes; ++i, ++written) {
       const Frame next = record(written, largest);
-      if (ring.writer.write(next.header, next.payload)) continue;
+      if (ring.writer.write(next.header, next.payload, lap)) continue;
       RC_ASSERT(read != written);  // or it would wait for ever
       break;
     }
@@ -112,11 +112,11 @@ TEST(Ring, RefusesAPayloadThatRunsOffTheBulkArea) {
 
 TEST(Ring, TouchesOnlyAShortLapUnlessToldOtherwise) {
   Ring ring;
-  const auto reach = [&] {
+  const auto reach = [&](uint32_t lap) {
     ptrdiff_t furthest = 0;
     for (uint64_t number = 0; number < 400; ++number) {
       const Frame next = record(number, kShmTraits.max_payload);
-      EXPECT_TRUE(ring.writer.write(next.header, next.payload));
+      EXPECT_TRUE(ring.writer.write(next.header, next.payload, lap));
       ring.reader.read([&](Bytes /*header*/, Bytes payload) {
         if (payload.size() > kInlinePayload)
           furthest = std::max(furthest, payload.data() + payload.size() - ring.bulk->data());
@@ -125,21 +125,25 @@ TEST(Ring, TouchesOnlyAShortLapUnlessToldOtherwise) {
     }
     return furthest;
   };
-  EXPECT_LE(reach(), kShortLap);
-  ring.writer.set_lap(kBulkSize);
-  EXPECT_GT(reach(), kBulkSize - kShortLap);
+  EXPECT_LE(reach(kShortLap), kShortLap);
+  EXPECT_GT(reach(kBulkSize), kBulkSize - kShortLap);
 }
 
 TEST(BulkQuota, IsEarnedByTrafficAndHeldByFew) {
+  const auto lap_after = [](BulkQuota& quota, size_t bytes) {
+    quota.count(bytes);
+    return quota.lap();
+  };
   std::array<BulkQuota, BulkQuota::kMostHolders> holders;
-  for (BulkQuota& lap : holders) {
-    EXPECT_FALSE(lap.count(BulkQuota::kPrice - 1));
-    EXPECT_TRUE(lap.count(1));
+  for (BulkQuota& quota : holders) {
+    EXPECT_EQ(lap_after(quota, BulkQuota::kTrafficNeeded - 1), kShortLap);
+    EXPECT_EQ(lap_after(quota, 1), kBulkSize);
   }
   BulkQuota latecomer;
-  EXPECT_FALSE(latecomer.count(BulkQuota::kPrice));
+  EXPECT_EQ(lap_after(latecomer, BulkQuota::kTrafficNeeded), kShortLap);
   holders[0].give_back();
-  EXPECT_TRUE(latecomer.count(BulkQuota::kPrice));
+  EXPECT_EQ(holders[0].lap(), kShortLap);
+  EXPECT_EQ(lap_after(latecomer, BulkQuota::kTrafficNeeded), kBulkSize);
 }
 
 TEST(Ring, CarriesEveryRecordBetweenTwoThreads) {

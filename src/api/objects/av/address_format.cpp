@@ -1,24 +1,22 @@
 #include "api/objects/av/address_format.h"
 
-#include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <cstring>
-#include "base/bytes.h"
 #include "base/failure.h"
 
 namespace weft {
 
 int family_of(uint32_t address_format) {
-  return address_format == FI_SOCKADDR_IN    ? AF_INET
-         : address_format == FI_SOCKADDR_IN6 ? AF_INET6
-                                             : AF_UNSPEC;
+  return address_format == FI_SOCKADDR_IN    ? kIpv4Family
+         : address_format == FI_SOCKADDR_IN6 ? kIpv6Family
+                                             : kAnyFamily;
 }
 
 size_t encoded_size_at(uint32_t address_format, const void* address) {
   if (address_format == FI_ADDR_STR) return std::strlen(static_cast<const char*>(address)) + 1;
   int family = family_of(address_format);
-  if (family == AF_UNSPEC) family = load<sa_family_t>(static_cast<const std::byte*>(address));
-  return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+  if (family == kAnyFamily) family = family_of_sockaddr(address);
+  return sockaddr_size(family);
 }
 
 Address decode_peer(uint32_t address_format, const void* address) {

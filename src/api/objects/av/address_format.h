@@ -8,7 +8,7 @@ namespace weft {
 // For addresses that come without a length.
 inline constexpr size_t kLongestAddress = 512;
 
-// AF_UNSPEC for a format that has both.
+// kAnyFamily for a format that has both.
 int family_of(uint32_t address_format);
 // The distance to the next address in an array.
 size_t encoded_size_at(uint32_t address_format, const void* address);

@@ -1,7 +1,5 @@
 #include "api/objects/av/address_vector.h"
 
-#include <arpa/inet.h>
-
 #include "api/objects/av/address_format.h"
 #include "api/objects/av/address_set.h"
 
@@ -17,12 +15,10 @@ int context_bits_of(const fi_av_attr& attr) {
 // "host09" and 2 make "host11"; an IP address counts up as a number.
 std::string count_up(const std::string& name, size_t steps) {
   if (steps == 0) return name;
-  for (const auto& [family, size] : {std::pair{AF_INET, 4}, {AF_INET6, 16}}) {
-    std::array<uint8_t, 16> number{};
-    if (inet_pton(family, name.c_str(), number.data()) != 1) continue;
-    for (int i = size - 1; i >= 0; --i, steps >>= 8) number[i] = static_cast<uint8_t>(steps += number[i]);
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    return inet_ntop(family, number.data(), text.data(), text.size());
+  if (std::optional<IpAddress> ip = parse_ip_host(name)) {
+    for (size_t i = ip->host_size(); i-- > 0; steps >>= 8)
+      ip->host[i] = static_cast<uint8_t>(steps += ip->host[i]);
+    return format_ip_host(*ip);
   }
   const size_t stem = name.find_last_not_of("0123456789") + 1;
   if (stem == name.size()) fail(FI_EINVAL, "'{}' does not end in a number to count from", name);

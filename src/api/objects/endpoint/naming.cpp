@@ -1,7 +1,5 @@
 #include "api/objects/endpoint/naming.h"
 
-#include <netinet/in.h>
-
 #include "api/info.h"
 #include "api/objects/object.h"
 #include "base/net/interfaces.h"
@@ -35,10 +33,11 @@ Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& dom
 
 // The domain's own interface if it has an address of that family, and otherwise the best one.
 Address Naming::default_host(int family) const {
-  if (is_local_only(options_.carriers)) return Address::loopback(family == AF_INET6 ? AF_INET6 : AF_INET);
+  if (is_local_only(options_.carriers))
+    return Address::loopback(family == kIpv6Family ? kIpv6Family : kIpv4Family);
   Address best;
   for (const DomainOffer& domain : provider_.domains(provider_, list_interfaces())) {
-    if (family != AF_UNSPEC && domain.address.family() != family) continue;
+    if (family != kAnyFamily && domain.address.family() != family) continue;
     if (domain.name == domain_name_) return domain.address;
     if (best.empty()) best = domain.address;
   }

@@ -58,29 +58,29 @@ bool InspectionSocket::send(Word word, const Descriptor& file, const sockaddr_un
   return sendmsg(descriptor(), &message, MSG_NOSIGNAL) >= 0;
 }
 
-std::optional<InspectionSocket::Letter> InspectionSocket::receive(bool file_wanted) const {
+std::optional<InspectionSocket::Message> InspectionSocket::receive(bool file_wanted) const {
   // The kernel puts the credentials first, and closes the files that find no room after them.
   constexpr size_t kCredentialsRoom = CMSG_SPACE(sizeof(ucred));
   alignas(cmsghdr) std::array<char, kCredentialsRoom + CMSG_SPACE(sizeof(int))> control{};
-  Letter letter;
-  iovec data{&letter.word, sizeof letter.word};
-  msghdr message{.msg_name = &letter.return_address,
-                 .msg_namelen = sizeof letter.return_address,
+  Message received;
+  iovec data{&received.word, sizeof received.word};
+  msghdr message{.msg_name = &received.return_address,
+                 .msg_namelen = sizeof received.return_address,
                  .msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
                  .msg_controllen = kCredentialsRoom + (file_wanted ? CMSG_LEN(sizeof(int)) : 0)};
   if (recvmsg(descriptor(), &message, MSG_CMSG_CLOEXEC) < 0) return std::nullopt;
-  letter.return_address_size = message.msg_namelen;
+  received.return_address_size = message.msg_namelen;
 
   cmsghdr* credentials = CMSG_FIRSTHDR(&message);
   if (credentials == nullptr || credentials->cmsg_type != SCM_CREDENTIALS) return std::nullopt;
-  letter.sender = contents_of<ucred>(credentials);
+  received.sender = contents_of<ucred>(credentials);
   if (message.msg_controllen >= kCredentialsRoom + CMSG_LEN(sizeof(int))) {
     const auto* rights = reinterpret_cast<const cmsghdr*>(control.data() + kCredentialsRoom);
-    letter.file = Descriptor(contents_of<int>(rights), "cannot receive a snapshot");
+    received.file = Descriptor(contents_of<int>(rights), "cannot receive a snapshot");
   }
-  return letter;
+  return received;
 }
 
 }  // namespace weft

@@ -15,10 +15,10 @@ class InspectionSocket {
  public:
   enum Word : char { kWantText = 't', kWantJson = 'j', kSnapshot = 's', kRefused = 'r' };
 
-  struct Letter {
+  struct Message {
     char word = 0;
     Descriptor file;
-    ucred sender{};  // as the kernel vouches
+    ucred sender{};  // Filled in by the kernel.
     sockaddr_un return_address{};
     socklen_t return_address_size = 0;
   };
@@ -30,12 +30,12 @@ class InspectionSocket {
 
   // Neither waits. They return whether the datagram left.
   bool ask(Word word) const { return send(word, Descriptor(), nullptr, 0); }
-  bool answer(const Letter& question, Word word, const Descriptor& file = {}) const {
+  bool answer(const Message& question, Word word, const Descriptor& file = {}) const {
     return send(word, file, &question.return_address, question.return_address_size);
   }
 
-  // Files that come with a letter are dropped unless one is wanted.
-  [[nodiscard]] std::optional<Letter> receive(bool file_wanted) const;
+  // Files that come with a message are dropped unless one is wanted.
+  [[nodiscard]] std::optional<Message> receive(bool file_wanted) const;
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 

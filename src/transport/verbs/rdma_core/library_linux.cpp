@@ -1,6 +1,5 @@
 #include "transport/verbs/rdma_core/library.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <rdma/fi_errno.h>
 #include <sys/resource.h>
@@ -8,29 +7,29 @@
 #include <cerrno>
 
 #include "base/failure.h"
+#include "base/os/shared_library.h"
 
 namespace weft::verbs {
 namespace {
 
-// It stays loaded: its drivers cannot be unloaded safely.
-void* open_library(const char* name) {
-  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail(FI_ENODATA, "rdma-core is not installed: {}", dlerror());
-  return handle;
+SharedLibrary open_library(const char* name) {
+  SharedLibrary loaded(name);
+  if (!loaded) fail(FI_ENODATA, "rdma-core is not installed: {}", loaded.error());
+  return loaded;
 }
 
 template <class Function>
-void find(void* handle, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(handle, name));
+void find(const SharedLibrary& loaded, const char* name, Function& function) {
+  function = loaded.find<Function>(name);
   if (function == nullptr) fail(FI_ENODATA, "the installed rdma-core has no function {}", name);
 }
 
 Library load_library() {
   Library functions{};
-#define WEFT_FIND(name) find(handle, #name, functions.name##_);
-  void* handle = open_library("libibverbs.so.1");
+#define WEFT_FIND(name) find(loaded, #name, functions.name##_);
+  SharedLibrary loaded = open_library("libibverbs.so.1");
   WEFT_IBVERBS_FUNCTIONS(WEFT_FIND)
-  handle = open_library("librdmacm.so.1");
+  loaded = open_library("librdmacm.so.1");
   WEFT_RDMACM_FUNCTIONS(WEFT_FIND)
 #undef WEFT_FIND
   return functions;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+#include "base/os/descriptor.h"
+
+namespace weft {
+
+inline constexpr int kStandardOutput = 1;
+inline constexpr int kStandardError = 2;
+
+bool path_exists(const char* path);
+bool is_directory(const std::string& path);
+// The names in it, in no order. Nothing, with errno set, if it cannot be read.
+std::optional<std::vector<std::string>> list_directory(const std::string& path);
+
+// Creates the file with `permissions` if need be. Returns a descriptor that has no owner, or -1 with errno
+// set.
+int open_for_appending(const std::string& path, unsigned permissions);
+// A file that has no path and lives in memory. `label` is for whoever lists the process's descriptors.
+Descriptor create_memory_file(const char* label, std::string_view attempt);
+Descriptor duplicate_descriptor(int fd, std::string_view attempt);
+
+// In one system call, unless that takes only a part. False, with errno set, if it fails.
+bool write_all(int fd, std::string_view text);
+
+}  // namespace weft

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace weft {
+
+using ProcessId = int32_t;
+using UserId = uint32_t;
+
+ProcessId process_id();
+// The user whose rights the process has now.
+UserId user_id();
+// Without its directory.
+std::string_view program_name();
+
+// A null-terminated array of NAME=value.
+const char* const* environment_entries();
+// Whether the program has more rights than whoever started it and set its environment.
+bool is_privileged();
+
+// From now on, every forked child begins with a call of `handler`.
+void run_in_forked_children(void (*handler)());
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+// A library that was loaded at run time. It is never unloaded, since it may have started threads or left
+// handlers behind.
+class SharedLibrary {
+ public:
+  // A name without a slash is searched for as the system does. Its symbols stay its own.
+  explicit SharedLibrary(const char* name);
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  // The loader's reason, if it could not be loaded.
+  [[nodiscard]] const std::string& error() const { return error_; }
+
+  // Null if it has no such function.
+  template <class FunctionPointer>
+  [[nodiscard]] FunctionPointer find(const char* name) const {
+    return reinterpret_cast<FunctionPointer>(find_symbol(name));
+  }
+
+ private:
+  [[nodiscard]] void* find_symbol(const char* name) const;
+
+  void* handle_;
+  std::string error_;
+};
+
+// The file from which this code was loaded, or nothing if that is not known.
+std::string_view own_library_path();
+
+}  // namespace weft
