@@ -34,7 +34,7 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
-// The candidate that the fewest slips of the finger turn into `typed`; empty if there are no candidates.
+// The candidate that takes the fewest edits to become `typed`; empty if there are no candidates.
 std::string_view nearest(std::string_view typed, std::span<const std::string_view> candidates);
 
 }  // namespace weft

@@ -39,7 +39,7 @@ class BlockingWait::BorrowedSleeper {
 bool BlockingWait::arm(Worker& worker, Sleeper& sleeper) {
   sleeper.withdraw();
   if (std::exchange(sleeper.rung, false)) sleeper.bell.clear();
-  // First, because coming to rest can itself complete something.
+  // This comes first, because a task that is put to rest may complete something.
   waiters().add(sleeper);
   return worker.rest(sleeper) && !sleeper.rung;
 }

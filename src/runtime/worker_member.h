@@ -29,7 +29,7 @@ class WorkerMember : public Worker::Member {
 class QuickWorkerLock {
  public:
   [[gnu::always_inline]] explicit QuickWorkerLock(const WorkerMember& member)
-      : worker_(member.current_worker()), ticket_(worker_->lock().try_as_favourite()) {}
+      : worker_(member.current_worker()), ticket_(worker_->lock().try_biased()) {}
   QuickWorkerLock(const QuickWorkerLock&) = delete;
   QuickWorkerLock& operator=(const QuickWorkerLock&) = delete;
   [[gnu::always_inline]] ~QuickWorkerLock() {
@@ -70,7 +70,7 @@ class TryWorkerLock {
 class WorkerLock {
  public:
   [[gnu::always_inline]] explicit WorkerLock(const WorkerMember& member)
-      : worker_(member.current_worker()), ticket_(worker_->lock().try_as_favourite()) {
+      : worker_(member.current_worker()), ticket_(worker_->lock().try_biased()) {
     if (ticket_ == nullptr) [[unlikely]]
       worker_ = lock_slowly(member);
   }

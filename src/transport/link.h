@@ -31,7 +31,7 @@ struct LinkTraits {
   size_t max_payload;
   // Up to here, a message or a write is a single frame. At least kGuaranteedPayload.
   size_t eager_limit;
-  // Up to here, a message's data follows its announcement unasked. Beyond, it waits for a match.
+  // Up to here, a message's data follows its request to send at once. Beyond, it waits for a match.
   size_t push_limit;
   // From here on, expose() and push() are worth trying.
   size_t direct_from = SIZE_MAX;
@@ -77,12 +77,12 @@ class LinkUser {
  public:
   // The bytes last until the call returns, and a peer that shares them may still be changing them.
   virtual void on_frame(Bytes header, Bytes payload) = 0;
-  // Several at the price of one call, from a link that has them all at hand.
+  // Several frames in one virtual call, from a link that has them all at hand.
   virtual void on_frames(std::span<const Frame> frames) {
     for (const Frame& frame : frames) on_frame(frame.header, frame.payload);
   }
   // Where a large payload belongs, for a link that can receive it there, or null. The link asks again
-  // whenever it has been away, since the place can be withdrawn, and then calls on_frame() as usual.
+  // before each read, since the place can be withdrawn, and then calls on_frame() as usual.
   virtual std::byte* place_for(Bytes /*header*/, size_t /*size*/) { return nullptr; }
   // The frames that were at hand have been delivered.
   virtual void on_batch_end() {}

@@ -7,10 +7,11 @@ namespace weft {
 
 inline constexpr size_t kKiB = 1024;
 
-// No transport pushes more than this, so a receiver need not buffer more for one message.
+// No transport sends more than this of an unmatched message, so a receiver need not buffer more for one
+// message.
 inline constexpr size_t kLargestPush = 256 * kKiB;
 
-// An announcement and its fetch cost 0.3 us here, so little is gained by pushing data unasked. What a closing
+// A rendezvous costs 0.3 us here, so little is gained by sending data before it is asked for. What a closing
 // endpoint must still deliver takes the ring. A push holds up its poller, and the longest takes about 0.1 ms.
 inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_payload = 32 * kKiB,

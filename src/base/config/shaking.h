@@ -6,7 +6,7 @@
 
 namespace weft {
 
-// SplitMix64: the same seed gives the same throws on every platform.
+// SplitMix64: the same seed gives the same numbers on every platform.
 class Dice {
  public:
   explicit Dice(uint64_t seed) : state_(seed) {}

@@ -9,54 +9,55 @@
 
 namespace weft {
 
-// A lock that costs its usual holder two plain stores. A thread that takes it many times in a row
-// becomes its favourite; any other thread must first revoke that favour, and pays for both sides.
+// A lock that costs its usual holder two plain stores. Once a thread has taken it many times in a row, it is
+// biased to that thread. Any other thread must first revoke the bias, which is slow. Where the system cannot
+// fence all threads, it is an ordinary mutex.
 //
-// Ordering. The favourite stores `inside` and then loads `favoured_`; a revoker stores `favoured_` and
-// then loads `inside`. One of them must see the other's store, which needs a full fence between each
-// pair. The revoker's membarrier() runs that fence on every thread of the process, so the favourite
-// only has to restrain the compiler. Data passes to the revoker by the release store that clears
-// `inside`, and back through the mutex, which a favourite that lost its favour takes like anyone else.
+// Ordering. The biased thread stores `inside` and then loads `biased_to_`; a revoker stores `biased_to_` and
+// then loads `inside`. One of them must see the other's store, which needs a full fence between each pair.
+// The revoker runs that fence on every thread of the process, so the biased thread only has to restrain the
+// compiler. Data passes to the revoker by the release store that clears `inside`, and back through the mutex,
+// which a thread that has lost the bias takes like any other.
 class BiasedLock {
-  // Each favourite has a flag of its own for life: one that is preempted while entering may write to
-  // it long after the favour has moved on.
-  struct Seat {
+  // A thread keeps its slot for good: if it is preempted while entering, it may write to `inside` long after
+  // the bias has passed to another.
+  struct Slot {
     std::atomic<const void*> thread = nullptr;
     std::atomic<bool> inside = false;
   };
 
  public:
-  // What unlock() needs to know: the seat, or null for the mutex.
-  using Ticket = Seat*;
+  // What unlock() needs to know: the slot, or null for the mutex.
+  using Ticket = Slot*;
 
-  // Until this has succeeded, nobody is favoured. It is slow once the process has several threads.
+  // Until this has succeeded, no lock is biased. It is slow once the process has several threads.
   static void enable_bias();
 
-  // Takes the lock if this thread is the favourite. Otherwise null, and it has to lock_slowly().
-  [[gnu::always_inline]] Ticket try_as_favourite() {
-    Seat* seat = favoured_.load(std::memory_order_relaxed);
-    if (seat->thread.load(std::memory_order_relaxed) != thread_identity()) [[unlikely]]
+  // Takes the lock if it is biased to this thread. Otherwise null, and it has to lock_slowly().
+  [[gnu::always_inline]] Ticket try_biased() {
+    Slot* slot = biased_to_.load(std::memory_order_relaxed);
+    if (slot->thread.load(std::memory_order_relaxed) != thread_identity()) [[unlikely]]
       return nullptr;
-    seat->inside.store(true, std::memory_order_relaxed);
+    slot->inside.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (seat == nullptr) __builtin_unreachable();  // spares the caller the question
-    if (favoured_.load(std::memory_order_acquire) == seat) [[likely]]
-      return seat;
-    leave(seat);
+    if (slot == nullptr) __builtin_unreachable();  // lets the compiler drop the caller's test
+    if (biased_to_.load(std::memory_order_acquire) == slot) [[likely]]
+      return slot;
+    leave(slot);
     return nullptr;
   }
-  static void leave(Ticket seat) { seat->inside.store(false, std::memory_order_release); }
+  static void leave(Ticket slot) { slot->inside.store(false, std::memory_order_release); }
 
   // Its ticket is null.
   void lock_slowly();
 
-  // For a background thread: never waits, never passes a waiter, and never earns the favour. Its ticket is
+  // For a background thread: never waits, never overtakes a waiter, and never gets the bias. Its ticket is
   // null.
   bool try_lock();
 
-  [[gnu::always_inline]] void unlock(Ticket seat) {
-    if (seat != nullptr) [[likely]] {
-      leave(seat);
+  [[gnu::always_inline]] void unlock(Ticket slot) {
+    if (slot != nullptr) [[likely]] {
+      leave(slot);
     } else {
       unlock_slowly();
     }
@@ -71,15 +72,15 @@ class BiasedLock {
 
   void unlock_slowly();
   bool revoke();
-  [[nodiscard]] bool revoked_seat_is_empty() const;
+  [[nodiscard]] bool revoked_slot_is_empty() const;
 
-  Seat nobody_;
-  std::atomic<Seat*> favoured_ = &nobody_;
-  std::array<Seat, 16> seats_;
+  Slot nobody_;
+  std::atomic<Slot*> biased_to_ = &nobody_;
+  std::array<Slot, 16> slots_;
 
   std::mutex mutex_;
   std::atomic<int> queued_ = 0;
-  Seat* revoked_ = &nobody_;
+  Slot* revoked_ = &nobody_;
   const void* last_thread_ = nullptr;
   uint32_t streak_ = 0;
   std::atomic<uint32_t> streak_needed_ = kFirstStreak;

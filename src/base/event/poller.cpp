@@ -32,7 +32,7 @@ bool Poller::sweep() noexcept {
   }
   swept_at_ = PostTime::read_clock();
   idle_effort_ = worked ? 0 : idle_effort_ + kSystemCall + (pause_ - until_sweep_);
-  should_yield_ = idle_effort_ > kPatience;
+  should_yield_ = idle_effort_ > kEffortBeforeYielding;
   // A poller that yields does so often: the peer that it waits for may need this very processor.
   pause_ = worked || should_yield_ ? kShortestPause : std::min(2 * pause_, kLongestPause);
   until_sweep_ = pause_;
@@ -86,8 +86,8 @@ void Poller::remove_active(Task& task) noexcept {
   --active_count_;
 }
 
-void Poller::add_needy_task() noexcept {
-  if (needy_tasks_++ == 0) on_progress_needed();
+void Poller::count_need_for_progress() noexcept {
+  if (tasks_needing_progress_++ == 0) on_progress_needed();
 }
 
 const WatchSet& Poller::watched() {

@@ -15,7 +15,8 @@ namespace weft {
 // kernel about descriptors and timers. A poller whose tasks have neither makes no system call.
 class Poller {
  public:
-  // Effort is counted in empty polls of shared memory. This is what a system call costs.
+  // Work is measured in effort, whose unit is one empty poll of shared memory. This is the effort of a system
+  // call.
   static constexpr int kSystemCall = 64;
 
   Poller() = default;
@@ -40,7 +41,7 @@ class Poller {
 
   // Runs the tasks whose descriptors are ready or whose timers have expired.
   bool sweep() noexcept;
-  // Brings the next sweep nearer.
+  // Tasks report costly polls here, so that sweeps do not become rare in real time.
   void spend(int effort) { until_sweep_ -= effort; }
 
   // Prepares for sleep. On success descriptor() turns readable when there is work, and `waiter` is
@@ -57,7 +58,7 @@ class Poller {
   // May be read without the lock, to see whether anyone is driving this poller.
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t active_count() const { return active_count_; }
-  [[nodiscard]] bool needs_progress() const { return needy_tasks_ != 0; }
+  [[nodiscard]] bool needs_progress() const { return tasks_needing_progress_ != 0; }
   [[nodiscard]] List<Task, InPoller>& tasks() { return tasks_; }
 
  protected:
@@ -73,11 +74,13 @@ class Poller {
  private:
   friend class Task;
 
+  // The effort of a round that found work.
   static constexpr int kWorkingRound = 8;
   // The pause between sweeps doubles while they find nothing.
   static constexpr int kShortestPause = kSystemCall;
   static constexpr int kLongestPause = 64 * kSystemCall;
-  static constexpr int64_t kPatience = int64_t{8} * kLongestPause;
+  // After this much effort in vain, about 300 us, the processor is offered to others.
+  static constexpr int64_t kEffortBeforeYielding = int64_t{8} * kLongestPause;
 
   struct EarlierDeadline {
     bool operator()(const Task& left, const Task& right) const { return left.deadline_ < right.deadline_; }
@@ -97,7 +100,7 @@ class Poller {
   bool time_has_passed() noexcept;
   void add_active(Task& task) noexcept;
   void remove_active(Task& task) noexcept;
-  void add_needy_task() noexcept;
+  void count_need_for_progress() noexcept;
   const WatchSet& watched();
   void forget(Task& task) noexcept;
   void schedule(Task& task);
@@ -114,7 +117,7 @@ class Poller {
   bool should_yield_ = false;
   int64_t idle_effort_ = 0;
   Clock::time_point swept_at_;
-  size_t needy_tasks_ = 0;
+  size_t tasks_needing_progress_ = 0;
   Waiters<OnPoller> sleepers_;
 
   List<Task, InPoller> tasks_;

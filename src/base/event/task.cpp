@@ -13,7 +13,7 @@ Task::~Task() {
 void Task::leave_poller() noexcept {
   unregister_descriptor();
   if (active_) poller_->remove_active(*this);
-  if (needs_progress_) --poller_->needy_tasks_;
+  if (needs_progress_) --poller_->tasks_needing_progress_;
   timer_carried_ = timer_set();
   cancel_timer();
   Listed<InPoller>::unlink();
@@ -24,7 +24,7 @@ void Task::join_poller(Poller& poller) noexcept {
   poller_ = &poller;
   poller.tasks_.push_back(*this);
   if (active_) poller.add_active(*this);
-  if (needs_progress_) poller.add_needy_task();
+  if (needs_progress_) poller.count_need_for_progress();
   try {
     watch(std::exchange(events_, Readiness::kNone), std::exchange(alerts_, Readiness::kNone));
     if (timer_carried_) poller.schedule(*this);
@@ -81,9 +81,9 @@ void Task::set_timer(Clock::duration delay) {
 void Task::flip_needs_progress() noexcept {
   needs_progress_ = !needs_progress_;
   if (needs_progress_) {
-    poller_->add_needy_task();
+    poller_->count_need_for_progress();
   } else {
-    --poller_->needy_tasks_;
+    --poller_->tasks_needing_progress_;
   }
 }
 

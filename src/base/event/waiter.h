@@ -8,7 +8,8 @@ struct OnSubject;
 struct OnPoller;
 
 // A thread that sleeps, or is about to, without holding its lock. It is listed with the subject that it
-// waits for and with the poller that serves that subject; news from either wakes it, once.
+// waits for, such as a completion queue, and with the poller that serves that subject; news from either wakes
+// it, once.
 class Waiter : public Listed<OnSubject>, public Listed<OnPoller> {
  public:
   void withdraw() {

@@ -13,7 +13,7 @@ class ForkDelay {
   ForkDelay& operator=(const ForkDelay&) = delete;
   ~ForkDelay() { end(); }
 
-  // For a thread that makes one delay after another, and has none now.
+  // A thread that makes one delay after another calls this in between, so that a fork does not wait for ever.
   static void let_forks_pass() noexcept;
 
  private:

@@ -38,7 +38,7 @@ class Identity {
   Identity(std::string_view name, size_t size) {
     const std::string whole = fmt::format("weft {} {} {}", geteuid(), size, name);
     crypto_hash_sha256(label_.data(), reinterpret_cast<const unsigned char*>(whole.data()), whole.size());
-    // An odd size keeps us from looking into segments that cannot be the one.
+    // The label perturbs the size, so that few segments besides ours have to be attached and looked into.
     size_ = NamedMemory::kLabelSize + size + (load<uint16_t>(bytes_of(label_).data()) | 1);
   }
 

@@ -8,7 +8,8 @@
 namespace weft::shm {
 
 // Everything that the two ends of a link share. Index 0 belongs to the dialer and 1 to the acceptor; a
-// ring and a bulk area belong to their writer. Pages become resident only when they are touched.
+// ring and a bulk area belong to their writer. Pages become resident only when they are touched: the 16 KiB
+// ring by any record, and the bulk area by payloads over kInlinePayload.
 struct Layout {
   // Processors fetch lines in pairs, so words with different writers keep two lines apart.
   struct Side {

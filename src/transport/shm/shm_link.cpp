@@ -74,7 +74,7 @@ void ShmLink::await_segment() {
   if (result == Handover::kDone) return open(file);
   if (result == Handover::kPeerGone) fail(FI_ECONNRESET, "the peer left before it greeted");
   if (Clock::now() < greeting_deadline_) return retry_later();
-  // A greeting that waits for a free descriptor of ours is no fault of the peer's.
+  // The peer is not silent if its greeting is there, and waits for us to have a free descriptor.
   if (has_input(descriptor())) return retry_later();
   fail_silent_peer();
 }
@@ -89,7 +89,7 @@ void ShmLink::open(const Descriptor& file) {
   watch(Readiness::kReadable, Readiness::kPeerClosed);
   state_ = State::kOpen;
   if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
-  // An accepted link has yet to see its first record.
+  // An accepted link keeps a timer until its first record, so that a silent dialer is dropped.
   side_ == 1 ? set_timer(kSecondLook) : cancel_timer();
   set_needs_progress(false);
   activate();

@@ -8,7 +8,9 @@
 
 namespace weft::shm {
 
-// A pair of rings, and a Unix socket whose bytes are a doorbell and whose end reports the peer's.
+// A pair of rings, and a Unix socket whose bytes are a doorbell and whose end reports the peer's. The dialer
+// passes the segment over the socket and starts writing at once. Busy links are polled; where there are many,
+// the idle ones sleep.
 //
 // Sleeping. A side that stops polling sets bits in its `attention` word, fences, and looks at the ring
 // once more. Its peer publishes, and then reads that word. If the word is not zero the peer fences and
@@ -28,7 +30,8 @@ class ShmLink final : public Link {
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
   Push push(Window window, size_t offset, Bytes data) override;
 
-  // As send(), on a link that has taken a frame before, but without a call. False promises no on_room().
+  // As send(), on a link that has taken a frame before, but without a call. After false, the caller
+  // must use send(): no on_room() follows.
   [[gnu::always_inline]] bool send_tiny(Bytes header, Bytes payload) noexcept {
     if (payload.size() > kTinyCopy || !out_.write(header, payload)) return false;
     count_sent(header.size() + payload.size());

@@ -5,6 +5,8 @@
 
 namespace weft::shm {
 
+// Listens on an abstract Unix socket that is named after its address. Reaching that socket, with the same
+// user at both ends, proves that a peer is local.
 class ShmPort final : public Port {
  public:
   // Throws FI_EADDRINUSE if `address` is taken. Port number 0, or an empty name, picks a free one.

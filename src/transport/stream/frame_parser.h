@@ -27,16 +27,16 @@ class FrameParser {
   template <class Sink>
   std::array<iovec, 2> room(Sink& sink) {
     std::array<iovec, 2> pieces{};
-    size_t appetite = appetite_;
+    size_t read_size = read_size_;
     if (const size_t missing = large_.payload_size - placed_; missing != 0) {
       place_ = sink.place_for(large_header(), large_.payload_size);
-      // A place that was withdrawn half-way wants no more, but the bytes must go somewhere.
+      // If the place was withdrawn half-way, the rest of the payload still has to be read somewhere.
       if (place_ == nullptr && !spill_) spill_ = allocate_bytes(large_.payload_size);
       if (spill_) place_ = spill_.get();
       pieces[0] = {place_ + placed_, missing};
-      appetite = kSmallAppetite;
+      read_size = kShortRead;
     }
-    pieces[1] = {queue_.reserve(appetite), appetite};
+    pieces[1] = {queue_.reserve(read_size), read_size};
     return pieces;
   }
 
@@ -52,8 +52,8 @@ class FrameParser {
       large_ = {};
       placed_ = 0;
       spill_.reset();
-    } else if (size == appetite_) {
-      appetite_ = std::min(4 * appetite_, kLargeAppetite);
+    } else if (size == read_size_) {
+      read_size_ = std::min(4 * read_size_, kLongRead);
     }
     queue_.commit(size);
     if (greeted_ || take_preamble()) take_frames(sink);
@@ -79,8 +79,8 @@ class FrameParser {
 
  private:
   // Reads stay short while large frames come, since whatever they bring of a large payload is copied.
-  static constexpr size_t kSmallAppetite = 4 * kKiB;
-  static constexpr size_t kLargeAppetite = 256 * kKiB;
+  static constexpr size_t kShortRead = 4 * kKiB;
+  static constexpr size_t kLongRead = 256 * kKiB;
 
   [[nodiscard]] Bytes large_header() const { return Bytes(header_).first(large_.header_size); }
 
@@ -116,18 +116,19 @@ class FrameParser {
   template <class Sink>
   void begin_large(FramePrefix prefix, Bytes header, Bytes start, Sink& sink) {
     std::byte* place = sink.place_for(header, prefix.payload_size);
-    // The queue then grows with the bytes that come, and not with what a stranger says will.
+    // Without a place the payload stays in the queue, which grows with the bytes that really come and not
+    // with the size that a stranger claims.
     if (place == nullptr) return;
     copy_bytes(place, start);
     copy_bytes(header_.data(), header);
     large_ = prefix;
     placed_ = start.size();
-    appetite_ = kSmallAppetite;
+    read_size_ = kShortRead;
     queue_.consume(queue_.size());
   }
 
   ByteQueue queue_;
-  size_t appetite_ = kSmallAppetite;
+  size_t read_size_ = kShortRead;
   bool greeted_;
 
   // The frame whose payload is being read in place, if its payload size is not zero.

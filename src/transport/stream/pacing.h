@@ -10,8 +10,9 @@ namespace weft {
 // A frame that comes later than this after the last write starts a new burst.
 inline constexpr auto kBurstGap = std::chrono::microseconds(50);
 
-// Each hot socket costs every round a system call, so only a few may be, and not for long when idle.
+// A hot socket is read on every round, without waiting for a sweep. That costs a system call each time, so
+// only a few sockets may be hot, and an idle one soon stops being so.
 inline constexpr uint32_t kPollsBeforeCooling = 4096;
-inline constexpr size_t kMostActiveForHeat = 4;
+inline constexpr size_t kMostHotSockets = 4;
 
 }  // namespace weft

@@ -289,7 +289,7 @@ bool TcpLink::on_ready(Readiness events) {
     while (read_several(kReadsPerRound) && hung_up) {
     }
     idle_polls_ = 0;
-    hot_ = hot_ || poller().active_count() < kMostActiveForHeat;
+    hot_ = hot_ || poller().active_count() < kMostHotSockets;
   }
   offer_room();
   settle();

@@ -8,7 +8,8 @@
 namespace weft::tcp {
 
 // Frames over a tcp connection. The first frame after a pause is written at once; those that follow in
-// a burst are gathered, and leave in one write at the next round.
+// a burst are gathered, and leave in one write at the next round, which the progress thread makes if the
+// program does not. One read yields many frames, and large payloads are read in place.
 class TcpLink final : public Link {
  public:
   // The dialing end.

@@ -39,7 +39,8 @@ class CongestionWindow {
   size_t size_ = 0;
   size_t datagram_ = 0;
   size_t ceiling_ = 0;
-  // Datagrams up to this serial were sent before the last loss was known, so their fate is no news.
+  // Datagrams up to this serial were sent before the last loss was known, so losing them does not shrink the
+  // window again.
   uint64_t recovery_end_ = 0;
 };
 

@@ -5,7 +5,8 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// The kernel of a killed peer answers the next question, so this bounds how long a death goes unnoticed.
+// The kernel of a killed peer refuses the next request for an answer, so this bounds how long a death goes
+// unnoticed.
 constexpr Clock::duration kKeepAlivePause = std::chrono::seconds(1);
 constexpr Clock::duration kLongestHelloPause = milliseconds(50);
 // So many bytes are acknowledged without delay, to keep the sender's window moving.
@@ -72,7 +73,7 @@ void Connection::take_news(const Header& header, std::span<const Range> held, Cl
   if (progress) progress_at_ = now;
   if (outbox_.oldest_losses() >= kLossesOfBlackHole) check_for_black_hole(now);
 
-  // A peer that talks but does not hear is as good as silent.
+  // A peer whose datagrams arrive, but which gets none of ours, counts as silent.
   if (progress || answered || !outbox_.in_flight()) {
     unanswered_ = 0;
     silence_ = {};

@@ -67,7 +67,7 @@ bool DatagramSocket::poll() {
 bool DatagramSocket::on_ready(Readiness /*events*/) {
   for (int count = 0; count < kReadsPerSweep && read_one();) ++count;
   idle_polls_ = 0;
-  if (poller().active_count() < kMostActiveForHeat) activate();
+  if (poller().active_count() < kMostHotSockets) activate();
   return true;
 }
 

@@ -58,8 +58,8 @@ void UdpLink::start(Descriptor socket) {
   const auto now = Clock::now();
   transmit(now, false);
   arm_timer(now);
-  // No kernel answers for this end: without the progress thread, a program that computes would pass for dead.
-  // An alert would do too, but would wake the progress thread for every datagram.
+  // Unlike tcp, the kernel acknowledges nothing for us: without the progress thread, a program that computes
+  // would pass for dead. An alert would do too, but would wake the progress thread for every datagram.
   set_needs_progress(true);
 }
 
@@ -149,7 +149,8 @@ void UdpLink::take_datagram(Bytes datagram, Clock::time_point now) {
 void UdpLink::turn_away(Bytes datagram) {
   try {
     const Header header = read_header(datagram);
-    // If it has, the question gets a reset, and the next hello reaches the port.
+    // A hello suggests so. Asking the peer for an answer then draws a reset, which ends this link, and the
+    // next hello reaches the port.
     if (header.kind == Kind::kHello) return connection_.ask_now();
     if (header.kind != Kind::kReset) send_reset(header.connection);
   } catch (const Failure& failure) {
@@ -171,12 +172,12 @@ bool UdpLink::read_several(int reads) {
     const auto now = Clock::now();
     const bool was_open = connection_.open();
     inbox_->for_each_datagram([&](Bytes datagram) { take_datagram(datagram, now); });
-    // Refusals from before the peer was there are history.
+    // Refusals from before the peer was there no longer count.
     if (!was_open && connection_.open()) refused_ = false;
     user().on_batch_end();
     if (input_left_) transmit(now, true);
   }
-  // A hello alone earns no quarter of a MiB.
+  // A peer that has sent only a hello may be a stranger, so the 256 KiB of buffers are not kept for it.
   if (accepted_id_ && bytes_received() == 0) inbox_.reset();
   return any;
 }
@@ -255,7 +256,7 @@ bool UdpLink::on_ready(Readiness /*events*/) {
   // A keep-alive is no reason to expect more.
   if (last_delivery_ != before || connection_.unacknowledged() != 0) {
     idle_polls_ = 0;
-    hot_ = hot_ || poller().active_count() < kMostActiveForHeat;
+    hot_ = hot_ || poller().active_count() < kMostHotSockets;
   }
   settle();
   return true;

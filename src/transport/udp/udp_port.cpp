@@ -10,7 +10,7 @@ namespace {
 constexpr int kArrivalsPerRound = 64;
 // More than the socket can hold, yet a flood does not keep the caller for ever.
 constexpr int kArrivalsToDrain = 8192;
-// A sender's address costs it nothing, so the log must not follow a flood.
+// A sender's address is easily forged, so a flood must not be able to fill the log.
 constexpr size_t kMostStrangersLogged = 256;
 constexpr auto kComplaintPause = std::chrono::seconds(1);
 
@@ -47,7 +47,7 @@ bool UdpPort::on_ready(Readiness /*events*/) {
   return true;
 }
 
-// The hello is gone, but its dialer repeats it.
+// The hello that could not be accepted is lost, but its dialer repeats it.
 void UdpPort::on_failure(const Failure& failure) noexcept {
   if (Clock::now() < next_complaint_) return;
   next_complaint_ = Clock::now() + kComplaintPause;

@@ -64,7 +64,7 @@ struct Datagram {
   [[nodiscard]] size_t size() const { return sizeof header + body[0].size() + body[1].size(); }
 };
 
-// Throws FI_EPROTO for another protocol, another version or a stump.
+// Throws FI_EPROTO for another protocol, another version or a truncated header.
 Header read_header(Bytes datagram);
 // Throws FI_EPROTO unless `body` is an offer that a connection can work with.
 Offer read_offer(Bytes body);

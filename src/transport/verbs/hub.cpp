@@ -36,20 +36,20 @@ Hub::Hub(Poller& poller, ibv_device* device, Sharing sharing)
       share_receives ? Credits::kSmallestWindow : at_most(Credits::kLargestWindow, limits.max_qp_wr);
 
   // When a connection fails, every request completes, signalled or not.
-  const uint32_t per_seat = send_depth_ + own_window_;
+  const uint32_t per_member = send_depth_ + own_window_;
   const uint32_t room = at_most(kCompletions, limits.max_cqe);
-  if (room < lendable + per_seat) {
+  if (room < lendable + per_member) {
     fail(FI_ENOSPC, "the RDMA device's completion queues hold only {} entries", limits.max_cqe);
   }
-  seats_ = sharing == Sharing::kOneLink ? 1 : (room - lendable) / per_seat;
+  most_members_ = sharing == Sharing::kOneLink ? 1 : (room - lendable) / per_member;
   if (share_receives) {
-    seats_ = std::min<size_t>(seats_, (limits.max_srq_wr - lendable) / own_window_);
-    receives_.emplace(receive_packets_, *device_, seats_ * own_window_ + lendable, lendable);
+    most_members_ = std::min<size_t>(most_members_, (limits.max_srq_wr - lendable) / own_window_);
+    receives_.emplace(receive_packets_, *device_, most_members_ * own_window_ + lendable, lendable);
   }
 
   ibv_context* context = device_->context();
   channel_ = own(library().ibv_create_comp_channel_(context), "cannot create an RDMA completion channel");
-  const auto entries = static_cast<int>(seats_ * per_seat + lendable);
+  const auto entries = static_cast<int>(most_members_ * per_member + lendable);
   completions_ = own(library().ibv_create_cq_(context, entries, nullptr, channel_.get(), 0),
                      "cannot create an RDMA completion queue");
   make_nonblocking(channel_->fd);
@@ -153,10 +153,10 @@ void Hub::on_failure(const Failure& failure) noexcept {
   activate();
 }
 
-std::shared_ptr<Hub> Hubs::with_seat(Poller& poller, ibv_device* device) {
+std::shared_ptr<Hub> Hubs::with_room(Poller& poller, ibv_device* device) {
   if (!shared()) return std::make_shared<Hub>(poller, device, sharing_);
   for (const auto& hub : hubs_) {
-    if (hub->device()->context()->device == device && hub->has_seat()) return hub;
+    if (hub->device()->context()->device == device && hub->has_room()) return hub;
   }
   return hubs_.emplace_back(std::make_shared<Hub>(poller, device, sharing_));
 }

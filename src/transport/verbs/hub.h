@@ -9,7 +9,7 @@
 namespace weft::verbs {
 
 // What the links of one endpoint share on one device: a completion queue, packets and, if wanted, a
-// receive queue. It has a seat for as many links as can never overrun its queues.
+// receive queue. It admits only as many links as can never overrun its queues.
 class Hub final : public Task {
  public:
   enum class Sharing { kOneLink, kCompletions, kCompletionsAndReceives };
@@ -27,7 +27,7 @@ class Hub final : public Task {
 
   Hub(Poller& poller, ibv_device* device, Sharing sharing);
 
-  [[nodiscard]] bool has_seat() const { return members_.size() < seats_; }
+  [[nodiscard]] bool has_room() const { return members_.size() < most_members_; }
   // A queue pair whose completions go to `member`.
   Owned<ibv_qp> join(User& member);
   // Destroys a queue pair that has been stopped. The member may get completions until this returns.
@@ -70,7 +70,7 @@ class Hub final : public Task {
   uint32_t send_depth_;
   uint32_t own_window_;
   uint32_t inline_size_;
-  size_t seats_;
+  size_t most_members_;
 
   // By queue pair number.
   boost::container::flat_map<uint32_t, User*> members_;
@@ -88,7 +88,7 @@ class Hubs {
   // Whether links share state, so that none may change pollers without the others.
   [[nodiscard]] bool shared() const { return sharing_ != Hub::Sharing::kOneLink; }
   // Touches nothing of this object unless shared().
-  std::shared_ptr<Hub> with_seat(Poller& poller, ibv_device* device);
+  std::shared_ptr<Hub> with_room(Poller& poller, ibv_device* device);
 
  private:
   const Hub::Sharing sharing_;

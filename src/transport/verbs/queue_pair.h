@@ -6,7 +6,7 @@
 
 namespace weft::verbs {
 
-// A link's seat in a hub: its queue pair, its credits and the packets on their way in and out.
+// A link's share of a hub: its queue pair, its credits and the packets on their way in and out.
 class QueuePair {
  public:
   // `hub` must outlive it.
@@ -15,7 +15,7 @@ class QueuePair {
   QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair() { close(); }
 
-  // Takes the seat and posts receives. Completions come through `member`, which passes them to note().
+  // Joins the hub and posts receives. Completions come through `member`, which passes them to note().
   void open(Hub::User& member, rdma_cm_id* id);
 
   [[nodiscard]] ibv_qp* get() const { return pair_.get(); }
@@ -45,7 +45,7 @@ class QueuePair {
 
   // Stops the device from touching any buffer. What has arrived can still be read.
   void stop() noexcept;
-  // Gives up the seat. Only the destructor may follow.
+  // Leaves the hub. Only the destructor may follow.
   void close() noexcept;
 
  private:

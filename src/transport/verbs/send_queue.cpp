@@ -95,8 +95,8 @@ void SendQueue::post(Credits& credits) {
       }
     }
     if (batch.empty()) return;
-    // A completion is asked for only to end a lease, or to keep the queue from filling.
-    const bool signalled = (!leases_.empty() && leases_.back().request > signalled_) ||
+    // A completion is asked for only where it frees a buffer, or to keep the queue from filling.
+    const bool signalled = (!in_flight_.empty() && in_flight_.back().request > signalled_) ||
                            posted_ - signalled_ >= limits_.depth / 4;
     if (signalled) signalled_ = posted_;
     batch.submit(pair_, signalled);
@@ -116,7 +116,7 @@ void SendQueue::post_write(Batch& batch) {
                                                             static_cast<uint32_t>(write.target.key)};
   write.offset += piece.length;
   if (write.source && write.offset < write.source->length) return;
-  leases_.push_back({.request = posted_, .source = std::move(write.source)});
+  in_flight_.push_back({.request = posted_, .source = std::move(write.source)});
   writes_.pop_front();
 }
 
@@ -129,14 +129,15 @@ void SendQueue::post_packet(Batch& batch, Credits& credits) {
     request.send_flags = IBV_SEND_INLINE;
     batch.keep_until_submitted(std::move(packet));
   } else {
-    leases_.push_back({.request = posted_, .packet = std::move(packet)});
+    in_flight_.push_back({.request = posted_, .packet = std::move(packet)});
   }
 }
 
 void SendQueue::complete(uint64_t request_id) {
   completed_ = request_id / 2;
-  for (; !leases_.empty() && leases_.front().request <= completed_; leases_.pop_front()) {
-    if (const Lease& lease = leases_.front(); !lease.packet) --(lease.source ? pushes_ : probes_);
+  for (; !in_flight_.empty() && in_flight_.front().request <= completed_; in_flight_.pop_front()) {
+    if (const InFlight& in_flight = in_flight_.front(); !in_flight.packet)
+      --(in_flight.source ? pushes_ : probes_);
   }
 }
 

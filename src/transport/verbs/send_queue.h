@@ -42,7 +42,7 @@ class SendQueue {
 
   [[nodiscard]] bool has_waiting() const { return waiting_count_ != 0 || !writes_.empty(); }
   // Whether it lacks a packet while other links hold them all, so that none of its own events will help.
-  [[nodiscard]] bool stalled() const { return lacks_packet_ && waiting_count_ == 0 && leases_.empty(); }
+  [[nodiscard]] bool stalled() const { return lacks_packet_ && waiting_count_ == 0 && in_flight_.empty(); }
   [[nodiscard]] bool pushing() const { return pushes_ != 0; }
   [[nodiscard]] bool probing() const { return probes_ != 0; }
   [[nodiscard]] uint64_t posted() const { return posted_; }
@@ -59,7 +59,7 @@ class SendQueue {
     size_t offset = 0;
   };
   // What a posted request still needs: its packet, or else the source of the write that it ends.
-  struct Lease {
+  struct InFlight {
     uint64_t request;
     PacketPool::Pointer packet;
     Owned<ibv_mr> source;
@@ -81,7 +81,7 @@ class SendQueue {
   // Writes with and without bytes that have not completed.
   size_t pushes_ = 0;
   size_t probes_ = 0;
-  std::deque<Lease> leases_;
+  std::deque<InFlight> in_flight_;
 
   // Requests are numbered from 1.
   uint64_t posted_ = 0;

@@ -38,12 +38,12 @@ bool VerbsLink::send(Bytes header, Bytes payload, bool more) {
   try {
     if (!usable() || !pair_->sends().add_frame(header, payload)) [[unlikely]] {
       user_blocked_ = true;
-      if (usable() && pair_->sends().stalled()) owe_a_turn();
+      if (usable() && pair_->sends().stalled()) ask_for_turn();
       return false;
     }
     count_sent(header.size() + payload.size());
     if (more) {
-      owe_a_turn();
+      ask_for_turn();
     } else {
       post();
     }
@@ -71,8 +71,8 @@ Link::Push VerbsLink::push(Window window, size_t offset, Bytes data) {
   auto source = try_register(*hub_->device(), data, 0);
   if (!source) return Push::kImpossible;
   pair_->sends().add_write(std::move(source), {window.address + offset, window.key});
-  // The frame that follows takes it along.
-  owe_a_turn();
+  // It is posted together with the frame that follows.
+  ask_for_turn();
   return Push::kTaken;
 }
 
@@ -99,10 +99,10 @@ void VerbsLink::wait_while(bool (SendQueue::*busy)() const) noexcept {
 void VerbsLink::post() {
   pair_->post();
   set_needs_progress(pair_->sends().has_waiting() || awaits_greeting_ || state_ != State::kOpen);
-  if (pair_->sends().stalled()) owe_a_turn();
+  if (pair_->sends().stalled()) ask_for_turn();
 }
 
-void VerbsLink::owe_a_turn() noexcept {
+void VerbsLink::ask_for_turn() noexcept {
   hub_->serve_soon(*this);
   set_needs_progress(true);
 }
@@ -164,13 +164,14 @@ void VerbsLink::finish() {
   if (ended() || state_ > State::kOpen) return;
   if (!usable()) return fail_soon({FI_ESHUTDOWN, "the link was closed on this side"});
   state_ = State::kFinishing;
-  // Withdrawing a buffer under the peer's write breaks the connection, so the last words go first.
+  // Withdrawing a buffer under the peer's write breaks the connection, so what was sent must reach the peer
+  // first.
   if (!exposures_.expired()) {
     post();
     pair_->sends().add_probe();
     wait_while(&SendQueue::probing);
   }
-  owe_a_turn();
+  ask_for_turn();
 }
 
 void VerbsLink::continue_finishing() {

@@ -36,7 +36,7 @@ class VerbsLink final : public Link, private Hub::User {
   // While kConfirming, a probe is out whose answer proves that the peer has everything.
   enum class State { kPausing, kConnecting, kOpen, kFinishing, kConfirming };
 
-  // How often an idle link checks on its peer's host and repays its loan.
+  // How often an idle link checks on its peer's host and gives back the credits that it was lent.
   static constexpr auto kTick = std::chrono::seconds(4);
 
   bool take_input() override;
@@ -50,7 +50,7 @@ class VerbsLink final : public Link, private Hub::User {
 
   void dial();
   void dial_later(Redial& pace);
-  void take_seat();
+  void open_queue_pair();
   void on_event(const ConnectionEvent& event);
   void on_rejection(const ConnectionEvent& event);
   void open();
@@ -62,7 +62,7 @@ class VerbsLink final : public Link, private Hub::User {
   bool work();
   bool deliver_input();
   void post();
-  void owe_a_turn() noexcept;
+  void ask_for_turn() noexcept;
   // Blocks, but only for the peer's device and never for its program.
   void wait_while(bool (SendQueue::*busy)() const) noexcept;
   void keep_alive();
@@ -71,7 +71,7 @@ class VerbsLink final : public Link, private Hub::User {
 
   State state_ = State::kConnecting;
   bool user_blocked_ = false;
-  // An accepted link owes the reading of its first frame, which tells the engine who called.
+  // An accepted link needs progress until it has read its first frame, which tells the engine who called.
   bool awaits_greeting_ = false;
   uint64_t posted_at_last_tick_ = 0;
   std::optional<Failure> failure_;

@@ -41,7 +41,7 @@ void VerbsLink::accept_request(ConnectionEvent request) {
   try {
     check_preamble(bytes_of(request.hello.preamble));
     channel_.adopt(id_.get());
-    take_seat();
+    open_queue_pair();
     pair_->credits().on_hello(request.hello);
     accept(id_.get(), pair_->get(), pair_->credits().hello());
   } catch (const std::exception&) {
@@ -51,8 +51,8 @@ void VerbsLink::accept_request(ConnectionEvent request) {
   awaits_greeting_ = true;
 }
 
-void VerbsLink::take_seat() {
-  hub_ = hubs_->with_seat(poller(), id_->verbs->device);
+void VerbsLink::open_queue_pair() {
+  hub_ = hubs_->with_room(poller(), id_->verbs->device);
   pair_.emplace(*hub_);
   pair_->open(*this, id_.get());
 }
@@ -68,7 +68,7 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED: return resolve_route(id_.get());
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
-      take_seat();
+      open_queue_pair();
       return connect(id_.get(), pair_->get(), pair_->credits().hello());
     case RDMA_CM_EVENT_CONNECT_RESPONSE: establish(id_.get(), pair_->get()); [[fallthrough]];
     case RDMA_CM_EVENT_ESTABLISHED:

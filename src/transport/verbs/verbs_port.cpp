@@ -14,7 +14,7 @@ VerbsPort::VerbsPort(Poller& poller, const Address& address, Hub::Sharing sharin
   set_descriptor(channel_.take_descriptor());
   // A host that cannot pin even the first packets is better told now than at the first message.
   if (hubs_->shared() && id_->verbs != nullptr)
-    hubs_->with_seat(poller, id_->verbs->device)->receive_packets().grow();
+    hubs_->with_room(poller, id_->verbs->device)->receive_packets().grow();
 }
 
 void VerbsPort::listen() {

@@ -66,7 +66,7 @@ class GuardedLink final : public WrappingLink {
               Clock::duration patience)
       : WrappingLink(std::move(link), traits), prover_(key), patience_(patience), dialed_(dialed) {
     fill_random(std::as_writable_bytes(std::span(our_challenge_)));
-    say(Step::Kind::kChallenge, our_challenge_);
+    queue_step(Step::Kind::kChallenge, our_challenge_);
     // A dialer has no deadline: a slow peer is not a dead one.
     if (!dialed_) set_timer(patience_);
     set_needs_progress(true);
@@ -80,7 +80,7 @@ class GuardedLink final : public WrappingLink {
   }
 
   void finish() override {
-    if (!open()) state_ = State::kDeaf;
+    if (!open()) state_ = State::kClosed;
     finish_inner();
   }
 
@@ -93,48 +93,48 @@ class GuardedLink final : public WrappingLink {
   }
 
  private:
-  enum class State : uint8_t { kAwaitingChallenge, kAwaitingProof, kConvinced, kOpen, kDeaf };
+  enum class State : uint8_t { kAwaitingChallenge, kAwaitingProof, kPeerProved, kOpen, kClosed };
 
   [[nodiscard]] bool open() const { return state_ == State::kOpen; }
 
   bool poll() override {
     deactivate();
-    speak();
+    send_steps();
     return true;
   }
 
   bool take_input() override {
     const uint64_t before = inner().bytes_received();
-    if (!open()) speak();
+    if (!open()) send_steps();
     inner().receive();
     return inner().bytes_received() != before;
   }
 
   void on_timer() override {
-    // It may be this process that was held up.
+    // The proof may be waiting unread, if it was this process that was held up.
     take_input();
     if (open()) return;
-    on_failure(verdict_.value_or(
+    on_failure(refusal_.value_or(
         Failure(FI_ETIMEDOUT, "the peer did not prove within {} ms that it has the authorisation key",
                 std::chrono::duration_cast<std::chrono::milliseconds>(patience_).count())));
   }
 
   void on_failure(const Failure& failure) noexcept override {
-    state_ = State::kDeaf;
+    state_ = State::kClosed;
     end(failure);
   }
 
   void on_frame(Bytes header, Bytes payload) override {
     if (open()) return deliver(header, payload);
-    if (state_ == State::kDeaf) return;
+    if (state_ == State::kClosed) return;
     if (header[0] != kGuardMark) {
       refuse("we use an authorisation key and the peer has none");
     } else if (header.size() != sizeof(Step) || !payload.empty()) {
       refuse("the peer's authorisation handshake is malformed");
     } else {
-      hear(load<Step>(header.data()));
+      on_step(load<Step>(header.data()));
     }
-    speak();
+    send_steps();
   }
 
   std::byte* place_for(Bytes header, size_t size) override {
@@ -145,11 +145,11 @@ class GuardedLink final : public WrappingLink {
     if (open()) user().on_batch_end();
   }
 
-  void on_room() override { open() ? user().on_room() : speak(); }
+  void on_room() override { open() ? user().on_room() : send_steps(); }
 
-  void on_end(const Failure& cause) noexcept override { on_failure(verdict_.value_or(cause)); }
+  void on_end(const Failure& cause) noexcept override { on_failure(refusal_.value_or(cause)); }
 
-  void hear(const Step& step) {
+  void on_step(const Step& step) {
     if (step.kind == Step::Kind::kRefusal) return refuse("the peer rejected our authorisation key");
     if (step.kind == Step::Kind::kChallenge && state_ == State::kAwaitingChallenge) {
       their_challenge_ = step.token;
@@ -160,33 +160,35 @@ class GuardedLink final : public WrappingLink {
       if (crypto_verify_32(expected.data(), step.token.data()) != 0) {
         return refuse("the peer has a different authorisation key");
       }
-      state_ = State::kConvinced;
+      state_ = State::kPeerProved;
       if (!dialed_) prove();
     } else {
       refuse("the peer's authorisation handshake is out of order");
     }
   }
 
-  void prove() { say(Step::Kind::kProof, prover_.proof(dialed_, our_challenge_, their_challenge_)); }
+  void prove() { queue_step(Step::Kind::kProof, prover_.proof(dialed_, our_challenge_, their_challenge_)); }
 
   // The link lasts until the peer has been told, so that both sides can say what went wrong.
   void refuse(std::string_view reason) {
-    verdict_ = Failure(FI_EKEYREJECTED, "{}", reason);
-    state_ = State::kDeaf;
-    say(Step::Kind::kRefusal, {});
+    refusal_ = Failure(FI_EKEYREJECTED, "{}", reason);
+    state_ = State::kClosed;
+    queue_step(Step::Kind::kRefusal, {});
     if (!timer_set()) set_timer(patience_);
   }
 
-  void say(Step::Kind kind, const Token& token) { script_.at(written_++) = {.kind = kind, .token = token}; }
+  void queue_step(Step::Kind kind, const Token& token) {
+    steps_.at(queued_++) = {.kind = kind, .token = token};
+  }
 
   // Sends the steps that are waiting, then acts on the outcome if there is one.
-  void speak() {
+  void send_steps() {
     if (finished_ || ended()) return;
-    for (; spoken_ < written_; ++spoken_) {
-      if (!inner().send(bytes_of(script_[spoken_]), {}, false)) return;
+    for (; sent_ < queued_; ++sent_) {
+      if (!inner().send(bytes_of(steps_[sent_]), {}, false)) return;
     }
-    if (state_ == State::kDeaf) finish_inner();
-    if (state_ != State::kConvinced) return;
+    if (state_ == State::kClosed) finish_inner();
+    if (state_ != State::kPeerProved) return;
     state_ = State::kOpen;
     cancel_timer();
     set_needs_progress(false);
@@ -202,10 +204,10 @@ class GuardedLink final : public WrappingLink {
   Token our_challenge_{};
   Token their_challenge_{};
   // At most a challenge, a proof and a refusal.
-  std::array<Step, 3> script_;
-  size_t written_ = 0;
-  size_t spoken_ = 0;
-  std::optional<Failure> verdict_;
+  std::array<Step, 3> steps_;
+  size_t queued_ = 0;
+  size_t sent_ = 0;
+  std::optional<Failure> refusal_;
   Clock::duration patience_;
   bool dialed_;
   bool finished_ = false;

@@ -11,8 +11,8 @@ namespace {
 
 // Far longer than a round trip, yet short enough for what a post accepted to leave within a millisecond.
 constexpr std::chrono::microseconds kLongestShakePause{400};
-// After a pause the link may behave for up to this long, so that dense traffic keeps a fair share of its
-// rate.
+// After a pause the link may run undisturbed for up to this long, so that dense traffic keeps a fair share of
+// its rate.
 constexpr std::chrono::microseconds kLongestCalm{200};
 constexpr size_t kMostHeldBytes = 256 * kKiB;
 
@@ -60,7 +60,7 @@ class ShakenLink final : public WrappingLink {
     return stalled_ ? Push::kNoRoom : inner().push(window, offset, data);
   }
 
-  // If this ends the link, there is no user yet to hand the frames to.
+  // If joining fails, on_end() would deliver the held frames, and there may be no user yet.
   void join_poller(Poller& poller) noexcept override {
     std::vector<OwnedFrame> held = std::exchange(held_, {});
     WrappingLink::join_poller(poller);
@@ -97,7 +97,7 @@ class ShakenLink final : public WrappingLink {
     if (stalled) user().on_room();
   }
 
-  // Whoever asks relies on hearing all that has arrived.
+  // A caller of receive() relies on getting all that has arrived, so nothing stays held.
   bool take_input() override {
     const uint64_t before = bytes_received();
     inner().receive();

@@ -16,32 +16,32 @@ struct Guarded {
   }
 
   BiasedLock::Ticket take() {
-    const BiasedLock::Ticket seat = lock.try_as_favourite();
-    if (seat == nullptr) lock.lock_slowly();
-    return seat;
+    const BiasedLock::Ticket slot = lock.try_biased();
+    if (slot == nullptr) lock.lock_slowly();
+    return slot;
   }
 
   BiasedLock lock;
   uint64_t count = 0;
 };
 
-// The intruder comes whenever the owner has won the favour back, so every visit is a revocation.
-void intrude_on_the_favourite(bool as_keeper) {
+// The intruder comes whenever the owner has the bias back, so every visit is a revocation.
+void intrude_on_the_biased_thread(bool only_trying) {
   BiasedLock::enable_bias();
   Guarded guarded;
   for (int i = 0; i < 100; ++i) guarded.lock.unlock(guarded.take());
-  const BiasedLock::Ticket seat = guarded.take();
-  guarded.lock.unlock(seat);
-  if (seat == nullptr) GTEST_SKIP() << "membarrier is not available, so nobody is ever favoured";
+  const BiasedLock::Ticket slot = guarded.take();
+  guarded.lock.unlock(slot);
+  if (slot == nullptr) GTEST_SKIP() << "membarrier is not available, so no lock is ever biased";
 
   constexpr uint64_t kVisits = 300;
-  std::atomic<bool> favoured = false;
+  std::atomic<bool> biased = false;
   std::atomic<bool> done = false;
   std::jthread intruder([&] {
     for (uint64_t visit = 0; visit < kVisits; ++visit) {
-      while (!favoured.exchange(false, std::memory_order_relaxed)) std::this_thread::yield();
+      while (!biased.exchange(false, std::memory_order_relaxed)) std::this_thread::yield();
       BiasedLock::Ticket ticket = nullptr;
-      if (as_keeper) {
+      if (only_trying) {
         while (!guarded.lock.try_lock()) std::this_thread::yield();
       } else {
         ticket = guarded.take();
@@ -57,18 +57,18 @@ void intrude_on_the_favourite(bool as_keeper) {
     const BiasedLock::Ticket ticket = guarded.take();
     guarded.add();
     guarded.lock.unlock(ticket);
-    favoured.store(ticket != nullptr, std::memory_order_relaxed);
+    biased.store(ticket != nullptr, std::memory_order_relaxed);
     if (turns % 1024 == 0) std::this_thread::yield();
   }
   intruder.join();
   EXPECT_EQ(guarded.count, turns + kVisits);
 }
 
-TEST(BiasedLock, ExcludesAThreadThatRevokesTheFavour) { intrude_on_the_favourite(false); }
+TEST(BiasedLock, ExcludesAThreadThatRevokesTheBias) { intrude_on_the_biased_thread(false); }
 
-TEST(BiasedLock, ExcludesAKeeperThatOnlyTries) { intrude_on_the_favourite(true); }
+TEST(BiasedLock, ExcludesAThreadThatOnlyTries) { intrude_on_the_biased_thread(true); }
 
-TEST(BiasedLock, ExcludesTwoThreadsThatBothEarnTheFavour) {
+TEST(BiasedLock, ExcludesTwoThreadsThatBothEarnTheBias) {
   BiasedLock::enable_bias();
   constexpr uint64_t kTurns = 200'000;
   Guarded guarded;
