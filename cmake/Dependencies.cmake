@@ -3,6 +3,7 @@
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
+find_path(WEFT_RAPIDJSON_INCLUDE_DIR rapidjson/prettywriter.h REQUIRED)
 
 # Distributions ship fmt as a shared library only. Compiling its out-of-line half once is much cheaper
 # than header-only mode, but the list of templates to instantiate belongs to one major version.

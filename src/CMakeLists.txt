@@ -36,6 +36,8 @@ endforeach()
 set_source_files_properties(engine/atomic/kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
   SKIP_PRECOMPILE_HEADERS ON)
 
+target_include_directories(weft_base SYSTEM PRIVATE ${WEFT_RAPIDJSON_INCLUDE_DIR})
+
 # It names symbol versions that only libfabric.so.1 defines, so it must stay an archive member of its own.
 set_source_files_properties(api/exports/old_versions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The plug-in has a copy of its own, and must not get this one with its neighbours.

@@ -3,9 +3,10 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <variant>
 
 namespace weft {
 
@@ -14,34 +15,34 @@ class Outline {
  public:
   enum class Format : uint8_t { kText, kJson };
 
-  class Field {
-   public:
-    Field(std::string_view name, std::string_view text) : name_(name), value_(text), is_text_(true) {}
-    Field(std::string_view name, std::same_as<double> auto number) : name_(name), value_(show(number)) {}
-    Field(std::string_view name, std::same_as<bool> auto truth)
-        : name_(name), value_(truth ? "true" : "false") {}
+  struct Field {
+    // Text may come from a peer, and need not be UTF-8.
+    Field(std::string_view name, std::string_view text) : name(name), value(std::string(text)) {}
+    Field(std::string_view name, std::same_as<double> auto number) : name(name), value(number) {}
     template <std::integral Number>
-    requires(!std::same_as<Number, bool>) Field(std::string_view name, Number number)
-        : name_(name), value_(std::to_string(number)) {}
+    Field(std::string_view name, Number number) : name(name), value(Widest<Number>{number}) {}
 
-   private:
-    friend Outline;
-    static std::string show(double number);
+    template <class Number>
+    using Widest = std::conditional_t<std::same_as<Number, bool>, bool,
+                                      std::conditional_t<std::is_signed_v<Number>, int64_t, uint64_t>>;
 
-    std::string_view name_;
-    std::string value_;
-    bool is_text_ = false;
+    std::string_view name;
+    std::variant<std::string, bool, int64_t, uint64_t, double> value;
   };
+  using Fields = std::initializer_list<Field>;
 
   explicit Outline(Format format);
+  Outline(const Outline&) = delete;
+  Outline& operator=(const Outline&) = delete;
+  ~Outline();
 
   // In the outermost level or in an item.
-  void fields(std::initializer_list<Field> fields);
+  void fields(Fields fields);
   void begin_list(std::string_view name);
 
-  // In a list. An item's first fields share a line; a row is an item with no others.
-  void begin_item(std::initializer_list<Field> heading);
-  void row(std::initializer_list<Field> fields) {
+  // In a list. In text, an item's first fields share a line. A row is an item with no others.
+  void begin_item(Fields heading);
+  void row(Fields fields) {
     begin_item(fields);
     end();
   }
@@ -49,22 +50,15 @@ class Outline {
   // Ends the innermost list or item.
   void end();
 
+  // Ends those that are still open.
   std::string finish() &&;
 
  private:
-  struct Level {
-    char closer;
-    bool empty = true;
-    bool spans_lines = false;
-  };
+  class Writer;
+  class TextWriter;
+  class JsonWriter;
 
-  void start_line();
-  void write(const Field& field, std::string_view text_separator);
-  void write_escaped(std::string_view text);
-
-  bool json_;
-  std::string out_;
-  std::vector<Level> levels_;
+  std::unique_ptr<Writer> writer_;
 };
 
 }  // namespace weft
