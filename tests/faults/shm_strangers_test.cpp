@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "fixture/siege.h"
+#include "transport/shm/local_socket.h"
 #include "transport/shm/segment.h"
 
 namespace weft::faults {
@@ -22,9 +23,9 @@ int connect_over_shm(const Card& card) {
 }
 
 // Hands `file` over as a dialer does with its shared memory.
-int connect_with_file(const Card& card, std::string preamble, int file) {
+int connect_with_file(const Card& card, std::string greeting, int file) {
   const int fd = connect_over_shm(card);
-  iovec data{preamble.data(), preamble.size()};
+  iovec data{greeting.data(), greeting.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
   const msghdr message{
       .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
@@ -57,7 +58,7 @@ TEST(ShmStrangers, AreDroppedWithOneLineEach) {
     server.expect_dropped({fd}, reason);
   }
   const auto offer = [&](int file, const char* reason) {
-    server.expect_dropped({connect_with_file(server.card(), kPreamble, file)}, reason);
+    server.expect_dropped({connect_with_file(server.card(), raw(shm::Greeting{}), file)}, reason);
   };
   offer(segment(kWhole, 0), "not a sealed file");
   offer(segment(4 * kKiB, kSealed), "not a sealed file");
@@ -71,7 +72,7 @@ TEST(ShmStrangers, AreDroppedWithOneLineEach) {
 TEST(ShmStrangers, ThatFallSilentAreDroppedInTime) {
   Besieged server({"shm"});
   server.expect_dropped({connect_over_shm(server.card()),
-                         connect_with_file(server.card(), kPreamble, segment(kWhole, kSealed))},
+                         connect_with_file(server.card(), raw(shm::Greeting{}), segment(kWhole, kSealed))},
                         "no greeting within");
 }
 
