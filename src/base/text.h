@@ -24,6 +24,14 @@ bool same_ignoring_case(std::string_view a, std::string_view b);
 // A C string that may be null.
 inline std::string_view view_of(const char* text) { return text != nullptr ? text : ""; }
 
+// A C string that may lack its terminator. Reads no further than that, or than `limit` bytes.
+inline std::string_view bounded_text(const void* data, size_t limit) {
+  const auto* text = static_cast<const char*>(data);
+  size_t length = 0;
+  while (length < limit && text[length] != '\0') ++length;
+  return {text, length};
+}
+
 // All of `text` as a number that fits T.
 template <typename T>
 std::optional<T> parse_integer(std::string_view text, int base = 10) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/event/task.h"
+#include "base/event/poller.h"
 #include "transport/owned_frame.h"
 
 namespace weft {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/event/task.h"
+#include "base/event/poller.h"
 
 namespace weft {
 

@@ -8,6 +8,7 @@
 
 #include "api/text/names.h"
 #include "base/net/address.h"
+#include "base/text.h"
 
 namespace weft {
 namespace {
@@ -187,7 +188,7 @@ void nest(const Block& parent, const char* heading, const Attributes* attributes
 std::string describe_address(uint32_t format, const void* address, size_t length) {
   if (address == nullptr) return "(null)";
   const auto* bytes = static_cast<const char*>(address);
-  if (format == FI_ADDR_STR) return {bytes, strnlen(bytes, length)};
+  if (format == FI_ADDR_STR) return std::string(bounded_text(bytes, length));
   if (const auto known = Address::decode(format, address, length)) return known->to_string();
   std::string text = "0x";
   for (size_t i = 0; i < length; ++i) text += fmt::format("{:02x}", static_cast<uint8_t>(bytes[i]));

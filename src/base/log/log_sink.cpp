@@ -1,5 +1,7 @@
 #include "base/log/log_sink.h"
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <chrono>
 #include <cstring>

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/log/log.h"
+#include "base/log/log_site.h"
 
 // Where log lines go: to the program's logger if it imported one, otherwise to FI_LOG_LOCATION. The
 // library's own Log and the fi_log calls of plug-ins both end here.

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.h"
+
 namespace weft {
 namespace {
 
@@ -28,14 +30,6 @@ T load_big_endian(const uint8_t* from) {
 template <typename T>
 void store_big_endian(uint8_t* to, T value) {
   for (size_t i = sizeof value; i-- > 0; value >>= 8) to[i] = static_cast<uint8_t>(value);
-}
-
-// Reads no further than its terminator, or than `limit` bytes if it has none.
-std::string_view bounded_text(const void* data, size_t limit) {
-  const auto* text = static_cast<const char*>(data);
-  size_t length = 0;
-  while (length < limit && text[length] != '\0') ++length;
-  return {text, length};
 }
 
 constexpr uint8_t kIpv4LoopbackNet = 127;

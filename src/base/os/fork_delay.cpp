@@ -5,8 +5,6 @@
 #include <atomic>
 #include <thread>
 
-#include "base/os/thread.h"
-
 namespace weft {
 namespace {
 
@@ -18,13 +16,13 @@ constinit std::atomic<int> waiting_forks = 0;
 // The program's own fork handlers may call the library, and run between ours if they were registered first.
 constinit std::atomic<const void*> forking_thread = nullptr;
 
-bool is_forking() { return forking_thread.load(std::memory_order_relaxed) == thread_identity(); }
+bool is_forking() { return forking_thread.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
 
 void before_fork() {
   ++waiting_forks;
   for (int none = 0; !delays.compare_exchange_weak(none, kForking); none = 0) std::this_thread::yield();
   --waiting_forks;
-  forking_thread = thread_identity();
+  forking_thread = __builtin_thread_pointer();
 }
 
 void after_fork() {

@@ -1,5 +1,6 @@
 #include "base/os/watch_set.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -37,6 +38,8 @@ Readiness from_epoll(uint32_t bits) {
 }
 
 }  // namespace
+
+void set_poll_entry(pollfd& entry, int fd) { entry = {.fd = fd, .events = POLLIN}; }
 
 WatchSet::WatchSet() : fd_(epoll_create1(EPOLL_CLOEXEC), "cannot create an epoll instance") {}
 

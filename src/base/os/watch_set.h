@@ -5,6 +5,8 @@
 
 #include "base/os/descriptor.h"
 
+struct pollfd;
+
 namespace weft {
 
 // What a descriptor is watched for, or was found to be. A set of bits.
@@ -30,6 +32,9 @@ constexpr Readiness operator|(Readiness left, Readiness right) {
 constexpr bool has_any(Readiness set, Readiness wanted) {
   return (static_cast<uint8_t>(set) & static_cast<uint8_t>(wanted)) != 0;
 }
+
+// For a program that waits with poll(): makes `entry` ask whether `fd` is readable.
+void set_poll_entry(pollfd& entry, int fd);
 
 // Descriptors that are waited for together. Its own is readable while any of them is ready, so sets nest.
 class WatchSet {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "base/event/task.h"
+#include "base/event/poller.h"
 #include "engine/completion/counter.h"
 
 namespace weft {

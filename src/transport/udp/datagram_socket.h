@@ -3,7 +3,7 @@
 
 #include <rdma/fabric.h>
 #include "base/bytes.h"
-#include "base/event/task.h"
+#include "base/event/poller.h"
 #include "base/net/address.h"
 
 namespace weft::udp {

@@ -3,7 +3,7 @@
 #include <boost/container/flat_map.hpp>
 #include <optional>
 
-#include "base/event/task.h"
+#include "base/event/poller.h"
 #include "transport/verbs/receive_queue.h"
 
 namespace weft::verbs {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/event/task.h"
+#include "base/event/poller.h"
 #include "base/list.h"
 #include "transport/verbs/rdma_core/device.h"
 #include "transport/verbs/wire.h"

@@ -1,4 +1,3 @@
-#include "base/event/task.h"
 
 #include <gtest/gtest.h>
 #include <sys/eventfd.h>

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "engine/wire/limits.h"
 
 namespace weft {
@@ -40,7 +41,7 @@ inline const char* describe_error(int provider_code, const void* data, char* buf
   const char* sentence = provider_code > 0 && data != nullptr ? static_cast<const char*>(data)
                                                               : fi_strerror(std::abs(provider_code));
   if (buffer == nullptr || room == 0) return sentence;
-  const size_t size = strnlen(sentence, room - 1);
+  const size_t size = bounded_text(sentence, room - 1).size();
   std::memmove(buffer, sentence, size);
   buffer[size] = '\0';
   return buffer;

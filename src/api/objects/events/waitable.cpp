@@ -1,7 +1,5 @@
 #include "api/objects/events/waitable.h"
 
-#include <poll.h>
-
 namespace weft {
 
 Waitable::Waitable(UseCount& use_count, fi_wait_obj kind) : use_count_(use_count), kind_(kind) {
@@ -27,7 +25,7 @@ int Waitable::control_waiting(int command, void* argument) {
     auto& list = *static_cast<fi_wait_pollfd*>(argument);
     list.change_index = 1;
     if (std::exchange(list.nfds, 1) == 0) return -FI_ETOOSMALL;
-    required(list.fd, "the array of descriptors") = {.fd = descriptor(), .events = POLLIN};
+    set_poll_entry(required(list.fd, "the array of descriptors"), descriptor());
   } else {
     *static_cast<int*>(argument) = descriptor();
   }
