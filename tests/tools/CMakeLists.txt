@@ -10,7 +10,7 @@ function(add_subject program)
 endfunction()
 
 add_subject(stuck_program)
-set(suites bench check classic doctor inspect usage)
+set(suites bench check check_layers classic doctor inspect usage)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
   list(APPEND suites run)
