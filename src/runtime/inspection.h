@@ -8,7 +8,7 @@
 
 #include "base/log/outline.h"
 #include "base/os/net/inspection_socket.h"
-#include "runtime/worker_member.h"
+#include "runtime/worker.h"
 #include "transport/traffic.h"
 
 namespace weft {

@@ -44,28 +44,6 @@ class QuickWorkerLock {
   BiasedLock::Ticket ticket_;
 };
 
-// Holds the lock of a member's worker if nobody else does. It never waits, so another lock may be held.
-class TryWorkerLock {
- public:
-  explicit TryWorkerLock(const Worker::Member& member) : worker_(member.current_worker()) {
-    if (!worker_->lock().try_lock()) {
-      worker_ = nullptr;
-    } else if (member.current_worker() != worker_) {  // it moved before we had the lock
-      std::exchange(worker_, nullptr)->lock().unlock(nullptr);
-    }
-  }
-  TryWorkerLock(const TryWorkerLock&) = delete;
-  TryWorkerLock& operator=(const TryWorkerLock&) = delete;
-  ~TryWorkerLock() {
-    if (worker_ != nullptr) worker_->lock().unlock(nullptr);
-  }
-
-  explicit operator bool() const { return worker_ != nullptr; }
-
- private:
-  Worker* worker_;
-};
-
 // Holds the lock of a member's worker.
 class WorkerLock {
  public:
