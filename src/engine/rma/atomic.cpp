@@ -1,5 +1,7 @@
 #include "engine/rma/atomic.h"
 
+#include <rdma/fi_domain.h>
+
 #include "engine/atomic/arithmetic.h"
 
 namespace weft {

@@ -28,8 +28,8 @@ void Inbound::lift_throttle(bool regardless) {
 }
 
 void Inbound::note_stray_message() const {
-  log_.warn(FI_LOG_EP_DATA, "dropped a message from {} for a receive context that does not exist",
-            peer->address.to_string());
+  log_.warn(FI_LOG_EP_DATA, "dropped a message from {} for receive context {}, which does not exist",
+            peer->address.to_string(), lane);
 }
 
 }  // namespace weft

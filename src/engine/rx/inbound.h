@@ -22,6 +22,8 @@ class Inbound final : private Budget::ThrottledSender {
   RxContext* rx = nullptr;
   // Null until a link that we accepted has been greeted.
   Ref<Peer> peer;
+  // The one that the peer has asked for.
+  Lane lane = 0;
   Responder responder;
   InboundTransfers transfers{responder};
 

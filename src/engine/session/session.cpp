@@ -48,6 +48,7 @@ void Session::open(const wire::Hello& hello, RxContext* rx) {
   state_ = State::kOpen;
   incarnation_ = hello.incarnation;
   inbound_.rx = rx;
+  inbound_.lane = hello.to_lane();
   queue_.on_features(wire::common_features(hello));
 }
 

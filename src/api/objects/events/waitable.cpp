@@ -1,5 +1,7 @@
 #include "api/objects/events/waitable.h"
 
+#include "base/os/watch_set.h"
+
 namespace weft {
 
 Waitable::Waitable(UseCount& use_count, fi_wait_obj kind) : use_count_(use_count), kind_(kind) {
