@@ -81,7 +81,7 @@ class Survey {
  private:
   void keep(InfoPtr info, const CatalogueEntry& entry) {
     fi_fabric_attr& fabric = *info->fabric_attr;
-    // A utility plug-in leaves the name of the core beneath it.
+    // A utility plug-in has set prov_name to the name of the core provider beneath it.
     const bool layered = is_utility(entry) && fabric.prov_name != nullptr;
     set_name(fabric.prov_name, layered ? fmt::format("{};{}", fabric.prov_name, entry.name) : entry.name);
     fabric.prov_version = entry.version;

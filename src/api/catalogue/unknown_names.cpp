@@ -49,7 +49,7 @@ std::string why_no_provider(std::string_view name, std::span<const CatalogueEntr
   return fmt::format(R"(no provider is called "{}"; did you mean "{}"?)", name, nearest(name, names));
 }
 
-// A list may well name providers that only other hosts have, as long as it leaves this one some.
+// A list may well name providers that only other hosts have, as long as this host has one of them.
 void check_provider_setting(std::span<const CatalogueEntry> entries) {
   const NameFilter& filter = settings().providers;
   const auto present = [&](const std::string& name) { return names_a_provider(name, entries); };
@@ -62,7 +62,7 @@ void check_provider_setting(std::span<const CatalogueEntry> entries) {
   }
 }
 
-// Hosts may name their interfaces differently, so only a list that leaves this one none is a mistake.
+// Hosts may name their interfaces differently, so only a list that matches none of this host's is a mistake.
 void check_interface_settings(Query& query) {
   for (const auto& [variable, list] : {std::pair{"FI_TCP_IFACE", &settings().tcp_iface},
                                        {"FI_NET_IFACE", &settings().net_iface},

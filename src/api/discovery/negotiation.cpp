@@ -16,7 +16,7 @@ constexpr uint64_t kReceiveCaps = kCapsOfBothSides | FI_RECV | FI_REMOTE_READ | 
                                   FI_TAGGED_MULTI_RECV | FI_SOURCE | FI_SOURCE_ERR | FI_RMA_EVENT;
 constexpr uint64_t kDomainCaps = FI_LOCAL_COMM | FI_REMOTE_COMM | FI_SHARED_AV | FI_AV_USER_ID;
 
-// Reported only to those who name them. The first two change what completions say, and programs that see
+// Reported only if the hints name them. The first two change what completions say, and programs that see
 // them rely on it. The bits of the other two meant something else before API 2.0.
 constexpr uint64_t kCapsOnRequest =
     FI_SOURCE_ERR | FI_AV_USER_ID | FI_TAGGED_DIRECTED_RECV | FI_TAGGED_MULTI_RECV;

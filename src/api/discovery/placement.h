@@ -7,7 +7,7 @@
 
 namespace weft {
 
-// A domain, with the addresses that a query comes to there.
+// A domain, and the addresses that a query resolves to in it.
 struct Placement {
   DomainOffer domain;
   uint32_t addr_format;

@@ -38,7 +38,7 @@ const std::vector<Interface>& Query::interfaces() {
     return interfaces_.emplace(list_interfaces());
   } catch (const Failure& failure) {
     if (is_shortage(failure)) throw;
-    // Some sandboxes refuse the question. Shared memory works there all the same.
+    // Some sandboxes do not let a process list the interfaces. Shared memory works there all the same.
     kCoreLog.warn(FI_LOG_CORE, "{}", failure.what());
     return interfaces_.emplace();
   }

@@ -35,7 +35,7 @@ class Query {
 
   // Zero wherever the program gave nothing.
   const fi_info& hints() const { return *hints_; }
-  // For plug-ins, which tell absent from zero. May be null.
+  // For plug-ins, which distinguish a missing struct from a zeroed one. May be null.
   const fi_info* hints_as_given() const { return hints_as_given_.get(); }
 
   bool names_address() const;
@@ -53,7 +53,7 @@ class Query {
   std::optional<std::vector<Interface>> interfaces_;
 };
 
-// Why a provider gave less than it might have: a sentence for each distinct reason.
+// Why a provider rejected some or all of a query: a sentence for each distinct reason.
 class Objections {
  public:
   void add(std::string sentence);

@@ -1,4 +1,4 @@
-// The other direction: libweft-fi.so, which gives a stock libfabric the weft provider.
+// The entry point of libweft-fi.so, the plug-in that gives a stock libfabric the weft provider.
 
 #include <rdma/providers/fi_prov.h>
 
@@ -20,7 +20,8 @@ const Provider& weft_provider() {
                        [](const Provider& provider) { return std::string_view(provider.name) == kName; });
 }
 
-// The host may be older than we are, but the program cannot be using fields newer than its API version.
+// The libfabric that loads us may be older than our headers, but the program cannot be using fields newer
+// than its API version.
 int getinfo(uint32_t version, const char* node, const char* service, uint64_t flags, const fi_info* hints,
             fi_info** info) {
   const Provider& provider = weft_provider();
@@ -42,7 +43,7 @@ int fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
   });
 }
 
-// Not const: the host keeps notes of its own in it.
+// Not const: libfabric stores its own state in it.
 fi_provider description{.version = kProviderVersion,
                         .fi_version = kApiVersion,
                         .name = kName,

@@ -6,7 +6,7 @@
 #include "api/info.h"
 
 #if __has_attribute(symver)
-// Link-time optimisation loses track of a .symver directive, but not of this.
+// Link-time optimisation loses track of a .symver directive, but not of this attribute.
 #define EXPORT_AS(function, symbol) WEFT_EXPORT __attribute__((symver(symbol)))
 #else
 #define EXPORT_AS(function, symbol)          \

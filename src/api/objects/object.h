@@ -54,7 +54,7 @@ struct UseCount {
   std::atomic<size_t> users = 0;
 };
 
-// The base of `Self`, whose public face is the C struct `Fid`. `Self` names its log subsystem as
+// The base of `Self`, which programs see as the C struct `Fid`. `Self` names its log subsystem as
 // kSubsystem, and may replace bind() and control(). fi_close deletes it.
 template <class Self, class Fid>
 class Object : public Fid, public UseCount {

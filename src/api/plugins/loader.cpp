@@ -14,11 +14,11 @@ namespace weft {
 namespace {
 
 struct Plugins {
-  std::vector<const fi_provider*> initialised;  // Each is owed a call of cleanup().
+  std::vector<const fi_provider*> initialised;  // cleanup() must be called on each.
   std::vector<const fi_provider*> active;
 };
 
-// A provider's bid for its name. Those of our own table have no plug-in.
+// A candidate for a provider name, of which only one is used. Built-in providers have no plug-in.
 struct Claim {
   std::string_view name;
   uint32_t version;
@@ -28,7 +28,7 @@ struct Claim {
 
 std::atomic<const Plugins*> loaded_plugins;
 
-// A file that the user has named is a setting gone wrong, and not only a matter for the log.
+// Trouble with a file that the user has named is a wrong setting, so it goes to stderr as well as the log.
 void report(const PluginFile& file, const std::string& trouble) {
   if (file.preferred) {
     complain("FI_PROVIDER_PATH: " + trouble);

@@ -5,8 +5,8 @@
 
 namespace weft {
 
-// The plug-ins that won their names, cores before utilities. The first call loads them; one made by a
-// plug-in that is being loaded finds none.
+// The plug-ins in use, one for each name, core providers before utility providers. The first call loads them.
+// A call from a plug-in that is being loaded finds none.
 std::span<const fi_provider* const> active_plugins();
 
 // Whether this thread is inside a plug-in's start-up code.

@@ -11,8 +11,8 @@ inline constexpr std::string_view kVendorProviders = "efa,cxi,opx,psm2,psm3,usni
 
 struct PluginFile {
   std::string path;
-  bool preferred = false;  // Wins its name against all but other preferred files.
-  bool expected = true;    // False for a guess, whose absence is not worth a word.
+  bool preferred = false;  // Chosen over any other of its name that is not preferred.
+  bool expected = true;    // False for a guess, whose absence is not reported.
 };
 
 // Where to look for plug-ins, in order.

@@ -3,7 +3,8 @@
 namespace weft {
 namespace {
 
-// Promises to use only some operations, which would save nothing here.
+// With these flags a program promises to use only some operations. That saves nothing here, so they are
+// ignored.
 constexpr uint64_t kRestrictions = FI_BARRIER_SET | FI_BROADCAST_SET | FI_ALLTOALL_SET | FI_ALLREDUCE_SET |
                                    FI_ALLGATHER_SET | FI_REDUCE_SCATTER_SET | FI_REDUCE_SET | FI_SCATTER_SET |
                                    FI_GATHER_SET;

@@ -14,7 +14,7 @@ namespace weft {
 class AddressSet final : public Object<AddressSet, fid_av_set> {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_AV;
-  // What fi_av_set_addr returns. A join is told the set itself, so one address serves them all.
+  // What fi_av_set_addr returns. A join is given the set itself, so all sets can have the same address.
   static constexpr fi_addr_t kAddress = FI_ADDR_NOTAVAIL - 1;
 
   // `vector` is the address vector that owns `table`.

@@ -68,7 +68,7 @@ void AddressVector::share(fi_av_attr& attr) {
   auto journal = std::make_unique<AddressJournal>(
       fmt::format("{}/{}", domain_->fabric().provider().name, domain_name != nullptr ? domain_name : ""),
       attr.name, (attr.flags & FI_READ) != 0 ? Access::kReadExisting : Access::kWriteOrCreate);
-  // An index means the same in every process, so a base that the program chose needs no attention.
+  // An index means the same in every process, so a map_addr that the program chose can be ignored.
   if (attr.map_addr == nullptr) attr.map_addr = journal->handles();
   table_.share(std::move(journal));
 }
@@ -167,7 +167,7 @@ int AddressVector::insert_symmetric(const char* node, size_t nodes, const char* 
   size_t count = 0;
   if (__builtin_mul_overflow(nodes, services, &count) || count > INT32_MAX)
     fail(FI_EINVAL, "too many addresses for one call");
-  // A name that cannot be counted from is a mistake in the call, not in one address.
+  // A name that does not end in a number fails the whole call, before any address is inserted.
   if (count != 0) count_up(first_node, nodes - 1), count_up(first_service, services - 1);
   return insert_each(
       count,

@@ -7,7 +7,7 @@
 
 namespace weft {
 
-// Maps and tables are the same thing: an address is its index.
+// FI_AV_MAP and FI_AV_TABLE are the same here: an fi_addr_t is an index into the table.
 class AddressVector final : public Object<AddressVector, fid_av> {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_AV;
@@ -23,7 +23,7 @@ class AddressVector final : public Object<AddressVector, fid_av> {
  private:
   void share(fi_av_attr& attr);
   void require_writable() const;
-  // `address_at(i)` is called for each index in turn, and throws for an address that is no good.
+  // `address_at(i)` is called for each index in turn, and throws for an invalid address.
   int insert_each(size_t count, const std::function<Address(size_t)>& address_at, fi_addr_t* indices,
                   uint64_t flags, void* context);
   [[nodiscard]] Address resolve(const char* node, const char* service) const;

@@ -13,7 +13,7 @@ Membership::Membership(EndpointObject& endpoint, const fi_collective_addr& reque
   events_ = endpoint.event_queue();
   if (events_ == nullptr) fail(FI_ENOEQ, "an endpoint needs an event queue to join a group");
   const AddressSet& set = AddressSet::within(endpoint.address_vector()->table(), request.set);
-  // When a subgroup is carved out of a group, programs have all of that group make the call.
+  // To form a subgroup, programs have every member of the parent group call fi_join_collective.
   const bool has_parent = runner.find(request.coll_addr) != nullptr;
   if (!has_parent && request.coll_addr != AddressSet::kAddress && request.coll_addr != FI_ADDR_NOTAVAIL) {
     fail(FI_EINVAL, "{:#x} is the address of neither a set nor a group of this endpoint", request.coll_addr);

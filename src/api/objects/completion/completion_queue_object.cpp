@@ -3,7 +3,7 @@
 namespace weft {
 namespace {
 
-// A read that can be filled from the queue skips the round, but not too many in a row.
+// A read makes no progress if the queue already holds enough entries, except once in this many reads.
 constexpr uint32_t kReadsPerForcedRound = 32;
 
 }  // namespace

@@ -27,7 +27,8 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
   int descriptor() override { return BlockingWait::descriptor(); }
 
  private:
-  // One table for each size of entry, and another for FI_WEFT_SHAKE, which so costs nothing when it is off.
+  // One table for each size of entry, with and without FI_WEFT_SHAKE, so that a read need not test for
+  // either.
   template <size_t kEntrySize>
   fi_ops_cq* choose_table() const;
   template <size_t kEntrySize, bool kShaken>

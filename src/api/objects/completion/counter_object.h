@@ -34,7 +34,7 @@ class CounterObject final : public Object<CounterObject, fid_cntr>,
   template <class Change>
   int change(Change compute);
   int wait_for(uint64_t threshold, int timeout);
-  // Whether the values differ from `seen`, which then takes them.
+  // Whether the values differ from `seen`, which is then brought up to date.
   bool changed_since(Values& seen) const;
 
   Waiters<OnSubject>& waiters() override { return counter_->waiters(); }

@@ -21,11 +21,11 @@ class Naming {
   [[nodiscard]] bool plain() const { return plain_; }
   udp::DatagramSocket& socket(Poller& poller);
   TransportSelector& selector(Poller& poller);
-  // What peers are to call it: as bound, but never the wildcard.
+  // What fi_getname returns: the bound address, with a real host in place of the wildcard.
   const Address& name(Poller& poller);
   // Empty before the first name().
   [[nodiscard]] const Address& known_name() const { return name_; }
-  // The name of an accepted connection, which binds nothing.
+  // An accepted connection binds nothing, and takes the name of its passive endpoint.
   void borrow(const Address& name) { name_ = name; }
   // Lets go of the address, so that another endpoint can take it, and returns it.
   Address release() noexcept;

@@ -7,7 +7,7 @@
 
 namespace weft {
 
-// Programs probe for options, so this is no warning.
+// Programs probe for options, so this is logged as information and not as a warning.
 inline int refuse_option(const Log& log, int name) {
   log.info(FI_LOG_EP_CTRL, "this endpoint does not have option {}", name);
   return -FI_ENOPROTOOPT;

@@ -75,7 +75,7 @@ int PassiveEndpoint::bind(struct fid* other, uint64_t /*flags*/) {
 
 int PassiveEndpoint::control(int command, void* argument) {
   if (command != FI_BACKLOG) return Object::control(command, argument);
-  // TxQueue are queued without limit, which covers any backlog.
+  // Connection requests are queued without limit, which covers any backlog.
   if (required(static_cast<int*>(argument), "the backlog") < 0)
     fail(FI_EINVAL, "a backlog cannot be negative");
   return 0;

@@ -8,7 +8,7 @@
 
 namespace weft {
 
-// Listens for connections. No call of the program drives it; the progress thread does.
+// Listens for connections. The progress thread serves it, since the program has no queue to poll for it.
 class PassiveEndpoint final : public Object<PassiveEndpoint, fid_pep>, public WorkerMember {
  public:
   static constexpr fi_log_subsys kSubsystem = FI_LOG_EP_CTRL;

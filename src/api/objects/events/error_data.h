@@ -14,7 +14,7 @@
 
 namespace weft {
 
-// Keeps the data of the last error read, for programs that bring no buffer.
+// Keeps the data of the last error read, for programs that supply no buffer.
 class ErrorData {
  public:
   // Fills `entry.err_data` and, where the program's struct has it, `entry.err_data_size`.

@@ -13,13 +13,13 @@
 
 namespace weft {
 
-// Control events. It drives nothing: whatever leads to one is owed work, which the progress thread does. Its
-// lock is taken last, so events may be posted from under any other.
+// Control events. Reading it makes no progress, because the progress thread does all the work that leads to
+// an event. Its lock is taken last, so events may be posted from under any other.
 class EventQueue final : public Object<EventQueue, fid_eq>, public WaitSetMember {
   struct Event;
 
  public:
-  // The memory of one event. Set aside early, it lets that event be posted while there is no other.
+  // The memory of one event. An event for which it was allocated early can be posted when memory has run out.
   class Room {
    public:
     Room();

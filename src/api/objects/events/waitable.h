@@ -6,7 +6,7 @@
 
 namespace weft {
 
-// What queues, counters and wait sets have in common: a program can sleep until they have news.
+// What queues, counters and wait sets have in common: a program can sleep until there is something to read.
 class Waitable {
  public:
   Waitable(const Waitable&) = delete;
@@ -14,7 +14,7 @@ class Waitable {
 
   // Makes progress, and says whether there is something to read.
   virtual bool has_news() = 0;
-  // False if there is news. Otherwise descriptor() turns readable when there may be.
+  // False if there is something to read. Otherwise descriptor() turns readable when there may be.
   virtual bool prepare_sleep() = 0;
   virtual int descriptor() = 0;
 

@@ -9,8 +9,8 @@
 
 namespace weft {
 
-// The callers that the program has been told of and has not answered. They belong to the fabric, because
-// a program may close its passive endpoint before it accepts.
+// The connection requests that the program has been told of and has not answered. They belong to the fabric,
+// because a program may close its passive endpoint before it accepts.
 class ConnectionRequests {
  public:
   struct Request {
@@ -22,7 +22,7 @@ class ConnectionRequests {
   };
 
   struct fid* add(IncomingConnection incoming, const Address& local);
-  // Both throw if `handle` is no open request.
+  // Both throw if `handle` is not an unanswered request.
   Address local_address(const struct fid* handle);
   Request take(const struct fid* handle);
 

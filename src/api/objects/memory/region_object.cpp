@@ -139,7 +139,7 @@ int RegionObject::control(int command, void* argument) {
     case FI_ENABLE: return enable();
     case FI_GET_RAW_MR:
       return get_raw_key(required(static_cast<struct fi_mr_raw_attr*>(argument), "the control argument"));
-    // Memory is reached by its address each time, so there is nothing to bring up to date.
+    // Each access goes through the virtual address and no page is pinned, so there is nothing to refresh.
     case FI_REFRESH: return 0;
     default: return Object::control(command, argument);
   }
