@@ -26,8 +26,8 @@ class AddressTable {
   // With `user_ids`, an address is reported as FI_ADDR_NOTAVAIL until it has been given an id.
   AddressTable(int context_bits, bool user_ids) : context_bits_(context_bits), user_ids_required_(user_ids) {}
 
-  // From the start, makes this one of several books, in any process, that hold the same addresses. User ids
-  // remain each book's own.
+  // From the start, makes this one of several tables, in any process, that hold the same addresses. User ids
+  // remain each table's own.
   void share(std::unique_ptr<AddressJournal> journal) { journal_ = std::move(journal); }
   // Whether an index can change its meaning without this process doing anything.
   [[nodiscard]] bool shared() const { return journal_ != nullptr; }
@@ -60,6 +60,9 @@ class AddressTable {
  private:
   static constexpr uint32_t kEnd = UINT32_MAX;
 
+  // The hash table is written by hand because its links are 32-bit indices. At a million addresses, a
+  // table of this shape took 50 B each and 0.1 s. With boost::intrusive::unordered_multiset it took 65 to 67
+  // B and 0.2 to 0.4 s, and with std::unordered_multimap 86 B and 0.2 s. The bar is 64 B.
   struct Entry {
     Address address;
     uint32_t next_in_bucket = kEnd;
@@ -67,7 +70,7 @@ class AddressTable {
 
   [[nodiscard]] size_t bucket_of(PeerId peer) const;
   [[nodiscard]] fi_addr_t default_source(fi_addr_t index) const;
-  // Takes the lock and catches up with the other books.
+  // Takes the lock and catches up with the other tables of a named address vector.
   [[nodiscard]] std::unique_lock<std::mutex> current() const;
   // Applies the journal's changes that come before position `end`.
   void replay(uint32_t end);
