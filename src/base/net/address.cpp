@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 namespace weft {
@@ -33,6 +34,23 @@ void store_big_endian(uint8_t* to, T value) {
 }
 
 constexpr uint8_t kIpv4LoopbackNet = 127;
+
+struct OpaqueForm {
+  // No address family has the value of the first two bytes, and no string form starts with them.
+  static constexpr std::array<char, 8> kMark{'W', 'e', 'f', 't', 'n', 'a', 'm', 'e'};
+
+  std::array<char, 8> mark = kMark;
+  Address address;
+};
+static_assert(sizeof(OpaqueForm) == Address::kOpaqueSize && Address::kOpaqueSize <= FI_NAME_MAX);
+
+std::string text_with_secret(const Address& address) {
+  std::string text = address.to_string();
+  if (!address.has_secret()) return text;
+  text += "?secret=";
+  for (const uint8_t byte : address.secret()) text += fmt::format("{:02x}", byte);
+  return text;
+}
 
 size_t copy_what_fits(const void* data, size_t size, void* out, size_t room) {
   if (room != 0) std::memcpy(out, data, std::min(size, room));
@@ -86,8 +104,22 @@ Address Address::loopback(int family) {
   return address;
 }
 
+bool Address::is_opaque(const void* data) {
+  return std::strncmp(static_cast<const char*>(data), OpaqueForm::kMark.data(), 2) == 0;
+}
+
+std::optional<Address> Address::from_opaque(const void* data, size_t length) {
+  if (length < sizeof(OpaqueForm)) return std::nullopt;
+  const auto form = load<OpaqueForm>(static_cast<const std::byte*>(data));
+  if (form.mark != OpaqueForm::kMark || !form.address.has_secret() || !form.address.well_formed())
+    return std::nullopt;
+  return form.address;
+}
+
 std::optional<Address> Address::decode(uint32_t addr_format, const void* data, size_t max_length) {
   if (data == nullptr) return std::nullopt;
+  // In any format, so that a server with a socket address can answer a client whose name has a secret.
+  if (max_length >= 2 && is_opaque(data)) return from_opaque(data, max_length);
   const auto as_text = [&] {
     constexpr size_t kLongestText = 4096;
     return parse(bounded_text(data, std::min(max_length, kLongestText)));
@@ -100,6 +132,7 @@ std::optional<Address> Address::decode(uint32_t addr_format, const void* data, s
     case FI_ADDR_STR: return as_text();
     case FI_SOCKADDR_IN: return of_family(kIpv4Family);
     case FI_SOCKADDR_IN6: return of_family(kIpv6Family);
+    case kOpaqueFormat:
     case FI_SOCKADDR:
     case FI_SOCKADDR_IP: return from_sockaddr(data, max_length);
     case FI_FORMAT_UNSPEC: {
@@ -113,10 +146,14 @@ std::optional<Address> Address::decode(uint32_t addr_format, const void* data, s
 size_t Address::encode(uint32_t addr_format, void* out, size_t room) const {
   if (empty()) return 0;
   if (addr_format == FI_ADDR_STR || kind_ == Kind::kName) {
-    const std::string text = to_string();
+    const std::string text = text_with_secret(*this);
     const size_t size = copy_what_fits(text.c_str(), text.size() + 1, out, room);
     if (room != 0 && room < size) static_cast<char*>(out)[room - 1] = '\0';
     return size;
+  }
+  if (has_secret()) {
+    const OpaqueForm form{.address = *this};
+    return copy_what_fits(&form, sizeof form, out, room);
   }
   SocketAddress storage;
   const size_t size = to_sockaddr(storage);
@@ -138,6 +175,18 @@ uint16_t Address::port() const { return is_ip() ? load_big_endian<uint16_t>(&bod
 Address Address::with_port(uint16_t port) const {
   Address address = *this;
   if (is_ip()) store_big_endian(&address.body_[kPortAt], port);
+  return address;
+}
+
+Address::Secret Address::secret() const {
+  Secret secret{};
+  if (is_ip()) std::memcpy(secret.data(), &body_[kSecretAt], secret.size());
+  return secret;
+}
+
+Address Address::with_secret(const Secret& secret) const {
+  Address address = *this;
+  if (is_ip()) std::copy(secret.begin(), secret.end(), &address.body_[kSecretAt]);
   return address;
 }
 
@@ -199,16 +248,21 @@ std::string Address::to_string() const {
 }
 
 uint64_t Address::fingerprint() const {
+  if (has_secret()) {
+    Address unscoped = *this;
+    store_big_endian(&unscoped.body_[kScopeAt], uint32_t{0});
+    return uint64_t{1} << 63 | hash_bytes(&unscoped, sizeof unscoped);
+  }
   if (kind_ == Kind::kIpv4) {
     return uint64_t{1} << 48 | uint64_t{load_big_endian<uint32_t>(&body_[kHostAt])} << 16 | port();
   }
   return uint64_t{1} << 63 |
-         hash_bytes(this, sizeof kind_ + (kind_ == Kind::kIpv6 ? kScopeAt : body_.size()));
+         hash_bytes(this, sizeof kind_ + (kind_ == Kind::kIpv6 ? kScopeAt : kMaxNameLength));
 }
 
 bool Address::well_formed() const {
   if (kind_ == Kind::kName) return *this == named(name());
-  return *this == (is_ip() ? Address(ip()) : Address());
+  return without_secret() == (is_ip() ? Address(ip()) : Address());
 }
 
 }  // namespace weft

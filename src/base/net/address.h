@@ -13,13 +13,24 @@
 
 namespace weft {
 
+// The addr_format of endpoints whose names carry a secret. The top bit marks a value as a provider's own. An
+// address in this format is a socket address or, if it has a secret, Address::kOpaqueSize opaque bytes.
+inline constexpr uint32_t kOpaqueFormat = 1U << 31 | 0x7ef7;
+
 // Where an endpoint is: an IP address and port, or a name on this host. Equal addresses have equal bytes on
 // every machine, so an Address can be hashed, compared and sent as it is.
+//
+// An IP address may carry a secret, which a dialer must present (docs/security.md). The secret is part of
+// the identity, so a later endpoint on the same port is another peer.
 class Address {
  public:
   enum class Kind : uint8_t { kNone, kIpv4, kIpv6, kName };
 
+  // All zeros stands for none.
+  using Secret = std::array<uint8_t, 16>;
+
   static constexpr size_t kMaxNameLength = 31;
+  static constexpr size_t kOpaqueSize = 48;
 
   constexpr Address() = default;
   // The scope is kept only for a link-local address.
@@ -27,7 +38,8 @@ class Address {
 
   static std::optional<Address> from_sockaddr(const void* data, size_t length);
 
-  // Reads FI_ADDR_STR: fi_sockaddr://, fi_sockaddr_in://, fi_sockaddr_in6://, fi_shm:// or fi_ns://.
+  // Reads FI_ADDR_STR: fi_sockaddr://, fi_sockaddr_in://, fi_sockaddr_in6://, fi_shm:// or fi_ns://. An IP
+  // address may end in ?secret= and 32 hexadecimal digits.
   static std::optional<Address> parse(std::string_view text);
 
   // A name too long to keep becomes its start plus a hash, which names the same address.
@@ -47,7 +59,11 @@ class Address {
   // Reads an address that a program wrote in `addr_format`, looking at no more than `max_length` bytes.
   static std::optional<Address> decode(uint32_t addr_format, const void* data, size_t max_length);
 
-  // Writes what fits in `room` and returns the size of the whole. A name has only the string form.
+  // Whether these two or more bytes start the opaque form, and not a socket address or a string.
+  static bool is_opaque(const void* data);
+
+  // Writes what fits in `room` and returns the size of the whole. A name has only the string form, and an
+  // address with a secret has that and the opaque form, since a socket address has no room for it.
   size_t encode(uint32_t addr_format, void* out, size_t room) const;
   size_t encoded_size(uint32_t addr_format) const { return encode(addr_format, nullptr, 0); }
 
@@ -61,6 +77,12 @@ class Address {
   // 0 unless is_ip().
   uint16_t port() const;
   Address with_port(uint16_t port) const;
+
+  bool has_secret() const { return secret() != Secret{}; }
+  Secret secret() const;
+  // No change unless is_ip().
+  Address with_secret(const Secret& secret) const;
+  Address without_secret() const { return with_secret({}); }
 
   // Empty unless the kind is kName.
   std::string_view name() const;
@@ -81,14 +103,14 @@ class Address {
   // Only if is_ip().
   IpAddress ip() const;
 
-  // The FI_ADDR_STR form.
+  // The FI_ADDR_STR form without the secret, for logs and messages.
   std::string to_string() const;
 
   // The IP address alone, in numbers.
   std::string host() const;
 
-  // Never 0. Distinct for distinct IPv4 addresses and a hash for the rest. Ignores the IPv6 scope, which
-  // differs from host to host.
+  // Never 0. Distinct for distinct IPv4 addresses without a secret, and a hash for the rest. Ignores the IPv6
+  // scope, which differs from host to host.
   uint64_t fingerprint() const;
 
   // Whether these bytes could have come from the functions above. Check what came off the wire.
@@ -101,13 +123,18 @@ class Address {
   static constexpr size_t kPortAt = 0;
   static constexpr size_t kHostAt = 2;
   static constexpr size_t kScopeAt = 18;
+  static constexpr size_t kSecretAt = 22;
+  // With the kind, a multiple of 8, as frame headers must be.
+  static constexpr size_t kBodySize = 39;
+
+  static std::optional<Address> from_opaque(const void* data, size_t length);
 
   size_t host_size() const;
 
   Kind kind_ = Kind::kNone;
-  std::array<uint8_t, kMaxNameLength> body_{};
+  std::array<uint8_t, kBodySize> body_{};
 };
 
-static_assert(sizeof(Address) == 32 && std::has_unique_object_representations_v<Address>);
+static_assert(sizeof(Address) == 40 && std::has_unique_object_representations_v<Address>);
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <rdma/fi_errno.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/failure.h"
 #include "base/net/address.h"
@@ -35,16 +36,35 @@ bool is_of_family(const Address& address, int family) {
   return family == kAnyFamily || address.family() == family;
 }
 
-// [host][:[port]], then fields and a query that mean nothing to us.
+// The value of `secret` in the query of `text`: zeros if there is none, and empty if it is malformed.
+std::optional<Address::Secret> parse_secret(std::string_view text) {
+  constexpr std::string_view kKey = "secret=";
+  Address::Secret secret{};
+  const size_t query = text.find('?');
+  if (query == std::string_view::npos) return secret;
+  for (const std::string_view pair : split(text.substr(query + 1), '&')) {
+    if (!pair.starts_with(kKey)) continue;
+    if (pair.size() != kKey.size() + 2 * secret.size()) return std::nullopt;
+    const char* digits = pair.data() + kKey.size();
+    for (uint8_t& byte : secret) {
+      if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
+      digits += 2;
+    }
+  }
+  return secret;
+}
+
+// [host][:[port]], then fields and a query, of which only the secret means something to us.
 std::optional<Address> parse_host_and_port(std::string_view text, int family) {
+  const auto secret = parse_secret(text);
   text = text.substr(0, text.find_first_of("/?"));
   const size_t colon = text.find(':', text.starts_with('[') ? text.find(']') : 0);
   const std::string_view host = text.substr(0, colon);
   const std::string_view service = colon == std::string_view::npos ? "" : text.substr(colon + 1);
   const auto address = host.empty() ? Address::wildcard(family) : parse_numeric_host(host);
   const auto port = service.empty() ? uint16_t{0} : parse_integer<uint16_t>(service);
-  if (!address || !port || !is_of_family(*address, family)) return std::nullopt;
-  return address->with_port(*port);
+  if (!address || !port || !secret || !is_of_family(*address, family)) return std::nullopt;
+  return address->with_port(*port).with_secret(*secret);
 }
 
 std::vector<Address> ask_resolver(const char* node, const char* service, int family) {

@@ -30,11 +30,41 @@ TEST(Address, ReadsEveryStringForm) {
   for (const auto& [text, canonical] : cases) EXPECT_EQ(at(text).to_string(), canonical);
 }
 
+constexpr std::string_view kQuery = "?secret=000102030405060708090a0b0c0d0eff";
+
+TEST(Address, KeepsItsSecretInEveryFormatButNotInLogs) {
+  for (const std::string plain :
+       {"fi_sockaddr_in://192.0.2.1:7471", "fi_sockaddr_in6://[fe80::6:12%3]:65535"}) {
+    const Address address = at(plain + std::string(kQuery));
+    EXPECT_EQ(address.secret(), (Address::Secret{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 255}));
+    EXPECT_TRUE(address.well_formed());
+    EXPECT_EQ(address.to_string(), plain);
+    EXPECT_EQ(address.without_secret(), at(plain));
+    EXPECT_EQ(address.encoded_size(kOpaqueFormat), Address::kOpaqueSize);
+    for (const uint32_t format :
+         std::initializer_list<uint32_t>{kOpaqueFormat, FI_SOCKADDR_IN, FI_ADDR_STR}) {
+      std::vector<char> bytes(address.encoded_size(format));
+      address.encode(format, bytes.data(), bytes.size());
+      EXPECT_EQ(Address::decode(format, bytes.data(), bytes.size()), address);
+      EXPECT_EQ(Address::decode(format, bytes.data(), bytes.size() - 2), std::nullopt);
+    }
+  }
+}
+
+TEST(Address, IsAnotherPeerWithAnotherSecret) {
+  const Address plain = at("fi_sockaddr_in://192.0.2.1:7471");
+  EXPECT_NE(plain.with_secret({1}).fingerprint(), plain.fingerprint());
+  EXPECT_NE(plain.with_secret({1}).fingerprint(), plain.with_secret({2}).fingerprint());
+  EXPECT_EQ(at("fi_sockaddr://[fe80::1%3]:1").with_secret({1}).fingerprint(),
+            at("fi_sockaddr://[fe80::1%4]:1").with_secret({1}).fingerprint());
+}
+
 TEST(Address, RefusesWhatIsNotAnAddress) {
   for (const char* text :
        {"", "192.0.2.1:1", "fi_shm://", "fi_sockaddr_in://192.0.2.1:65536", "fi_sockaddr_in://192.0.2:1",
         "fi_sockaddr_in://[::1]:1", "fi_sockaddr_in6://192.0.2.1:1", "fi_sockaddr_in6://[::1:1",
-        "fi_sockaddr_in://192.0.2.1:-1", "fi_sockaddr_ib://x"}) {
+        "fi_sockaddr_in://192.0.2.1:-1", "fi_sockaddr_ib://x", "fi_sockaddr://192.0.2.1:1?secret=00",
+        "fi_sockaddr://192.0.2.1:1?secret=0g0102030405060708090a0b0c0d0eff"}) {
     EXPECT_EQ(Address::parse(text), std::nullopt) << text;
   }
 }
@@ -97,8 +127,8 @@ TEST(Address, StrayBytesFromTheWireAreNoticed) {
   for (const Address& address :
        {Address(), at("fi_shm://a"), Address::loopback(AF_INET), Address::loopback(AF_INET6)}) {
     EXPECT_TRUE(address.well_formed());
-    for (const size_t position : {0, 20, 31}) {
-      auto bytes = std::bit_cast<std::array<uint8_t, 32>>(address);
+    for (const size_t position : {0, 20, 39}) {
+      auto bytes = std::bit_cast<std::array<uint8_t, sizeof(Address)>>(address);
       bytes[position] = 9;
       EXPECT_FALSE(std::bit_cast<Address>(bytes).well_formed()) << address.to_string() << " at " << position;
     }
