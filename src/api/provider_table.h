@@ -49,6 +49,8 @@ struct Provider {
   std::array<EndpointKind, 3> endpoints;
   fi_progress default_progress = FI_PROGRESS_MANUAL;
   ListDomains* domains = interface_domains;
+  // Whether its endpoints get names with secrets, unless the hints ask for a format, a node or a port.
+  bool secret_names = false;
   // Where the user has left this setting empty, FI_TCP_IFACE applies.
   std::string Settings::*interface_setting = &Settings::tcp_iface;
   Log log{name};

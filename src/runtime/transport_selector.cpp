@@ -32,7 +32,10 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector:
 
 }  // namespace
 
-TransportSelector::TransportSelector(Poller& poller, Options options) : key_(std::move(options.key)) {
+TransportSelector::TransportSelector(Poller& poller, Options options)
+    : key_(std::move(options.key)), secret_(options.address.secret()) {
+  // Transports know nothing of secrets.
+  options.address = options.address.without_secret();
   // The network picks the port number, and an endpoint that has only shm may hold the same.
   for (int attempt = 1; !local_; ++attempt) {
     network_ = open_network_port(poller, options);
@@ -66,13 +69,16 @@ void TransportSelector::accept_waiting() noexcept {
 
 std::unique_ptr<Link> TransportSelector::dial(Poller& poller, const Address& peer,
                                               Clock::duration grace) const {
-  if (!network_) return wrapped(local_->dial(poller, peer, grace), true);
-  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, peer) : nullptr;
-  return wrapped(link ? std::move(link) : network_->dial(poller, peer, grace), true);
+  const Address place = peer.without_secret();
+  if (!network_) return wrapped(local_->dial(poller, place, grace), peer.secret(), true);
+  std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, place) : nullptr;
+  return wrapped(link ? std::move(link) : network_->dial(poller, place, grace), peer.secret(), true);
 }
 
-std::unique_ptr<Link> TransportSelector::wrapped(std::unique_ptr<Link> link, bool dialed) const {
-  if (!key_.empty()) link = guard_link(std::move(link), bytes_at(key_.data(), key_.size()), dialed);
+std::unique_ptr<Link> TransportSelector::wrapped(std::unique_ptr<Link> link, const Address::Secret& secret,
+                                                 bool dialed) const {
+  const Credentials credentials{bytes_at(key_.data(), key_.size()), secret};
+  if (!credentials.empty()) link = guard_link(std::move(link), credentials, dialed);
   if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
   return link;
 }

@@ -14,7 +14,7 @@ class TransportSelector final : public Port, private Acceptor {
  public:
   struct Options {
     Carriers carriers;
-    // Empty only where shm is the sole carrier, to get a name.
+    // Empty only where shm is the sole carrier, to get a name. If it has a secret, dialers must present that.
     Address address;
     // Whether its links will belong to connected endpoints, each of which takes its link to its own poller.
     bool connected = false;
@@ -27,7 +27,7 @@ class TransportSelector final : public Port, private Acceptor {
   TransportSelector(Poller& poller, Options options);
 
   [[nodiscard]] Address address() const override {
-    return network_ ? network_->address() : local_->address();
+    return (network_ ? network_->address() : local_->address()).with_secret(secret_);
   }
   [[nodiscard]] Poller& own_poller() const override {
     return network_ ? network_->own_poller() : local_->own_poller();
@@ -41,10 +41,14 @@ class TransportSelector final : public Port, private Acceptor {
   void give_up_shared_memory() { local_.reset(); }
 
  private:
-  void on_link(std::unique_ptr<Link> link) override { acceptor_->on_link(wrapped(std::move(link), false)); }
-  [[nodiscard]] std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, bool dialed) const;
+  void on_link(std::unique_ptr<Link> link) override {
+    acceptor_->on_link(wrapped(std::move(link), secret_, false));
+  }
+  [[nodiscard]] std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, const Address::Secret& secret,
+                                              bool dialed) const;
 
   std::string key_;
+  Address::Secret secret_;
   std::unique_ptr<Port> network_;
   std::unique_ptr<shm::ShmPort> local_;
   Acceptor* acceptor_ = nullptr;

@@ -141,8 +141,8 @@ class Link : public Task {
     bytes_received_ += received;
   }
   // Headers, payloads, and what went by direct access.
-  [[nodiscard]] uint64_t bytes_sent() const { return bytes_sent_; }
-  [[nodiscard]] uint64_t bytes_received() const { return bytes_received_; }
+  [[nodiscard]] virtual uint64_t bytes_sent() const { return bytes_sent_; }
+  [[nodiscard]] virtual uint64_t bytes_received() const { return bytes_received_; }
 
  protected:
   // Delivers frames with deliver(), then calls on_batch_end(). Returns whether there were any.

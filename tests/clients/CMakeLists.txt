@@ -13,7 +13,7 @@ function(add_client_test name)
   set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
 endfunction()
 
-# add_mpi_work(MPI PREFIXES...): builds mpi_work_MPI against the MPI found under one of the prefixes.
+# add_mpi_work(MPI PREFIXES...): builds mpi_work_MPI and mpi_spawn_MPI against the MPI found under one of the prefixes.
 function(add_mpi_work mpi)
   find_path(WEFT_${mpi}_INCLUDE_DIR mpi.h PATHS ${ARGN} PATH_SUFFIXES include NO_DEFAULT_PATH)
   find_library(WEFT_${mpi}_LIBRARY mpi PATHS ${ARGN} PATH_SUFFIXES lib NO_DEFAULT_PATH)
@@ -24,9 +24,12 @@ function(add_mpi_work mpi)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS mpi_work/*.c)
   add_executable(mpi_work_${mpi} ${sources})
-  target_include_directories(mpi_work_${mpi} SYSTEM PRIVATE ${WEFT_${mpi}_INCLUDE_DIR})
-  target_link_libraries(mpi_work_${mpi} PRIVATE ${WEFT_${mpi}_LIBRARY} Threads::Threads)
-  target_link_options(mpi_work_${mpi} PRIVATE LINKER:--allow-shlib-undefined)
+  add_executable(mpi_spawn_${mpi} mpi_spawn.c)
+  foreach(program mpi_work_${mpi} mpi_spawn_${mpi})
+    target_include_directories(${program} SYSTEM PRIVATE ${WEFT_${mpi}_INCLUDE_DIR})
+    target_link_libraries(${program} PRIVATE ${WEFT_${mpi}_LIBRARY} Threads::Threads)
+    target_link_options(${program} PRIVATE LINKER:--allow-shlib-undefined)
+  endforeach()
 endfunction()
 
 # add_mpi_job(NAME CLIENT PROVIDER RANKS SECTION...): see mpi-run for the clients.
@@ -54,6 +57,19 @@ foreach(provider weft tcp shm)
   add_mpi_job(all mpich ${provider} 4 all)
 endforeach()
 add_mpi_job(threads mpich weft 2 threads)
+# MPICH allows FI_MR_PROV_KEY and FI_MR_ALLOCATED only when it is told to.
+add_mpi_job(random_keys mpich weft 2 rma_fence rma_lock)
+if(TARGET mpi_work_mpich)
+  set_tests_properties(clients.mpich.weft.random_keys PROPERTIES
+    ENVIRONMENT "MPIR_CVAR_CH4_OFI_ENABLE_MR_PROV_KEY=1;MPIR_CVAR_CH4_OFI_ENABLE_MR_ALLOCATED=1")
+endif()
+foreach(client openmpi-mtl mpich)
+  string(REGEX REPLACE "-.*" "" mpi ${client})
+  if(TARGET mpi_spawn_${mpi})
+    add_client_test(${client}.weft.spawn ${CMAKE_CURRENT_SOURCE_DIR}/mpi-run ${client} ${WEFT_${mpi}_LAUNCHER}
+      ${library} weft 2 $<TARGET_FILE:mpi_spawn_${mpi}>)
+  endif()
+endforeach()
 
 find_program(WEFT_STOCK_FI_INFO fi_info PATHS /usr/bin NO_DEFAULT_PATH)
 find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)

@@ -13,7 +13,8 @@ function(add_conformance_test name provider)
   set(options --provider ${provider_name} --strict --time-limit 120 ${ARGN})
   # Each test has a loopback address to itself. A case that dials a dead peer would otherwise reach whichever
   # endpoint of a concurrent test has been given that port since.
-  if(NOT provider STREQUAL shm)
+  # Given no address, `weft` has names with secrets, as under MPI. FI_TCP_IFACE keeps it on loopback.
+  if(NOT provider MATCHES "^(shm|weft)$")
     get_directory_property(earlier_tests TESTS)
     list(LENGTH earlier_tests number)
     list(APPEND options --address 127.1.${number}.1)
@@ -25,7 +26,7 @@ function(add_conformance_test name provider)
   add_test(NAME ${name} COMMAND weft check ${options})
   # ThreadSanitizer would otherwise sleep for a second as each side exits.
   set_tests_properties(${name} PROPERTIES LABELS conformance TIMEOUT 900
-    ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
+    ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0;FI_TCP_IFACE=set:lo")
 endfunction()
 
 if(TARGET fabric)
@@ -37,7 +38,7 @@ if(TARGET fabric)
   endforeach()
   add_conformance_test(conformance.udp udp --filter udp)
   if(NOT WEFT_SANITIZE)
-    add_conformance_test(conformance.weft.shaken weft --exclude huge --exclude dgram --exclude udp)
+    add_conformance_test(conformance.weft.shaken weft --address 127.0.0.1 --exclude huge --exclude dgram --exclude udp)
     set_tests_properties(conformance.weft.shaken PROPERTIES ENVIRONMENT FI_WEFT_SHAKE=1)
     # Once for each transport, and not where a sanitizer would shadow every gigabyte.
     foreach(provider shm tcp)

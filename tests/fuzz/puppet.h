@@ -92,7 +92,8 @@ class PuppetPort final : public Port {
   [[nodiscard]] std::unique_ptr<Link> open(bool dialed) const {
     auto link = std::make_unique<PuppetLink>(poller_, traits_, handle_);
     if (!keyed_) return link;
-    return guard_link(std::move(link), bytes_of("a key that the peer lacks"), dialed, std::chrono::hours(1));
+    return guard_link(std::move(link), {bytes_of("a key that the peer lacks")}, dialed,
+                      std::chrono::hours(1));
   }
 
   [[nodiscard]] Address address() const override { return Address::named("target"); }

@@ -152,10 +152,12 @@ void agree_on_caps(fi_info& info, const Offer& offer, const fi_info& hints) {
   info.caps = caps | info.tx_attr->caps | info.rx_attr->caps | info.domain_attr->caps;
 }
 
-// We need no mode bit. The two older values are not permissions, as the bits are, but demands.
+// No mode bit is needed, but two make a program safer, so they are kept where it allows them. Under
+// FI_MR_PROV_KEY a key cannot be guessed, and under FI_MR_ALLOCATED no program registers its whole address
+// space. The two older values are demands, where the bits are permissions.
 int agree_on_mr_mode(int asked, uint32_t api_version) {
   if (asked == FI_MR_BASIC || asked == FI_MR_SCALABLE) return asked;
-  return api_version < FI_VERSION(1, 5) ? FI_MR_SCALABLE : 0;
+  return api_version < FI_VERSION(1, 5) ? FI_MR_SCALABLE : asked & (FI_MR_PROV_KEY | FI_MR_ALLOCATED);
 }
 
 }  // namespace

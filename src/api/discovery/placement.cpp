@@ -1,6 +1,7 @@
 #include "api/discovery/placement.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "api/open_instances.h"
 #include "api/text/names.h"
@@ -150,10 +151,20 @@ bool prefer_routed(std::vector<Placement>& placements, const End& destination) {
   return true;
 }
 
+// Whether the program leaves format, node and port to us. A name that has a secret came from us.
+bool leaves_address_open(uint32_t format, const Ends& ends) {
+  const auto open = [](const End& end) {
+    return std::all_of(end.addresses.begin(), end.addresses.end(), std::mem_fn(&Address::has_secret));
+  };
+  return format == FI_FORMAT_UNSPEC && open(ends.source) && open(ends.destination);
+}
+
 bool address_on_network(std::vector<Placement>& placements, const Provider& provider, Query& query,
                         Objections& objections) {
   const uint32_t format = query.hints().addr_format;
-  const auto holds = [&](const Placement& p) { return format_can_hold(format, p.domain.address); };
+  const auto holds = [&](const Placement& p) {
+    return format == kOpaqueFormat ? provider.secret_names : format_can_hold(format, p.domain.address);
+  };
   const auto own_format = [](const Placement& p) {
     return name_of(names::kAddressFormats, natural_format(p.domain.address));
   };
@@ -187,9 +198,11 @@ bool address_on_network(std::vector<Placement>& placements, const Provider& prov
   for (Placement& p : placements) {
     // A user who names the interfaces does not want a server to listen on the others.
     if (p.source.empty() || p.source.same_host(p.domain.address) || (confined && p.source.is_wildcard())) {
-      p.source = p.domain.address.with_port(p.source.port());
+      p.source = p.domain.address.with_port(p.source.port()).with_secret(p.source.secret());
     }
-    p.addr_format = choose_format(format, p.source);
+    p.addr_format = provider.secret_names && leaves_address_open(format, ends)
+                        ? kOpaqueFormat
+                        : choose_format(format, p.source);
   }
   if (!ends.source.addresses.empty() || ends.destination.addresses.empty()) return true;
   if (prefer_routed(placements, ends.destination) || !provider.carriers.verbs) return true;

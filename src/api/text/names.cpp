@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "base/net/address.h"
+
 namespace weft {
 namespace {
 
@@ -73,7 +75,7 @@ TABLE(kAvFlags, N(FI_READ), N(FI_EVENT), N(FI_SYMMETRIC), N(FI_AV_USER_ID), N(FI
 TABLE(kAddressFormats, N(FI_FORMAT_UNSPEC), N(FI_SOCKADDR), N(FI_SOCKADDR_IN), N(FI_SOCKADDR_IN6),
       N(FI_SOCKADDR_IB), N(FI_ADDR_PSMX), N(FI_ADDR_GNI), N(FI_ADDR_BGQ), N(FI_ADDR_MLX), N(FI_ADDR_STR),
       N(FI_ADDR_PSMX2), N(FI_ADDR_IB_UD), N(FI_ADDR_EFA), N(FI_ADDR_PSMX3), N(FI_ADDR_OPX), N(FI_ADDR_CXI),
-      N(FI_ADDR_UCX), N(FI_SOCKADDR_IP));
+      N(FI_ADDR_UCX), N(FI_SOCKADDR_IP), {kOpaqueFormat, "Provider specific"});
 TABLE(kEndpointTypes, N(FI_EP_UNSPEC), N(FI_EP_MSG), N(FI_EP_DGRAM), N(FI_EP_RDM));
 TABLE(kProtocols, N(FI_PROTO_UNSPEC), N(FI_PROTO_RDMA_CM_IB_RC), N(FI_PROTO_IWARP), N(FI_PROTO_IB_UD),
       N(FI_PROTO_PSMX), N(FI_PROTO_UDP), N(FI_PROTO_SOCK_TCP), N(FI_PROTO_MXM), N(FI_PROTO_IWARP_RDM),

@@ -1,5 +1,7 @@
 #include "engine/wire/codec.h"
 
+#include "transport/wrapping/guarded_link.h"
+
 namespace weft::wire {
 
 Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane from, Lane to) {
@@ -20,8 +22,7 @@ void fail_header(Bytes header) {
 }
 
 Hello decode_hello(Bytes header, Bytes payload) {
-  if (kind_of(header) == Kind::kChallenge)
-    fail(FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none");
+  if (kind_of(header) == Kind::kChallenge) throw explain_guard_frame(header);
   const auto hello = decode<Hello>(header);
   if (hello.base.kind != Kind::kHello || !hello.name.well_formed() || hello.incarnation == 0 ||
       payload.size() > limits::kConnectionDataSize) {

@@ -35,7 +35,7 @@ enum class Kind : uint8_t {
   kAck,        // BaseHeader: the oldest `id` unanswered requests succeeded
   kResult,     // Chunk for the oldest unanswered request; `detail` is a Refusal
   kRepeat,     // Repeat
-  // Kinds from 0xf0 on belong to the links that wrap another. This one is the authorisation key's.
+  // Kinds from 0xf0 on belong to the links that wrap another. This one is the guarded link's.
   kChallenge = 0xfe,
 };
 

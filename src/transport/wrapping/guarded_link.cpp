@@ -1,5 +1,6 @@
-// The handshake:
+// The handshake, of which the first step is for a name with a secret and the others are for a key:
 //
+//   dialer    secret     the secret in the acceptor's name, which is answered only if it is wrong
 //   both      challenge  a fresh random number
 //   dialer    proof      HMAC-SHA-256 of its role and both challenges
 //   acceptor  proof      the same for its role, or a refusal
@@ -27,13 +28,16 @@ namespace {
 using Token = std::array<unsigned char, crypto_auth_hmacsha256_BYTES>;
 
 struct Step {
-  enum class Kind : uint8_t { kChallenge = 1, kProof, kRefusal };
+  enum class Kind : uint8_t { kChallenge = 1, kProof, kWrongKey, kSecret, kWrongSecret };
 
   std::byte mark = kGuardMark;
   Kind kind{};
   std::array<std::byte, 6> reserved{};
   Token token{};
 };
+
+constexpr std::string_view kSecretRefused =
+    "it admits only peers that were given its name by fi_getname, and host and port are not enough";
 
 // Holds the key, already folded into the hash's state.
 class Prover {
@@ -62,21 +66,33 @@ class Prover {
 
 class GuardedLink final : public WrappingLink {
  public:
-  GuardedLink(std::unique_ptr<Link> link, const LinkTraits& traits, Bytes key, bool dialed,
-              Clock::duration patience)
-      : WrappingLink(std::move(link), traits), prover_(key), patience_(patience), dialed_(dialed) {
-    fill_random(std::as_writable_bytes(std::span(our_challenge_)));
-    queue_step(Step::Kind::kChallenge, our_challenge_);
-    // A dialer has no deadline: a slow peer is not a dead one.
-    if (!dialed_) set_timer(patience_);
+  GuardedLink(std::unique_ptr<Link> link, const LinkTraits& traits, const Credentials& credentials,
+              bool dialed, Clock::duration patience)
+      : WrappingLink(std::move(link), traits), patience_(patience), dialed_(dialed) {
+    std::copy(credentials.secret.begin(), credentials.secret.end(), secret_.begin());
+    if (!credentials.key.empty()) prover_ = std::make_unique<Prover>(credentials.key);
+    const bool has_secret = credentials.secret != Address::Secret{};
+    if (has_secret && dialed_) queue_step(Step::Kind::kSecret, secret_);
+    if (!has_secret || dialed_) challenge();
+    // A dialer has no deadline, since a slow peer is not a dead one. The secret needs none of its own, since
+    // it is the first frame, for which each transport has one.
+    if (prover_ && !dialed_) set_timer(patience_);
     set_needs_progress(true);
     activate();
   }
 
   bool send(Bytes header, Bytes payload, bool more) override {
-    if (!open() || !inner().send(header, payload, more)) return false;
-    count_sent(header.size() + payload.size());
-    return true;
+    if (!open()) [[unlikely]]
+      return send_first(header, payload, more);
+    return inner().send(header, payload, more);
+  }
+
+  shm::ShmLink* as_shm() override { return open() ? inner().as_shm() : nullptr; }
+
+  // The inner link counts, because frames that go through as_shm() do not pass here.
+  [[nodiscard]] uint64_t bytes_sent() const override { return inner().bytes_sent() - sent_ * sizeof(Step); }
+  [[nodiscard]] uint64_t bytes_received() const override {
+    return inner().bytes_received() - bytes_withheld_;
   }
 
   void finish() override {
@@ -93,9 +109,23 @@ class GuardedLink final : public WrappingLink {
   }
 
  private:
-  enum class State : uint8_t { kAwaitingChallenge, kAwaitingProof, kPeerProved, kOpen, kClosed };
+  enum class State : uint8_t {
+    kAwaitingSecret,
+    kAwaitingChallenge,
+    kAwaitingProof,
+    kAdmitted,
+    kOpen,
+    kClosed
+  };
 
   [[nodiscard]] bool open() const { return state_ == State::kOpen; }
+
+  // The user's first frame follows the secret at once, without waiting for the poller.
+  [[gnu::noinline]] bool send_first(Bytes header, Bytes payload, bool more) {
+    if (state_ != State::kAdmitted || prover_ || !try_send_queued()) return false;
+    become_open();
+    return inner().send(header, payload, more);
+  }
 
   bool poll() override {
     deactivate();
@@ -125,9 +155,13 @@ class GuardedLink final : public WrappingLink {
   }
 
   void on_frame(Bytes header, Bytes payload) override {
-    if (open()) return deliver(header, payload);
+    if (state_ == State::kAdmitted) send_steps();
+    if (open()) return user().on_frame(header, payload);
+    bytes_withheld_ += header.size() + payload.size();
     if (state_ == State::kClosed) return;
-    if (header[0] != kGuardMark) {
+    if (state_ == State::kAwaitingSecret) {
+      check_secret(header, payload);
+    } else if (header[0] != kGuardMark) {
       refuse("we use an authorisation key and the peer has none");
     } else if (header.size() != sizeof(Step) || !payload.empty()) {
       refuse("the peer's authorisation handshake is malformed");
@@ -135,6 +169,12 @@ class GuardedLink final : public WrappingLink {
       on_step(load<Step>(header.data()));
     }
     send_steps();
+  }
+
+  void on_frames(std::span<const Frame> frames) override {
+    for (; !open() && !frames.empty(); frames = frames.subspan(1))
+      on_frame(frames[0].header, frames[0].payload);
+    if (!frames.empty()) user().on_frames(frames);
   }
 
   std::byte* place_for(Bytes header, size_t size) override {
@@ -149,31 +189,51 @@ class GuardedLink final : public WrappingLink {
 
   void on_end(const Failure& cause) noexcept override { on_failure(refusal_.value_or(cause)); }
 
+  void check_secret(Bytes header, Bytes payload) {
+    const Step step = header.size() == sizeof(Step) && payload.empty() ? load<Step>(header.data()) : Step();
+    if (step.mark != kGuardMark || step.kind != Step::Kind::kSecret)
+      return refuse("the peer did not present the secret in this endpoint's name", Step::Kind::kWrongSecret);
+    if (crypto_verify_32(secret_.data(), step.token.data()) != 0)
+      return refuse("the peer presented the secret of another endpoint's name", Step::Kind::kWrongSecret);
+    challenge();
+  }
+
+  // Starts the steps for the key, if there is one.
+  void challenge() {
+    state_ = prover_ ? State::kAwaitingChallenge : State::kAdmitted;
+    if (!prover_) return;
+    fill_random(std::as_writable_bytes(std::span(our_challenge_)));
+    queue_step(Step::Kind::kChallenge, our_challenge_);
+  }
+
   void on_step(const Step& step) {
-    if (step.kind == Step::Kind::kRefusal) return refuse("the peer rejected our authorisation key");
+    if (step.kind == Step::Kind::kWrongKey) return refuse("the peer rejected our authorisation key");
+    if (step.kind == Step::Kind::kWrongSecret) return refuse(kSecretRefused);
+    if (step.kind == Step::Kind::kSecret)
+      return refuse("the peer presented a secret, and this endpoint's name has none");
     if (step.kind == Step::Kind::kChallenge && state_ == State::kAwaitingChallenge) {
       their_challenge_ = step.token;
       state_ = State::kAwaitingProof;
       if (dialed_) prove();
     } else if (step.kind == Step::Kind::kProof && state_ == State::kAwaitingProof) {
-      const Token expected = prover_.proof(!dialed_, their_challenge_, our_challenge_);
+      const Token expected = prover_->proof(!dialed_, their_challenge_, our_challenge_);
       if (crypto_verify_32(expected.data(), step.token.data()) != 0) {
         return refuse("the peer has a different authorisation key");
       }
-      state_ = State::kPeerProved;
+      state_ = State::kAdmitted;
       if (!dialed_) prove();
     } else {
       refuse("the peer's authorisation handshake is out of order");
     }
   }
 
-  void prove() { queue_step(Step::Kind::kProof, prover_.proof(dialed_, our_challenge_, their_challenge_)); }
+  void prove() { queue_step(Step::Kind::kProof, prover_->proof(dialed_, our_challenge_, their_challenge_)); }
 
   // The link lasts until the peer has been told, so that both sides can say what went wrong.
-  void refuse(std::string_view reason) {
+  void refuse(std::string_view reason, Step::Kind answer = Step::Kind::kWrongKey) {
     refusal_ = Failure(FI_EKEYREJECTED, "{}", reason);
     state_ = State::kClosed;
-    queue_step(Step::Kind::kRefusal, {});
+    queue_step(answer, {});
     if (!timer_set()) set_timer(patience_);
   }
 
@@ -181,32 +241,47 @@ class GuardedLink final : public WrappingLink {
     steps_.at(queued_++) = {.kind = kind, .token = token};
   }
 
+  // False if the link had no room for all that are waiting.
+  bool try_send_queued() {
+    if (finished_ || ended()) return false;
+    for (; sent_ < queued_; ++sent_) {
+      if (!inner().send(bytes_of(steps_[sent_]), {}, false)) return false;
+    }
+    return true;
+  }
+
   // Sends the steps that are waiting, then acts on the outcome if there is one.
   void send_steps() {
-    if (finished_ || ended()) return;
-    for (; sent_ < queued_; ++sent_) {
-      if (!inner().send(bytes_of(steps_[sent_]), {}, false)) return;
-    }
+    if (!try_send_queued()) return;
     if (state_ == State::kClosed) finish_inner();
-    if (state_ != State::kPeerProved) return;
+    if (state_ != State::kAdmitted) return;
+    become_open();
+    user().on_room();
+  }
+
+  void become_open() {
     state_ = State::kOpen;
     cancel_timer();
     set_needs_progress(false);
-    user().on_room();
   }
 
   void finish_inner() {
     if (!std::exchange(finished_, true)) inner().finish();
   }
 
-  State state_ = State::kAwaitingChallenge;
-  Prover prover_;
+  State state_ = State::kAwaitingSecret;
+  // Padded with zeros.
+  Token secret_{};
+  // Null without a key.
+  std::unique_ptr<Prover> prover_;
   Token our_challenge_{};
   Token their_challenge_{};
-  // At most a challenge, a proof and a refusal.
-  std::array<Step, 3> steps_;
+  // At most a secret, a challenge, a proof and a refusal.
+  std::array<Step, 4> steps_;
   size_t queued_ = 0;
   size_t sent_ = 0;
+  // What arrived and was not for the user.
+  uint64_t bytes_withheld_ = 0;
   std::optional<Failure> refusal_;
   Clock::duration patience_;
   bool dialed_;
@@ -215,14 +290,23 @@ class GuardedLink final : public WrappingLink {
 
 }  // namespace
 
-std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, Bytes key, bool dialed) {
-  return guard_link(std::move(link), key, dialed, settings().greeting_limit);
+std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, const Credentials& credentials, bool dialed) {
+  return guard_link(std::move(link), credentials, dialed, settings().greeting_limit);
 }
 
-std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, Bytes key, bool dialed,
+std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, const Credentials& credentials, bool dialed,
                                  Clock::duration patience) {
   const LinkTraits& traits = link->traits();
-  return std::make_unique<GuardedLink>(std::move(link), traits, key, dialed, patience);
+  return std::make_unique<GuardedLink>(std::move(link), traits, credentials, dialed, patience);
+}
+
+Failure explain_guard_frame(Bytes header) {
+  switch (header.size() == sizeof(Step) ? load<Step>(header.data()).kind : Step::Kind::kChallenge) {
+    case Step::Kind::kWrongSecret: return {FI_EKEYREJECTED, "{}", kSecretRefused};
+    case Step::Kind::kSecret:
+      return {FI_EKEYREJECTED, "it presented a secret, and this endpoint's name has none"};
+    default: return {FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none"};
+  }
 }
 
 }  // namespace weft

@@ -130,7 +130,35 @@ TEST_F(Getinfo, EchoesChoicesAndClearsPermissions) {
   EXPECT_EQ(info->domain_attr->threading, FI_THREAD_DOMAIN);
   EXPECT_EQ(info->domain_attr->data_progress, FI_PROGRESS_AUTO);
   EXPECT_EQ(info->domain_attr->av_type, FI_AV_MAP);
-  EXPECT_EQ(info->domain_attr->mr_mode, 0);
+  EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY | FI_MR_ALLOCATED);
+}
+
+TEST_F(Getinfo, KeepsNoModeOfRegionsThatTheHintsDoNotAllow) {
+  for (const int allowed : {0, FI_MR_PROV_KEY, FI_MR_ALLOCATED}) {
+    hints_->domain_attr->mr_mode = allowed | FI_MR_LOCAL;
+    EXPECT_EQ(first()->domain_attr->mr_mode, allowed);
+  }
+}
+
+TEST_F(Getinfo, NamesHaveSecretsOnlyWhereTheAddressIsLeftToWeft) {
+  set_name(hints_->domain_attr->name, "lo");
+  EXPECT_EQ(first()->addr_format, uint32_t{FI_SOCKADDR_IN});
+  ask_for("weft");
+  EXPECT_EQ(first()->addr_format, kOpaqueFormat);
+  EXPECT_EQ(first("127.0.0.1", nullptr, FI_SOURCE)->addr_format, uint32_t{FI_SOCKADDR_IN});
+  EXPECT_EQ(first(nullptr, "7471", FI_SOURCE)->addr_format, uint32_t{FI_SOCKADDR_IN});
+  EXPECT_EQ(first("127.0.0.1", "7471")->addr_format, uint32_t{FI_SOCKADDR_IN});
+
+  const InfoPtr client = first("fi_sockaddr_in://127.0.0.1:7471?secret=01000000000000000000000000000000");
+  EXPECT_EQ(client->addr_format, kOpaqueFormat);
+  EXPECT_EQ(destination_of(*client).secret(), Address::Secret{1});
+
+  hints_->addr_format = FI_SOCKADDR;
+  EXPECT_EQ(first()->addr_format, uint32_t{FI_SOCKADDR_IN});
+  hints_->addr_format = kOpaqueFormat;
+  EXPECT_EQ(first()->addr_format, kOpaqueFormat);
+  ask_for("tcp");
+  EXPECT_THAT(refusal(), HasSubstr("addr_format"));
 }
 
 TEST_F(Getinfo, OnlySocketsProgressesByItself) {

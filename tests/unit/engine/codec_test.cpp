@@ -41,9 +41,10 @@ const Address kName = Address::parse("fi_sockaddr_in://10.1.2.3:258").value();
 TEST(GoldenBytes, Preamble) { EXPECT_EQ(hex(bytes_of(Preamble{})), "5745465402000000"); }
 
 TEST(GoldenBytes, Hello) {
-  EXPECT_EQ(golden(hello(kName, 0x0807060504030201, true, 3, 5)),
+  EXPECT_EQ(golden(hello(kName.with_secret({0xa0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 0xaf}),
+                         0x0807060504030201, true, 3, 5)),
             "0140050300000000 0200020001000000 0102030405060708 "
-            "0101020a01020300 0000000000000000 0000000000000000 0000000000000000");
+            "0101020a01020300 0000000000000000 00000000000000a0 0102030405060708 090a0b0c0d0eaf00");
 }
 
 TEST(GoldenBytes, FramesOfOneWord) {

@@ -22,6 +22,7 @@ using testing::IsEmpty;
 Bytes text(std::string_view string) { return bytes_at(string.data(), string.size()); }
 
 constexpr LinkTraits kTraits{"memory", kGuaranteedPayload, kGuaranteedPayload, kGuaranteedPayload};
+constexpr Address::Secret kSecret{1, 2, 3};
 constexpr std::string_view kKey = "correct horse battery staple";
 
 // One direction. It carries headers only.
@@ -42,9 +43,12 @@ class MemoryLink final : public Link {
     if (blocked_) return false;
     out_.history.emplace_back(reinterpret_cast<const char*>(header.data()), header.size());
     out_.in_flight.push_back(out_.history.back());
+    count_sent(header.size());
     return true;
   }
   void finish() override { out_.finished = true; }
+  // Only compared with null.
+  shm::ShmLink* as_shm() override { return reinterpret_cast<shm::ShmLink*>(this); }
   std::unique_ptr<Exposure> expose(MutableBytes /*buffer*/) override {
     return std::make_unique<Exposure>(Window{1, 2});
   }
@@ -58,7 +62,14 @@ class MemoryLink final : public Link {
     return false;
   }
   bool take_input() override {
-    for (; !in_.in_flight.empty(); in_.in_flight.pop_front()) deliver(text(in_.in_flight.front()), {});
+    const std::deque<std::string> headers = std::exchange(in_.in_flight, {});
+    std::vector<Frame> frames;
+    size_t bytes = 0;
+    for (const std::string& header : headers) {
+      frames.push_back({text(header), {}});
+      bytes += header.size();
+    }
+    if (!frames.empty()) deliver(frames, bytes);
     return false;
   }
 
@@ -71,20 +82,29 @@ struct Side final : LinkUser {
   void on_frame(Bytes header, Bytes /*payload*/) override {
     frames.emplace_back(reinterpret_cast<const char*>(header.data()), header.size());
   }
+  void on_frames(std::span<const Frame> run) override {
+    longest_run = std::max(longest_run, run.size());
+    LinkUser::on_frames(run);
+  }
   void on_room() override { has_room = true; }
   void on_end(const Failure& failure) noexcept override { cause = failure; }
 
   std::unique_ptr<Link> link;
   std::vector<std::string> frames;
+  size_t longest_run = 0;
   bool has_room = false;
   std::optional<Failure> cause;
 };
 
 struct GuardedLinkTest : testing::Test {
   void start(Side& side, std::string_view key, Clock::duration patience = 1h) {
+    start_with(side, {text(key)}, patience);
+  }
+
+  void start_with(Side& side, const Credentials& credentials, Clock::duration patience = 1h) {
     const bool dialed = &side == &dialer;
     auto bare = std::make_unique<MemoryLink>(poller, dialed ? forth : back, dialed ? back : forth);
-    side.link = guard_link(std::move(bare), text(key), dialed, patience);
+    side.link = guard_link(std::move(bare), credentials, dialed, patience);
     side.link->attach(side);
   }
 
@@ -115,6 +135,63 @@ struct GuardedLinkTest : testing::Test {
   Wire forth, back;
   Side dialer, acceptor;
 };
+
+TEST_F(GuardedLinkTest, ASecretCostsNoRoundTrip) {
+  start_with(dialer, {.secret = kSecret});
+  EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
+  start_with(acceptor, {.secret = kSecret});
+  acceptor.link->receive();
+  EXPECT_THAT(acceptor.frames, ElementsAre("question"));
+  EXPECT_THAT(back.history, IsEmpty());
+  EXPECT_EQ(dialer.link->bytes_sent(), 8U);
+  EXPECT_EQ(acceptor.link->bytes_received(), 8U);
+  EXPECT_FALSE(poller.needs_progress());
+}
+
+TEST_F(GuardedLinkTest, AWrongSecretIsRefusedWithAReason) {
+  for (size_t byte = 0; byte < kSecret.size(); ++byte) {
+    dialer = {};
+    acceptor = {};
+    forth = back = {};
+    Address::Secret guess = kSecret;
+    guess[byte] ^= 1;
+    start_with(dialer, {.secret = guess});
+    start_with(acceptor, {.secret = kSecret});
+    EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
+    settle(poller);
+    expect_rejected(acceptor, "the secret of another endpoint");
+    ASSERT_EQ(dialer.frames.size(), 1U);
+    EXPECT_THAT(explain_guard_frame(text(dialer.frames[0])).what(), HasSubstr("fi_getname"));
+  }
+}
+
+TEST_F(GuardedLinkTest, TheKeyDoesNotReplaceTheSecret) {
+  start(dialer, kKey);
+  start_with(acceptor, {text(kKey), kSecret});
+  settle(poller);
+  expect_rejected(dialer, "fi_getname");
+  expect_rejected(acceptor, "did not present the secret");
+}
+
+TEST_F(GuardedLinkTest, TheSecretDoesNotReplaceTheKey) {
+  start_with(dialer, {.secret = kSecret});
+  start_with(acceptor, {text(kKey), kSecret});
+  EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
+  settle(poller);
+  expect_rejected(acceptor, "the peer has none");
+}
+
+TEST_F(GuardedLinkTest, OffersTheQuickPathsOnceOpen) {
+  start_with(dialer, {text(kKey), kSecret});
+  start_with(acceptor, {text(kKey), kSecret});
+  EXPECT_EQ(dialer.link->as_shm(), nullptr);
+  settle(poller);
+  EXPECT_NE(dialer.link->as_shm(), nullptr);
+  EXPECT_NE(acceptor.link->as_shm(), nullptr);
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(dialer.link->send(text("question"), {}, false));
+  acceptor.link->receive();
+  EXPECT_EQ(acceptor.longest_run, 3U);
+}
 
 TEST_F(GuardedLinkTest, OpensOnceBothHaveProvedTheKey) {
   forth.room = back.room = 1;
@@ -180,7 +257,7 @@ TEST_F(GuardedLinkTest, RefusesAReplayedAcceptor) {
 }
 
 TEST_F(GuardedLinkTest, RefusesItsOwnReflection) {
-  dialer.link = guard_link(std::make_unique<MemoryLink>(poller, forth, forth), text(kKey), true);
+  dialer.link = guard_link(std::make_unique<MemoryLink>(poller, forth, forth), {text(kKey)}, true);
   dialer.link->attach(dialer);
   settle(poller);
   expect_rejected(dialer, "different");

@@ -171,8 +171,8 @@ SCENARIO(av, insert_by_printable_name) {
 
 // Inserting contacts nobody, so these addresses need not exist.
 SCENARIO(av, insert_ranges_of_hosts_and_ports, .sides = {1}) {
-  Node node({.caps = FI_MSG}, {.av = av_attr(FI_AV_TABLE), .introduced = false});
-  REQUIRE(node.info->addr_format == FI_SOCKADDR_IN);
+  Node node({.caps = FI_MSG, .hints = [](fi_info& hints) { hints.addr_format = FI_SOCKADDR_IN; }},
+            {.av = av_attr(FI_AV_TABLE), .introduced = false});
   std::array<fi_addr_t, 5> addresses{};
   CHECK_RETURNS(fi_av_insertsym(node.av, "127.0.0.1", 2, "5000", 2, addresses.data(), 0, nullptr), 4);
   CHECK_RETURNS(fi_av_insertsvc(node.av, "127.0.0.9", "6000", &addresses[4], 0, nullptr), 1);

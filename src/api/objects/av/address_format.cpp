@@ -14,6 +14,7 @@ int family_of(uint32_t address_format) {
 
 size_t encoded_size_at(uint32_t address_format, const void* address) {
   if (address_format == FI_ADDR_STR) return std::strlen(static_cast<const char*>(address)) + 1;
+  if (Address::is_opaque(address)) return Address::kOpaqueSize;
   int family = family_of(address_format);
   if (family == kAnyFamily) family = family_of_sockaddr(address);
   return sockaddr_size(family);

@@ -151,7 +151,8 @@ Address AddressVector::resolve(const char* node, const char* service) const {
   if (format == FI_ADDR_STR && is_local_only(carriers) && !Address::parse(node)) {
     return Address::named(service == nullptr ? std::string(node) : fmt::format("{}:{}", node, service));
   }
-  return Address::resolve(node, service, family_of(format));
+  return Address::resolve(node, service,
+                          format == kOpaqueFormat ? source_of(domain_->info()).family() : family_of(format));
 }
 
 int AddressVector::insert_service(const char* node, const char* service, fi_addr_t* index, uint64_t flags,

@@ -3,6 +3,7 @@
 #include "api/info.h"
 #include "api/objects/object.h"
 #include "base/net/interfaces.h"
+#include "base/os/random.h"
 #include "engine/wire/limits.h"
 
 namespace weft {
@@ -47,11 +48,18 @@ Address Naming::default_host(int family) const {
 
 Address Naming::address_to_bind() const {
   const bool takes_name = format_ == FI_ADDR_STR && is_local_only(options_.carriers);
-  return options_.address.empty() && !takes_name ? default_host(family_of(format_)) : options_.address;
+  const Address address =
+      options_.address.empty() && !takes_name ? default_host(family_of(format_)) : options_.address;
+  // A program that names a port expects peers that know only that.
+  if (format_ != kOpaqueFormat || address.port() != 0) return address;
+  Address::Secret secret;
+  fill_random(std::as_writable_bytes(std::span(secret)));
+  return address.with_secret(secret);
 }
 
 Address Naming::name_for(const Address& bound) const {
-  return bound.is_ip() && bound.is_wildcard() ? default_host(bound.family()).with_port(bound.port()) : bound;
+  if (!bound.is_ip() || !bound.is_wildcard()) return bound;
+  return default_host(bound.family()).with_port(bound.port()).with_secret(bound.secret());
 }
 
 udp::DatagramSocket& Naming::socket(Poller& poller) {
