@@ -90,6 +90,73 @@ TEST_P(Keys, AGuessOpensNoRegion) {
   });
 }
 
+TEST_P(Keys, ARegionWithAnAuthorisationKeyIsServedOnlyUnderThatKey) {
+  for (const std::string endpoints : {"", "another key", "the region's key"}) {
+    SCOPED_TRACE("the endpoints have '" + endpoints + "'");
+    const Mailbox box;
+    const Cue over;
+    const Process owner([&] {
+      Node node({.provider = provider(), .auth_key = endpoints});
+      std::string key = "the region's key";
+      std::vector<char> memory(2 * kKiB);
+      const iovec piece{memory.data(), memory.size()};
+      fi_mr_attr attr{};
+      attr.mr_iov = &piece;
+      attr.iov_count = 1;
+      attr.access = FI_REMOTE_WRITE;
+      attr.auth_key = reinterpret_cast<uint8_t*>(key.data());
+      attr.auth_key_size = key.size();
+      fid_mr* region = nullptr;
+      ASSERT_EQ(fi_mr_regattr(node.domain(), &attr, 0, &region), 0);
+      Card card = node.card();
+      card.region_key = fi_mr_key(region);
+      box.put(card);
+      node.serve_until(over);
+      EXPECT_EQ(memory != std::vector<char>(memory.size()), endpoints == key);
+      EXPECT_EQ(fi_close(&region->fid), 0);
+    });
+    const Process writer([&] {
+      Node node({.provider = provider(), .auth_key = endpoints});
+      const Card card = box.get();
+      EXPECT_EQ(node.wait(node.write(node.meet(card), card, kKiB)),
+                endpoints == "the region's key" ? 0 : FI_EKEYREJECTED);
+      over.give();
+    });
+  }
+}
+
+// The region itself allows everything.
+TEST_P(Keys, OpenNoRegionBeyondTheEndpointsCapabilities) {
+  for (const uint64_t caps :
+       {uint64_t{0}, uint64_t{FI_RMA | FI_READ | FI_WRITE}, uint64_t{FI_RMA | FI_REMOTE_READ}}) {
+    SCOPED_TRACE(caps);
+    const Mailbox box;
+    const Cue over;
+    const Process owner([&] {
+      Node node({.provider = provider(), .one_sided = caps, .region_size = kKiB});
+      box.put(node.card());
+      node.serve_until(over);
+    });
+    const Process initiator([&] {
+      Node node(provider());
+      const Card card = box.get();
+      const fi_addr_t peer = node.meet(card);
+      // The first read makes the key a recent one, for which writes have a quick path. The second shows that
+      // nothing was written.
+      for (int round = 0; round < 2; ++round) {
+        EXPECT_EQ(node.wait(node.read(peer, card, kKiB)), (caps & FI_REMOTE_READ) != 0 ? 0 : FI_EACCES);
+        for (const size_t size : {size_t{0}, size_t{8}, kKiB}) {
+          const Op write = node.write_bytes(peer, card, pattern(9, size));
+          EXPECT_EQ(node.wait(write), FI_EACCES);
+          EXPECT_THAT(write->cause, testing::HasSubstr("capability"));
+        }
+        EXPECT_EQ(node.wait(node.fetch_add(peer, card)), FI_EACCES);
+      }
+      over.give();
+    });
+  }
+}
+
 ON_EVERY_TRANSPORT(Keys);
 
 using ConnectionKeys = OnProvider;

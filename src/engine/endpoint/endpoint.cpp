@@ -12,7 +12,7 @@ std::unique_ptr<SessionTable> make_sessions(const LocalEnd& local, ConnectionObs
 
 Endpoint::Endpoint(const Options& options, RegionTable& region_table, const Log& log)
     : rx(options.budget, log),
-      regions(region_table, options.owner),
+      regions(region_table, options.regions),
       sessions_(make_sessions({options.incarnation, options.lane, options.grace,
                                options.receives ? &rx : nullptr, regions, directory, log},
                               options.connection)),

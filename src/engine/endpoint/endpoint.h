@@ -23,8 +23,7 @@ class Endpoint {
     Clock::duration grace{};
     // Makes it a connected endpoint.
     ConnectionObserver* connection = nullptr;
-    // As Region::owner says.
-    const void* owner = nullptr;
+    RegionGate::Policy regions;
   };
 
   Endpoint(const Options& options, RegionTable& region_table, const Log& log);

@@ -12,6 +12,8 @@ struct Admission {
   [[gnu::always_inline]] Admission(const Inbound& from, RegionGate& gate, const wire::Rma<Request>& header,
                                    uint64_t access)
       : refusal(from.rx == nullptr ? wire::Refusal::kNoSuchContext : wire::Refusal::kNone) {
+    if (!gate.serves(access)) [[unlikely]]
+      refusal = wire::Refusal::kNoCapability;
     for (const wire::Segment& segment : std::span(header.segments).first(header.request.base.detail)) {
       if (segment.size > limits::kMessageSize - size)
         fail(FI_EPROTO, "its segments are longer than any transfer");

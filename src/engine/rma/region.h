@@ -5,6 +5,7 @@
 #include <boost/container/static_vector.hpp>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <unordered_map>
 
 #include "engine/completion/completion_sinks.h"
@@ -23,6 +24,8 @@ struct Region : std::enable_shared_from_this<Region> {
   std::atomic<bool> open = false;
   // If set, only the endpoints with this owner serve it (FI_MR_ENDPOINT).
   std::atomic<const void*> owner = nullptr;
+  // If not empty, only the endpoints with this authorisation key serve it.
+  std::string auth_key;
   // Indexed by kReads and kWrites.
   std::array<Counter*, 3> counters{};
   // Whether any endpoint has ever looked it up. Guarded by the table's lock.

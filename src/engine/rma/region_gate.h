@@ -40,8 +40,21 @@ class RegionGate {
     ~Watcher() = default;
   };
 
-  // `owner` is what Region::owner is compared with.
-  RegionGate(RegionTable& table, const void* owner) : table_(table), owner_(owner) {}
+  // Which regions the endpoint serves, and how.
+  struct Policy {
+    // What Region::owner is compared with.
+    const void* owner = nullptr;
+    // What the endpoint's capabilities allow, whatever a region does.
+    uint64_t access = FI_REMOTE_READ | FI_REMOTE_WRITE;
+    // The authorisation key that all its peers have proved, if any.
+    std::string auth_key;
+  };
+
+  RegionGate(RegionTable& table, Policy policy) : table_(table), policy_(std::move(policy)) {}
+
+  [[nodiscard, gnu::always_inline]] bool serves(uint64_t access) const {
+    return (policy_.access & access) == access;
+  }
 
   // Adds `segment` to `grant` if its region allows all of `access`.
   [[gnu::always_inline]] wire::Refusal admit(const wire::Segment& segment, uint64_t access, Grant& grant) {
@@ -61,8 +74,8 @@ class RegionGate {
   // to do.
   [[nodiscard, gnu::always_inline]] QuickTarget quick_target(uint64_t key) const {
     const Region* region = recent(key);
-    if (region == nullptr || !permits(*region, FI_REMOTE_WRITE) || region->counters[kWrites] != nullptr ||
-        !region->memory.descriptor().is_host())
+    if (region == nullptr || !serves(FI_REMOTE_WRITE) || !permits(*region, FI_REMOTE_WRITE) ||
+        region->counters[kWrites] != nullptr || !region->memory.descriptor().is_host())
       return {};
     return {region->base, region->memory.first_piece()};
   }
@@ -88,12 +101,13 @@ class RegionGate {
   [[gnu::noinline]] Region* look_up(uint64_t key) {
     std::shared_ptr<Region> region = table_.find(key);
     if (!region) return nullptr;
-    if (const void* only = region->owner; only != nullptr && only != owner_) return nullptr;
+    if (const void* only = region->owner; only != nullptr && only != policy_.owner) return nullptr;
+    if (!region->auth_key.empty() && region->auth_key != policy_.auth_key) return nullptr;
     return (recent_[key % kRecent] = std::move(region)).get();
   }
 
   RegionTable& table_;
-  const void* owner_;
+  Policy policy_;
   std::array<std::shared_ptr<Region>, kRecent> recent_;
   List<Watcher, RegionGate> watchers_;
 };

@@ -48,6 +48,8 @@ Failure explain(Refusal refusal) {
     case Refusal::kNotPermitted:
       return {FI_EACCES, "the target's region was not registered for this kind of access"};
     case Refusal::kRegionClosed: return {FI_EKEYREJECTED, "the target closed the region during the transfer"};
+    case Refusal::kNoCapability:
+      return {FI_EACCES, "the target's endpoint was opened without the capability for this remote access"};
     case Refusal::kNoSuchContext: return {FI_EINVAL, "the target has no receive context with that index"};
     default:
       return {FI_EREMOTEIO, "the target refused with the unknown reason {}", static_cast<int>(refusal)};

@@ -64,7 +64,8 @@ enum class Refusal : uint8_t {
   kOutOfRange,
   kNotPermitted,
   kRegionClosed,
-  kNoSuchContext
+  kNoSuchContext,
+  kNoCapability
 };
 
 // Starts every header.

@@ -34,6 +34,13 @@ InfoPtr completed(const Domain& domain, InfoPtr info) {
   return info;
 }
 
+uint64_t remote_access_of(uint64_t caps) {
+  constexpr uint64_t kRemote = FI_REMOTE_READ | FI_REMOTE_WRITE;
+  if ((caps & (FI_RMA | FI_ATOMIC)) == 0) return 0;
+  // A capability without its modifiers stands for all of them.
+  return (caps & (kRemote | FI_READ | FI_WRITE)) == 0 ? kRemote : caps & kRemote;
+}
+
 size_t context_count(size_t asked) {
   if (asked == FI_SHARED_CONTEXT || asked == 0) return 1;
   if (asked > limits::kContexts)
@@ -83,7 +90,9 @@ void EndpointObject::make_lanes() {
       .budget = (naming_.plain() ? PlainDatagrams::kBudget : settings().unexpected_budget) / rx_count_,
       .grace = connected() ? Clock::duration() : settings().connect_grace,
       .connection = connected() ? this : nullptr,
-      .owner = static_cast<EndpointHandle*>(this)};
+      .regions = {.owner = static_cast<EndpointHandle*>(this),
+                  .access = remote_access_of(info_->caps != 0 ? info_->caps : domain().info().caps),
+                  .auth_key = naming_.auth_key()}};
   for (size_t index = 0; index < count; ++index) {
     options.lane = static_cast<Lane>(index);
     options.receives = index < rx_count_;

@@ -39,6 +39,7 @@ class Naming {
   void allow_moving_links() { options_.movable_links = true; }
   void forbid_shared_memory();
   [[nodiscard]] bool uses_shared_memory() const { return options_.carriers.shm; }
+  [[nodiscard]] const std::string& auth_key() const { return options_.key; }
   [[nodiscard]] uint32_t format() const { return format_; }
 
  private:

@@ -45,8 +45,8 @@ int register_buffer(struct fid* handle, const void* data, size_t size, uint64_t 
 constinit fi_ops_mr registration_calls{sizeof registration_calls, register_buffer, register_vector,
                                        register_attr};
 
-// `attr` may be as short as it was in API 1.0. Its later fields concern device memory, and count only
-// for a domain with FI_HMEM, which none has.
+// `attr` may be as short as it was in API 1.0. The key came in 1.5. The fields after it concern device
+// memory, and count only for a domain with FI_HMEM, which none has.
 RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flags)
     : Object(FI_CLASS_MR, attr.context, domain.log()), domain_(domain), region_(std::make_shared<Region>()) {
   if (domain.api_version() >= FI_VERSION(1, 20) && (flags & FI_MR_DMABUF) != 0)
@@ -54,6 +54,12 @@ RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flag
   // Programs also name the kind of transfer here, which does no harm.
   if ((attr.access & ~(kAccessBits | FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)) != 0) {
     fail(FI_EINVAL, "{:#x} is not a set of access rights", attr.access);
+  }
+  if (domain.api_version() >= FI_VERSION(1, 5) && attr.auth_key_size != 0) {
+    if (attr.auth_key_size > limits::kAuthKeySize)
+      fail(FI_EINVAL, "an authorisation key has at most {} bytes", limits::kAuthKeySize);
+    region_->auth_key.assign(&required(attr.auth_key, "the authorisation key"),
+                             attr.auth_key + attr.auth_key_size);
   }
   const int mode = domain.region_mode();
   region_->memory = buffer_of(attr.mr_iov, nullptr, attr.iov_count);
