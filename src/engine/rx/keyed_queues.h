@@ -11,9 +11,18 @@ namespace weft {
 
 // What a group of receives with one mask compares: the source, or kAnyPeer, and the tag's unmasked bits.
 struct MatchKey {
+  // A table picks a bucket by the high bits of hash(), and then xors in neighbour(). So neighbouring tags get
+  // neighbouring buckets, which keeps a deep queue within the caches.
+  static constexpr size_t kNeighbours = 64;
+
+  bool operator==(const MatchKey&) const = default;
+  [[nodiscard]] uint64_t hash() const {
+    return (tag / kNeighbours ^ source * 0xff51afd7ed558ccd) * 0x9e3779b97f4a7c15;
+  }
+  [[nodiscard]] size_t neighbour() const { return tag % kNeighbours; }
+
   PeerId source;
   uint64_t tag;
-  bool operator==(const MatchKey&) const = default;
 };
 
 template <class Node>
@@ -64,6 +73,7 @@ class KeyedQueues {
 
  private:
   static constexpr int kFirstBucketBits = 6;
+  static_assert(size_t{1} << kFirstBucketBits >= MatchKey::kNeighbours);
 
   static void chain(Node** place, Node& node, Node* next) {
     *place = &node;
@@ -72,11 +82,7 @@ class KeyedQueues {
     if (next != nullptr) next->reference = &node.next_key;
   }
 
-  // Neighbouring tags get neighbouring buckets, which keeps a deep queue within the caches.
-  Node** bucket(const MatchKey& key) {
-    const uint64_t hash = ((key.tag >> 6) ^ key.source * 0xff51afd7ed558ccd) * 0x9e3779b97f4a7c15;
-    return &buckets_[(hash >> shift_) ^ (key.tag & 63)];
-  }
+  Node** bucket(const MatchKey& key) { return &buckets_[(key.hash() >> shift_) ^ key.neighbour()]; }
 
   // The reference to the key's oldest node, or the null at the end of its bucket.
   Node** find(const MatchKey& key) {

@@ -1,14 +1,17 @@
-// Tag matching whose cost does not grow with the depth of either queue, whatever the masks.
+// Tag matching whose cost does not grow with the depth of either queue.
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <boost/container/static_vector.hpp>
 #include <forward_list>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/list.h"
-#include "base/pool.h"
 #include "engine/rx/keyed_queues.h"
+#include "engine/rx/position_index.h"
 
 namespace weft {
 
@@ -29,6 +32,14 @@ struct Shape {
       : source_mask(selector.source == kAnyPeer ? 0 : ~PeerId{0}), tag_mask(~selector.ignore) {}
   bool operator==(const Shape&) const = default;
 
+  // What both compare.
+  Shape operator&(Shape other) const {
+    other.source_mask &= source_mask;
+    other.tag_mask &= tag_mask;
+    return other;
+  }
+  [[nodiscard]] int compared_bits() const { return std::popcount(source_mask) + std::popcount(tag_mask); }
+
   [[nodiscard]] MatchKey key(PeerId source, uint64_t tag) const {
     static_assert(kAnyPeer == 0);
     return {source & source_mask, tag & tag_mask};
@@ -37,6 +48,9 @@ struct Shape {
   PeerId source_mask;
   uint64_t tag_mask;
 };
+
+// A search tests this many entries of a queue one by one before an index is worth having.
+inline constexpr size_t kShortScan = 16;
 
 // Base of a receive.
 struct Posted : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>,
@@ -55,8 +69,12 @@ struct Posted : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boo
 // How far a quick search goes: to the oldest receive, or through all that are indexed and one more.
 enum class Reach { kHead, kIndexed };
 
+// What a receive can be looked up by, other than a message.
+enum class Attribute : uint8_t { kContext, kSource };
+
 // Receives that wait for a message, oldest first. Most are matched in that order, so one is hashed only
-// when a message has passed it by. Hence the indexed receives come before all others.
+// when a message has passed it by. Hence the indexed receives come before all others. A search probes one
+// table for each shape that they have.
 template <class Receive, class Pointer>
 class PostedReceives {
  public:
@@ -74,7 +92,15 @@ class PostedReceives {
   [[gnu::always_inline]] Receive* find_within(PeerId sender, uint64_t tag) {
     if (last_indexed_ != receives_.end()) {
       if constexpr (kReach == Reach::kHead) return nullptr;
-      if (Receive* receive = find_indexed(sender, tag)) return receive;
+      Posted* oldest = nullptr;
+      for (Group& group : groups_) {
+        if (Posted* candidate = group.queues.oldest(group.shape.key(sender, tag))) {
+          if (oldest == nullptr || candidate->sequence < oldest->sequence) oldest = candidate;
+        } else if (group.queues.empty()) {
+          return nullptr;  // for find(), which sets the group aside
+        }
+      }
+      if (oldest != nullptr) return static_cast<Receive*>(oldest);
     }
     const auto next = std::next(last_indexed_);
     if (next == receives_.end() || !next->selector.accepts(sender, tag)) return nullptr;
@@ -84,23 +110,34 @@ class PostedReceives {
 
   // The oldest that accepts such a message, or null.
   Receive* find(PeerId sender, uint64_t tag) {
+    set_aside_empty_groups();
     if (Receive* receive = find_within<Reach::kIndexed>(sender, tag)) return receive;
-    Group* group = nullptr;
-    for (auto next = std::next(last_indexed_); next != receives_.end(); last_indexed_ = next++) {
-      if (next->selector.accepts(sender, tag)) return &*next;
-      if (const Shape shape(next->selector); group == nullptr || group->shape != shape)
-        group = &group_for(shape);
-      next->index = &group->queues;
-      next->sequence = ++sequence_;
-      group->queues.push(*next);
+    return index_until([&](const Receive& receive) { return receive.selector.accepts(sender, tag); });
+  }
+
+  // The oldest whose attribute has that value, or null. `value_of(receive)` gives the attribute.
+  template <class ValueOf>
+  Receive* find_by(Attribute attribute, uint64_t value, ValueOf value_of) noexcept {
+    const auto has_value = [&](const Receive& receive) { return value_of(receive) == value; };
+    const auto key_of = [&](const Receive& receive) { return MatchKey{value_of(receive), 0}; };
+    size_t rejected = 0;
+    for (Receive& receive : receives_) {
+      if (has_value(receive)) return &receive;
+      if (++rejected != kShortScan) continue;
+      if (PositionIndex* index = index_by(attribute))
+        return index->find(log_, {value, 0}, key_of, has_value, rejected);
     }
     return nullptr;
   }
+
+  // How many tables a search for a message probes.
+  [[nodiscard]] size_t shapes() const { return std::distance(groups_.begin(), groups_.end()); }
 
   [[gnu::always_inline]] Pointer take(Receive& receive) noexcept {
     const auto place = receives_.iterator_to(receive);
     if (receive.index != nullptr) {
       receive.index->erase(receive);
+      if (receive.sequence < log_.size()) log_[receive.sequence] = nullptr;
       if (place == last_indexed_) --last_indexed_;
     }
     receives_.erase(place);
@@ -122,93 +159,121 @@ class PostedReceives {
     KeyedQueues<Posted> queues;
   };
 
-  [[gnu::always_inline]] Receive* find_indexed(PeerId sender, uint64_t tag) {
-    Posted* oldest = nullptr;
-    for (Group& group : groups_) {
-      Posted* candidate = group.queues.oldest(group.shape.key(sender, tag));
-      if (candidate != nullptr && (oldest == nullptr || candidate->sequence < oldest->sequence))
-        oldest = candidate;
+  void set_aside_empty_groups() noexcept {
+    for (auto before = groups_.before_begin(); std::next(before) != groups_.end();) {
+      if (std::next(before)->queues.empty()) {
+        spare_groups_.splice_after(spare_groups_.before_begin(), groups_, before);
+      } else {
+        ++before;
+      }
     }
-    return static_cast<Receive*>(oldest);
+  }
+
+  // Indexes the receives that are not indexed yet, up to the first that is `wanted`.
+  template <class Wanted>
+  Receive* index_until(Wanted wanted) {
+    Group* group = nullptr;
+    for (auto next = std::next(last_indexed_); next != receives_.end(); last_indexed_ = next++) {
+      if (wanted(*next)) return &*next;
+      if (const Shape shape(next->selector); group == nullptr || group->shape != shape)
+        group = &group_for(shape);
+      next->index = &group->queues;
+      next->sequence = next_sequence_++;
+      group->queues.push(*next);
+    }
+    return nullptr;
   }
 
   // There are never more groups than shapes that were in use at once.
   Group& group_for(const Shape& shape) {
-    Group* spare = nullptr;
     for (Group& group : groups_) {
       if (group.shape == shape) return group;
-      if (group.queues.empty()) spare = &group;
     }
-    if (spare == nullptr) return groups_.emplace_front(Group{shape, {}});
-    spare->shape = shape;
-    return *spare;
+    if (spare_groups_.empty()) return groups_.emplace_front(Group{shape, {}});
+    groups_.splice_after(groups_.before_begin(), spare_groups_, spare_groups_.before_begin());
+    groups_.front().shape = shape;
+    return groups_.front();
+  }
+
+  // Null if memory is short, which leaves the search to the scan.
+  PositionIndex* index_by(Attribute attribute) noexcept {
+    set_aside_empty_groups();
+    try {
+      // take() clears a receive's place in the log only if it is indexed, to keep the quick path short.
+      index_until([](const Receive& /*receive*/) { return false; });
+      if (next_sequence_ > log_.capacity()) renumber();
+      const size_t logged = log_.size();
+      log_.extend_to(next_sequence_);
+      for (auto next = receives_.rbegin(); next != receives_.rend() && next->sequence >= logged; ++next)
+        log_[next->sequence] = &*next;
+      std::optional<PositionIndex>& index = by_attribute_[static_cast<size_t>(attribute)];
+      return index ? &*index : &index.emplace(log_.capacity());
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+  }
+
+  // Closes the gaps between the sequence numbers, and starts an empty log for them.
+  void renumber() {
+    by_attribute_ = {};
+    log_ = {};
+    next_sequence_ = 0;
+    for (Receive& receive : receives_) receive.sequence = next_sequence_++;
+    log_ = ArrivalLog<Receive>(next_sequence_);
   }
 
   Receives receives_;
   // The end if none is indexed. The list is a ring, so the next is then the first.
   typename Receives::iterator last_indexed_ = receives_.end();
   std::forward_list<Group> groups_;
-  uint64_t sequence_ = 0;
-};
-
-struct Waiting;
-
-// One message's place in the index of one shape.
-struct WaitingEntry : KeyedHook<WaitingEntry> {
-  [[nodiscard]] MatchKey key() const { return sought; }
-
-  MatchKey sought;
-  Waiting* message = nullptr;
-  // Its place in the index that was built before this one.
-  Pooled<WaitingEntry> next;
+  // By sequence number, as of the last find_by() that looked far.
+  ArrivalLog<Receive> log_;
+  uint64_t next_sequence_ = 0;
+  // Empty groups, which keep their tables for the next shape.
+  std::forward_list<Group> spare_groups_;
+  std::array<std::optional<PositionIndex>, 2> by_attribute_;
 };
 
 // Base of an unexpected message.
 struct Waiting : Listed<> {
-  Pooled<WaitingEntry> entries;
+  // In the log, while there is one.
+  uint32_t position = 0;
 };
 
-// Messages that wait for a receive. The masks of future receives are unknown, so a shape gets its index
-// when a receive first has to look past the first few messages. `Message` has sender() and tag().
+// Messages that wait for a receive. `Message` has sender() and tag().
+//
+// The masks of future receives are unknown, so a shape gets an index once searches have wasted as much as
+// building one costs. An index also serves every shape that compares more bits than its own, only with more
+// candidates. So when there are too many shapes, two share an index over the bits that both compare.
 template <class Message, class Pointer>
 class WaitingMessages {
  public:
-  ~WaitingMessages() { messages_.clear(); }
+  // The log and all indexes together never take more, once they have outgrown their smallest size.
+  static constexpr size_t kIndexBytesPerMessage = 136;
 
   [[nodiscard]] bool empty() const { return messages_.empty(); }
 
   void push(Pointer pointer) noexcept {
     Message& message = messages_.push_back(std::move(pointer));
-    try {
-      for (Index& index : indexes_) enter(index, message);
-    } catch (const std::exception&) {
-      drop_indexes();
-    }
+    ++size_;
+    if (indexes_.empty()) return;
+    log_.size() < log_.capacity() ? enter(message) : renew_log();
   }
 
   // The oldest that `selector` accepts, or null.
   Message* find(const Selector& selector) noexcept {
-    const Shape shape(selector);
-    const auto known = std::find_if(indexes_.begin(), indexes_.end(),
-                                    [&](const Index& index) { return index.shape == shape; });
-    Index* index = known == indexes_.end() ? nullptr : &*known;
-    size_t looked_at = 0;
-    for (auto message = messages_.begin(); index == nullptr; ++message) {
-      if (message == messages_.end()) return nullptr;
-      if (selector.accepts(message->sender(), message->tag())) return &*message;
-      if (++looked_at == kScanned) index = build_index(shape);
-    }
-    const WaitingEntry* entry = index->queues.oldest(shape.key(selector.source, selector.tag));
-    return entry == nullptr ? nullptr : static_cast<Message*>(entry->message);
+    size_t rejected = 0;
+    Message* message = search(selector, best_index_for(Shape(selector)), rejected);
+    if (rejected > kShortScan && (waste_ += rejected - kShortScan) > size_ / 2) add_index(selector);
+    return message;
   }
 
   Pointer take(Message& message) noexcept {
-    for (auto index = indexes_.rbegin(); index != indexes_.rend(); ++index) {
-      index->queues.erase(*message.entries);
-      message.entries = std::move(message.entries->next);
-    }
     Pointer taken = Messages::take(message);
-    if (messages_.empty()) indexes_.clear();
+    --size_;
+    if (indexes_.empty()) return taken;
+    log_[message.position] = nullptr;
+    if (size_ == 0 || oversized()) renew_log();
     return taken;
   }
 
@@ -219,46 +284,152 @@ class WaitingMessages {
   }
 
  private:
-  using Messages = OwningList<Message, Pointer>;
+  static constexpr size_t kMostIndexes = 10;
 
-  static constexpr size_t kScanned = 16;
-  static constexpr size_t kMostIndexes = 16;
+  using Messages = OwningList<Message, Pointer>;
+  using Shapes = boost::container::static_vector<Shape, kMostIndexes + 1>;
 
   struct Index {
     Shape shape;
-    KeyedQueues<WaitingEntry> queues;
+    int compared_bits;
+    uint64_t last_search;
+    // Made by the first search of each log.
+    std::optional<PositionIndex> positions{};
   };
 
-  void enter(Index& index, Message& message) {
-    auto entry = entries_.make();
-    entry->sought = index.shape.key(message.sender(), message.tag());
-    entry->message = &message;
-    entry->next = std::move(message.entries);
-    index.queues.push(*entry);
-    message.entries = std::move(entry);
+  static constexpr size_t bytes_per_position(size_t indexes) {
+    return sizeof(void*) + indexes * PositionIndex::kBytesPerPosition;
   }
 
-  // Null if memory is short, which leaves the search to the scan.
-  Index* build_index(const Shape& shape) noexcept {
-    if (indexes_.size() == kMostIndexes) drop_indexes();
+  [[nodiscard]] bool oversized() const {
+    // A new log has three positions for two messages, and must last while a quarter of them leave.
+    static_assert(2 * bytes_per_position(kMostIndexes) <= kIndexBytesPerMessage);
+    return log_.capacity() > ArrivalLog<Message>::kSmallestCapacity &&
+           log_.capacity() * bytes_per_position(indexes_.size()) > size_ * kIndexBytesPerMessage;
+  }
+
+  // Of those that can serve the shape, the one with the fewest candidates. Null if there is none.
+  Index* best_index_for(const Shape& shape) {
+    Index* best = nullptr;
+    for (Index& index : indexes_) {
+      if ((index.shape & shape) != index.shape) continue;
+      if (best == nullptr || index.compared_bits > best->compared_bits) best = &index;
+    }
+    return best;
+  }
+
+  // False if memory is short, which leaves the search to the scan.
+  bool prepare(Index& index) noexcept {
     try {
-      Index& index = indexes_.emplace_back(Index{shape, {}});
-      for (Message& message : messages_) enter(index, message);
-      return &index;
-    } catch (const std::exception&) {
-      drop_indexes();
-      return nullptr;
+      if (!index.positions) index.positions.emplace(log_.capacity());
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
     }
   }
 
-  void drop_indexes() noexcept {
-    indexes_.clear();
-    for (Message& message : messages_) message.entries.reset();
+  Message* search(const Selector& selector, Index* index, size_t& rejected) {
+    const auto accepts = [&](const Message& message) {
+      return selector.accepts(message.sender(), message.tag());
+    };
+    ++searches_;
+    if (index == nullptr || !prepare(*index)) {
+      for (Message& message : messages_) {
+        if (accepts(message)) return &message;
+        ++rejected;
+      }
+      return nullptr;
+    }
+    index->last_search = searches_;
+    const Shape shape = index->shape;
+    const auto key_of = [&](const Message& message) { return shape.key(message.sender(), message.tag()); };
+    return index->positions->find(log_, shape.key(selector.source, selector.tag), key_of, accepts, rejected);
+  }
+
+  // Replaces the two shapes that have the most bits in common by those bits.
+  static void merge_closest(Shapes& shapes) {
+    auto first = shapes.begin();
+    auto second = first + 1;
+    for (auto one = shapes.begin(); one != shapes.end(); ++one) {
+      for (auto other = one + 1; other != shapes.end(); ++other) {
+        if ((*one & *other).compared_bits() <= (*first & *second).compared_bits()) continue;
+        first = one;
+        second = other;
+      }
+    }
+    *first = *first & *second;
+    shapes.erase(second);
+  }
+
+  // Notes the tag bits that tell some message from what `selector` asks for. Indexes compare only those, so
+  // that masks which differ elsewhere share one. A new bit outdates them all.
+  void note_telling_bits(const Selector& selector) noexcept {
+    uint64_t bits = indexes_.empty() ? 0 : telling_bits_;
+    for (const Message& message : messages_) bits |= (message.tag() ^ selector.tag) & ~selector.ignore;
+    if (std::exchange(telling_bits_, bits) != bits) indexes_.clear();
+  }
+
+  // The searches that passed an index by have paid for building it again.
+  void drop_idle_indexes() noexcept {
+    std::erase_if(indexes_,
+                  [&](const Index& index) { return searches_ - index.last_search > log_.capacity(); });
+  }
+
+  [[gnu::noinline]] void add_index(const Selector& selector) noexcept {
+    waste_ = 0;
+    note_telling_bits(selector);
+    const Shape wanted(Selector{.source = selector.source, .ignore = selector.ignore | ~telling_bits_});
+    drop_idle_indexes();
+    const bool has_log = !indexes_.empty();
+    Shapes shapes;
+    for (const Index& index : indexes_) shapes.push_back(index.shape);
+    if (std::count(shapes.begin(), shapes.end(), wanted) == 0) shapes.push_back(wanted);
+    if (shapes.size() > kMostIndexes) merge_closest(shapes);
+
+    std::erase_if(indexes_, [&](const Index& index) {
+      return std::count(shapes.begin(), shapes.end(), index.shape) == 0;
+    });
+    try {
+      for (const Shape& shape : shapes) {
+        if (std::none_of(indexes_.begin(), indexes_.end(),
+                         [&](const Index& index) { return index.shape == shape; }))
+          indexes_.push_back({shape, shape.compared_bits(), searches_});
+      }
+    } catch (const std::bad_alloc&) {
+      indexes_.clear();
+    }
+    if (!has_log || indexes_.empty() || oversized()) renew_log();
+  }
+
+  // Replaces the log by one that suits the present number of messages, and empties the indexes.
+  [[gnu::noinline]] void renew_log() noexcept {
+    drop_idle_indexes();
+    if (size_ == 0) indexes_.clear();
+    for (Index& index : indexes_) index.positions.reset();
+    log_ = {};
+    if (indexes_.empty()) return;
+    try {
+      log_ = ArrivalLog<Message>(size_);
+      for (Message& message : messages_) enter(message);
+    } catch (const std::bad_alloc&) {
+      indexes_.clear();
+    }
+  }
+
+  void enter(Message& message) noexcept {
+    message.position = static_cast<uint32_t>(log_.size());
+    log_.append(message);
   }
 
   Messages messages_;
+  size_t size_ = 0;
+  // There is a log only while there are indexes.
   std::vector<Index> indexes_;
-  Pool<WaitingEntry> entries_;
+  ArrivalLog<Message> log_;
+  uint64_t searches_ = 0;
+  // Candidates that searches have rejected, beyond a short scan each, since an index was last added.
+  size_t waste_ = 0;
+  uint64_t telling_bits_ = 0;
 };
 
 }  // namespace weft

@@ -161,7 +161,7 @@ class Pair {
 };
 
 // Each command is a run of like steps, so that either queue grows deep and then drains.
-void check(const std::vector<uint64_t>& commands, uint64_t tags, uint64_t masks, size_t longest_run) {
+void check(std::span<const uint64_t> commands, uint64_t tags, uint64_t masks, size_t longest_run) {
   Pair pair;
   for (uint64_t bits : commands) {
     const auto roll = [&](uint64_t sides) {
@@ -206,8 +206,13 @@ RC_GTEST_PROP(Matching, AgreesWithAListWhenTablesGrow, (const std::vector<uint64
   check(commands, 600, 2, 40);
 }
 
-// More shapes than are kept indexed.
-RC_GTEST_PROP(Matching, AgreesWithAListWhenIndexesAreDropped, (const std::vector<uint64_t>& commands)) {
+// Deeper than the smallest log, which therefore fills and shrinks.
+RC_GTEST_PROP(Matching, AgreesWithAListWhenLogsAreRenewed, (const std::vector<uint64_t>& commands)) {
+  check(std::span(commands).first(std::min<size_t>(commands.size(), 12)), 2000, 16, 400);
+}
+
+// More shapes than there are indexes.
+RC_GTEST_PROP(Matching, AgreesWithAListWhenShapesShareIndexes, (const std::vector<uint64_t>& commands)) {
   check(commands, 128, 32, 30);
 }
 

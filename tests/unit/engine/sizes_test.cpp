@@ -26,10 +26,12 @@ TEST(Sizes, OfWireHeaders) {
   EXPECT_LE(sizeof(wire::Atomic) + sizeof(wire::Segment), 48U);
 }
 
-TEST(Sizes, AWaitingMessageWithOneIndexEntryCostsNoMoreThanItIsCharged) {
-  constexpr size_t kAllocatorOverhead = 16;
-  EXPECT_LE(sizeof(Unexpected) + kAllocatorOverhead + sizeof(WaitingEntry) + sizeof(void*),
-            Budget::kOverhead);
+TEST(Sizes, AWaitingMessageCostsItsChargeWithOneIndexAndAQuarterMoreWithAll) {
+  constexpr size_t kAllocatorOverhead = 24;
+  constexpr size_t kMessage = sizeof(Unexpected) + kAllocatorOverhead;
+  EXPECT_LE(kMessage + (sizeof(void*) + PositionIndex::kBytesPerPosition) * 3 / 2, Budget::kOverhead);
+  EXPECT_LE((kMessage + WaitingMessages<Unexpected, Unexpected::Pointer>::kIndexBytesPerMessage),
+            Budget::kOverhead * 5 / 4);
 }
 
 }  // namespace
