@@ -11,7 +11,8 @@ from sweeps import PATHS
 # The most that a figure of `weft bench --scale` may be, by the start of its name.
 CEILINGS = {"start-up": 5, "latency among 100 quiet peers /": 1.25, "latency among 1000 quiet peers /": 1.25,
             "inserting a million": 1, "resident memory an address": 64, "posted match at depth 100000": 3,
-            "unexpected match at depth 100000": 3,
+            "unexpected match at depth 100000": 3, "unexpected match among 150 masks": 2,
+            "cancel at depth 100000": 3,
             # In microseconds. A rank that never yielded would spin through its whole time slice.
             "ring of 8 ranks on 2 cores, a hop": 1000}
 KIBIBYTES_A_PEER = {"shm": 64, "tcp": 8}

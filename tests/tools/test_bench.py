@@ -52,7 +52,8 @@ class Bench(ToolCase):
         figures = {row["figure"]: row["value"] for row in rows}
         for name in ("start-up to first message", "latency among 3 quiet peers / alone",
                      "inserting a million addresses", "posted match at depth 100000 / 1000",
-                     "unexpected match at depth 100000 / 1000", "ring of 8 ranks on 2 cores, a hop"):
+                     "unexpected match at depth 100000 / 1000", "unexpected match among 150 masks / 15",
+                     "cancel at depth 100000 / 1000", "ring of 8 ranks on 2 cores, a hop"):
             self.assertGreater(figures[name], 0)
 
     def test_missing_provider_is_explained_and_the_rest_measured(self) -> None:

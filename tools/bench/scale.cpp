@@ -11,7 +11,7 @@ namespace {
 class Survey {
  public:
   // Besides one for each number of peers.
-  static constexpr size_t kFixedSteps = 5;
+  static constexpr size_t kFixedSteps = 7;
 
   Survey(const ScaleOptions& options, const std::string& provider, Results& results)
       : setup_{options.job, options.processors}, results_(results) {
@@ -46,14 +46,38 @@ class Survey {
   }
 
   void matching(Pattern pattern, std::string_view name) {
-    constexpr uint32_t kShallow = 1000;
-    constexpr uint32_t kDeep = 100'000;
     step(fmt::format("{} matching", name), [&] {
       Job job = setup_.job;
       job.points = {{sizeof(uint64_t), kShallow, pattern}, {sizeof(uint64_t), kDeep, pattern}};
       const auto [shallow, deep] = gather<2>(start_job_here(job, setup_.processors));
       add(fmt::format("{} match at depth {}", name, kShallow), shallow * 1e6, "us");
       add(fmt::format("{} match at depth {} / {}", name, kDeep, kShallow), deep / shallow, "times");
+    });
+  }
+
+  void masks() {
+    constexpr uint32_t kFew = 15;
+    step("many masks", [&] {
+      const auto receive_among = [&](uint32_t masks) {
+        return take<1>([&](const Setup& setup, const Emit& emit) {
+          time_masked_receives(setup, kDeep, masks, emit);
+        })[0];
+      };
+      const double few = receive_among(kFew);
+      add(fmt::format("unexpected match among {} masks", kFew), few * 1e6, "us");
+      add(fmt::format("unexpected match among {} masks / {}", 10 * kFew, kFew),
+          receive_among(10 * kFew) / few, "times");
+    });
+  }
+
+  void cancelling() {
+    step("cancelling", [&] {
+      const auto cancel_at = [&](uint32_t depth) {
+        return take<1>([&](const Setup& setup, const Emit& emit) { time_cancelling(setup, depth, emit); })[0];
+      };
+      const double shallow = cancel_at(kShallow);
+      add(fmt::format("cancel at depth {}", kShallow), shallow * 1e6, "us");
+      add(fmt::format("cancel at depth {} / {}", kDeep, kShallow), cancel_at(kDeep) / shallow, "times");
     });
   }
 
@@ -66,6 +90,9 @@ class Survey {
   }
 
  private:
+  static constexpr uint32_t kShallow = 1000;
+  static constexpr uint32_t kDeep = 100'000;
+
   void step(const std::string& name, const std::function<void()>& measure) {
     const std::string subject = fmt::format("{} {}", setup_.job.request.provider, name);
     results_.begin_step(subject);
@@ -108,6 +135,8 @@ int run_scale(const ScaleOptions& options) {
     survey.addresses();
     survey.matching(Pattern::kPosted, "posted");
     survey.matching(Pattern::kUnexpected, "unexpected");
+    survey.masks();
+    survey.cancelling();
     survey.crowded_ring();
   }
   return results.finish();

@@ -199,6 +199,47 @@ void measure_million_addresses(const Setup& setup, const Emit& emit) {
   emit((resident_bytes() - resident_before) / kCount);
 }
 
+void time_masked_receives(const Setup& setup, uint32_t depth, uint32_t masks, const Emit& emit) {
+  constexpr uint64_t kFirstTag = kTag + 1;
+  constexpr int kFirstIgnoredBit = 40;
+
+  auto [line, unused_end] = Line::pair();
+  Rank rank(setup, line);
+  const fi_addr_t self = rank.insert(rank.name());
+  for (uint32_t i = 0; i < depth; ++i) {
+    TaggedMessages(rank, self).send(kWord, kFirstTag + i);
+    rank.drain();
+  }
+  rank.send(self, kWord);
+  rank.receive(kWord);  // behind the others, so they have arrived
+
+  const auto start = Clock::now();
+  for (uint32_t i = depth; i-- > 0;) {
+    rank.post("fi_trecv", [&](void* context) {
+      return fi_trecv(rank.get(), rank.buffer(), kWord.size, rank.descriptor(), FI_ADDR_UNSPEC, kFirstTag + i,
+                      uint64_t{i % masks} << kFirstIgnoredBit, context);
+    });
+    rank.drain();
+  }
+  emit(Seconds(Clock::now() - start).count() / depth);
+}
+
+void time_cancelling(const Setup& setup, uint32_t depth, const Emit& emit) {
+  std::vector<fi_context2> contexts(depth);
+  auto [line, unused_end] = Line::pair();
+  Rank rank(setup, line);
+  for (fi_context2& context : contexts) {
+    rank.inject("fi_trecv", [&] {
+      return fi_trecv(rank.get(), rank.buffer(), kWord.size, rank.descriptor(), FI_ADDR_UNSPEC, kTag, 0,
+                      &context);
+    });
+  }
+  const auto start = Clock::now();
+  for (auto context = contexts.rbegin(); context != contexts.rend(); ++context)
+    require(fi_cancel(&rank.get()->fid, &*context), "fi_cancel");
+  emit(Seconds(Clock::now() - start).count() / depth);
+}
+
 void measure_crowded_ring(const Setup& setup, const Emit& emit) {
   constexpr int kRuns = 20;
 

@@ -24,6 +24,13 @@ void measure_quiet_peers(const Setup& setup, uint32_t count, const Emit& emit);
 // Emits the seconds to insert them all, and the resident bytes of each.
 void measure_million_addresses(const Setup& setup, const Emit& emit);
 
+// Emits the mean seconds of a receive that takes the newest of `depth` unexpected messages, when the receives
+// use that many ignore masks in turn.
+void time_masked_receives(const Setup& setup, uint32_t depth, uint32_t masks, const Emit& emit);
+
+// Emits the mean seconds to cancel the newest of `depth` posted receives.
+void time_cancelling(const Setup& setup, uint32_t depth, const Emit& emit);
+
 // Emits the mean seconds of a hop and of the longest lap, for a message that circles among polling ranks.
 void measure_crowded_ring(const Setup& setup, const Emit& emit);
 
