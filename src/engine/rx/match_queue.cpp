@@ -1,5 +1,7 @@
 #include "engine/rx/match_queue.h"
 
+#include <bit>
+
 namespace weft {
 
 MatchQueue::~MatchQueue() {
@@ -157,18 +159,18 @@ void MatchQueue::claim(const Buffer& buffer, const OpContext& op_context) {
 }
 
 bool MatchQueue::cancel(void* context) noexcept {
-  bool found = false;
+  const auto context_of = [](const Receive& receive) {
+    return std::bit_cast<uint64_t>(receive.op_context.context);
+  };
   for (const Space space : {Space::kTagged, Space::kPlain}) {
-    Queues& queues = queues_of(space);
-    queues.posted.visit([&](Receive& receive) {
-      found = receive.op_context.context == context;
-      if (found)
-        queues.posted.take(receive)->fail(own_sinks(), space, {FI_ECANCELED, "the receive was cancelled"});
-      return !found;
-    });
-    if (found) break;
+    auto& posted = queues_of(space).posted;
+    if (Receive* receive =
+            posted.find_by(Attribute::kContext, std::bit_cast<uint64_t>(context), context_of)) {
+      posted.take(*receive)->fail(own_sinks(), space, {FI_ECANCELED, "the receive was cancelled"});
+      return true;
+    }
   }
-  return found;
+  return false;
 }
 
 void MatchQueue::drop_receives(Space space, const Observer& observer) noexcept {
@@ -185,13 +187,11 @@ void MatchQueue::expect_no_more(const Failure& cause) noexcept {
 }
 
 void MatchQueue::fail_receives(Space space, PeerId source, const Failure& cause) noexcept {
-  Queues& queues = queues_of(space);
-  queues.posted.visit([&](Receive& receive) {
-    if (source == kAnyPeer || receive.selector.source == source) {
-      queues.posted.take(receive)->fail(own_sinks(), space, cause);
-    }
-    return true;
-  });
+  auto& posted = queues_of(space).posted;
+  const auto end = [&](Receive& receive) { posted.take(receive)->fail(own_sinks(), space, cause); };
+  if (source == kAnyPeer) return posted.visit([&](Receive& receive) { return end(receive), true; });
+  const auto source_of = [](const Receive& receive) { return receive.selector.source; };
+  while (Receive* receive = posted.find_by(Attribute::kSource, source, source_of)) end(*receive);
 }
 
 }  // namespace weft
