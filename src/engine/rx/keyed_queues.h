@@ -5,25 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/av/address_table.h"
+#include "engine/rx/selector.h"
 
 namespace weft {
-
-// What a group of receives with one mask compares: the source, or kAnyPeer, and the tag's unmasked bits.
-struct MatchKey {
-  // A table picks a bucket by the high bits of hash(), and then xors in neighbour(). So neighbouring tags get
-  // neighbouring buckets, which keeps a deep queue within the caches.
-  static constexpr size_t kNeighbours = 64;
-
-  bool operator==(const MatchKey&) const = default;
-  [[nodiscard]] uint64_t hash() const {
-    return (tag / kNeighbours ^ source * 0xff51afd7ed558ccd) * 0x9e3779b97f4a7c15;
-  }
-  [[nodiscard]] size_t neighbour() const { return tag % kNeighbours; }
-
-  PeerId source;
-  uint64_t tag;
-};
 
 template <class Node>
 struct KeyedHook {

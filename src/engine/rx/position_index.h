@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 #include <vector>
 
-#include "engine/rx/keyed_queues.h"
+#include "engine/rx/selector.h"
 
 namespace weft {
 

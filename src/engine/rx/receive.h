@@ -5,7 +5,7 @@
 #include "base/ref.h"
 #include "engine/completion/completion_sinks.h"
 #include "engine/memory/buffer.h"
-#include "engine/rx/matching.h"
+#include "engine/rx/posted_receives.h"
 #include "engine/wire/frames.h"
 
 namespace weft {

@@ -4,7 +4,8 @@
 
 #include <functional>
 
-#include "engine/rx/matching.h"
+#include "engine/rx/posted_receives.h"
+#include "engine/rx/waiting_messages.h"
 
 namespace weft::matching_cost_test {
 namespace {
