@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/event/post_time.h"
+#include "base/pool.h"
 #include "base/ref.h"
 #include "engine/completion/completion_sinks.h"
 #include "engine/memory/buffer.h"
