@@ -11,7 +11,6 @@
 
 #include "base/bytes.h"
 #include "base/os/process.h"
-#include "engine/atomic/kernels.h"
 
 namespace weft::arithmetic {
 namespace {

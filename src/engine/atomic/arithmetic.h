@@ -4,15 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/atomic/kernels.h"
+
 namespace weft::arithmetic {
-
-// Which family of calls an operation came through: fi_atomic, fi_fetch_atomic or fi_compare_atomic.
-enum class Form : uint8_t { kPlain, kFetch, kCompare };
-
-// These three accept any numbers, so they can vet what came off the wire. An unknown type has size 0.
-size_t element_size(uint32_t datatype);
-bool supported(Form form, uint32_t op, uint32_t datatype);
-bool reducible(uint32_t op, uint32_t datatype);
 
 // Applies a supported operation to `count` elements, leaving their old values in `previous` unless that is
 // null. FI_ATOMIC_READ needs no `operand`, and only the compare operations need `compare`.

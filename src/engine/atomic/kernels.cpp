@@ -9,7 +9,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "engine/atomic/arithmetic.h"
 #include "engine/atomic/small_float.h"
 
 namespace weft::arithmetic {

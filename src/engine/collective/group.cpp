@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/collective/runner.h"
-
 namespace weft::collective {
 namespace {
 
@@ -13,14 +11,11 @@ uint32_t position_of(const std::vector<fi_addr_t>& members, fi_addr_t member) {
 
 }  // namespace
 
-Group::Group(Runner& runner, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined)
-    : runner_(runner),
-      members_(roster.members.begin(), roster.members.end()),
-      joined_(&joined),
-      nonce_(nonce) {
+Group::Group(Host& host, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined)
+    : host_(host), members_(roster.members.begin(), roster.members.end()), joined_(&joined), nonce_(nonce) {
   if (members_.size() > limits::kGroupSize)
     fail(FI_EINVAL, "a group has at most {} members", limits::kGroupSize);
-  const PeerId self = runner.messenger_.name().fingerprint();
+  const PeerId self = host.messenger().name().fingerprint();
   rank_ = static_cast<uint32_t>(members_.size());
   uint64_t ranking = 0;
   for (const fi_addr_t member : members_) {
@@ -64,7 +59,7 @@ void Group::add(const Call& call, uint64_t premise) {
   operations_.push_back(std::make_unique<Operation>(static_cast<Owner&>(*this), call, premise));
 }
 
-void Group::on_unblocked() noexcept { runner_.schedule(*this); }
+void Group::on_unblocked() noexcept { host_.schedule(*this); }
 
 PeerId Group::identity_of(fi_addr_t member) const {
   return std::find_if(identities_.begin(), identities_.end(),
@@ -76,20 +71,19 @@ void Group::advance() noexcept {
   if (!includes_us() && state_ == State::kJoining) end_join({});
   while (has_turn_ && !operations_.empty()) {
     const bool joining = state_ == State::kJoining;
-    const Party party{&runner_.messenger_, joining ? members_by_address_ : members_,
+    const Party party{&host_.messenger(), joining ? members_by_address_ : members_,
                       joining ? join_tag_ : next_tag_};
     if (!operations_.front().advance(party)) return;
     const std::unique_ptr<Operation> ended = operations_.pop_front();
     next_tag_ += members_.size();
-    joining ? end_join(ended->failure()) : runner_.report(*ended);
+    joining ? end_join(ended->failure()) : host_.report(*ended);
   }
 }
 
 void Group::end_join(const std::optional<Failure>& failure) noexcept {
   state_ = failure ? State::kFailed : State::kJoined;
   members_by_address_ = std::vector<fi_addr_t>();
-  --runner_.joining_;
-  runner_.give_turn(join_tag_);
+  host_.on_join_ended(join_tag_);
   if (joined_ != nullptr) failure ? joined_->on_failure(nullptr, *failure) : joined_->on_success(nullptr, 0);
 }
 

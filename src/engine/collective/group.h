@@ -22,8 +22,21 @@ class Group final : public Listed<>, private Operation::Owner {
     Bytes key;
   };
 
+  // Runs all the groups of an endpoint.
+  class Host {
+   public:
+    virtual Messenger& messenger() noexcept = 0;
+    // Has advance() called at the next round.
+    virtual void schedule(Group& group) noexcept = 0;
+    virtual void report(const Operation& ended) noexcept = 0;
+    virtual void on_join_ended(uint64_t join_tag) noexcept = 0;
+
+   protected:
+    ~Host() = default;
+  };
+
   // `joined` hears how the join ended. `nonce` differs from that of every other join.
-  Group(Runner& runner, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined);
+  Group(Host& host, const AddressTable& book, const Roster& roster, uint64_t nonce, Observer& joined);
 
   [[nodiscard]] bool includes_us() const { return rank_ < members_.size(); }
   // With no count yet. Throws if the group cannot be used, or `root` is given and is no member.
@@ -41,7 +54,7 @@ class Group final : public Listed<>, private Operation::Owner {
   void advance() noexcept;
   void end_join(const std::optional<Failure>& failure) noexcept;
 
-  Runner& runner_;
+  Host& host_;
   std::vector<fi_addr_t> members_;
   std::vector<std::pair<PeerId, fi_addr_t>> identities_;
   uint32_t rank_;

@@ -18,7 +18,8 @@ fi_addr_t Runner::join(const AddressTable& book, const Group::Roster& roster, bo
                        Observer& joined) {
   const fi_addr_t address = next_address++;
   const uint64_t nonce = mix(mix(messenger_.local().incarnation, messenger_.name().fingerprint()), address);
-  Group& group = groups_.try_emplace(address, *this, book, roster, nonce, joined).first->second;
+  Group& group = groups_.try_emplace(address, static_cast<Group::Host&>(*this), book, roster, nonce, joined)
+                     .first->second;
   if (!group.includes_us() && !invited) {
     groups_.erase(address);
     fail(FI_EINVAL, "the set does not hold the endpoint's own address, {}", messenger_.name().to_string());
@@ -27,6 +28,11 @@ fi_addr_t Runner::join(const AddressTable& book, const Group::Roster& roster, bo
   group.includes_us() ? give_turn(group.join_tag_) : schedule(group);
   update_need();
   return address;
+}
+
+void Runner::on_join_ended(uint64_t join_tag) noexcept {
+  --joining_;
+  give_turn(join_tag);
 }
 
 void Runner::give_turn(uint64_t join_tag) noexcept {

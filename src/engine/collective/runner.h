@@ -8,7 +8,7 @@ namespace weft::collective {
 
 // Drives the collective operations of one endpoint with that endpoint's own messages. Those point into the
 // runner, so it must outlive the endpoint, and hear abandon() just before the endpoint goes.
-class Runner final : public Task {
+class Runner final : public Task, private Group::Host {
  public:
   Runner(Poller& poller, PeerTable& peers, Initiator& initiator);
 
@@ -27,15 +27,16 @@ class Runner final : public Task {
   void abandon() noexcept;
 
  private:
-  friend Group;
-
   bool poll() override;
   void on_failure(const Failure& /*failure*/) noexcept override {}
 
-  void schedule(Group& group) noexcept;
+  Messenger& messenger() noexcept override { return messenger_; }
+  void schedule(Group& group) noexcept override;
+  void report(const Operation& operation) noexcept override;
+  void on_join_ended(uint64_t join_tag) noexcept override;
+
   // Starts the oldest join with that tag.
   void give_turn(uint64_t join_tag) noexcept;
-  void report(const Operation& operation) noexcept;
   void sweep_departed() noexcept;
   // The other members wait for our next step, so it must be taken even if the program has stopped calling.
   void update_need() noexcept { set_needs_progress(joining_ + unfinished_ != 0 || !ready_.empty()); }
