@@ -141,8 +141,8 @@ class Scorecard:
         print(f"\n{'figure':50}{names}{'':5}{'lead':>8}{'bar':>6}{'goal':>6}")
 
     def compare(self, name: str, contest: Contest, pattern: str, size: int,
-                columns: Sequence[Contender | None], bar: float, goal: str = "-") -> None:
-        """The first column is Weft's, and an empty one is None."""
+                columns: Sequence[Contender | None], bar: float, goal: str = "-") -> float:
+        """The first column is Weft's, and an empty one is None. Returns the lead."""
         ours, *peers = (contender for contender in columns if contender)
         cells, unit = "", ""
         for contender in columns:
@@ -151,6 +151,7 @@ class Scorecard:
             cells += f"{value:11.3f}" if contender else f"{'-':>11}"
         lead = contest.lead(ours, peers, size)
         self.judge(f"{name:50}{cells} {unit:4}{lead:8.2f}{bar:6g}{goal:>6}", lead >= bar)
+        return lead
 
     def judge(self, line: str, held: bool) -> None:
         self._verdicts.append(held)
