@@ -30,6 +30,12 @@ T load(const std::byte* from) {
   return value;
 }
 
+// Whether the `size` bytes at `address` all lie in the `room` bytes at `base`. No sum can overflow.
+[[gnu::always_inline]] constexpr bool lies_within(uint64_t address, uint64_t size, uint64_t base,
+                                                  uint64_t room) {
+  return address >= base && address - base <= room && size <= room - (address - base);
+}
+
 constexpr size_t round_up(size_t size, size_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
 }

@@ -18,6 +18,7 @@ constexpr int kTicksBeforeSleep = 20;
 constexpr int kRoundsPerVisit = 256;
 // Requests come in runs, and a few empty rounds cost less than being woken for the next.
 constexpr int kEmptyRoundsBeforeRest = 32;
+constexpr auto kStayAfterAnswer = std::chrono::microseconds(20);
 // exit() may have been called by a signal handler that interrupted the holder of a lock.
 constexpr auto kLockPatienceAtExit = std::chrono::milliseconds(200);
 
@@ -42,16 +43,27 @@ class ProgressThread::Record final : public Worker,
                                      public Listed<Requesting>,
                                      public Listed<Visited> {
  public:
+  // What the thread's own watch set reports.
+  struct Alert {
+    Record& record;
+    bool urgent;
+  };
+
   explicit Record(ProgressThread& thread) : thread_(thread) {}
+
+  Alert ordinary_alert{*this, false};
+  Alert urgent_alert{*this, true};
 
   // Under the worker's lock: whether the thread will come, or be woken, without being asked again.
   bool visit_arranged = false;
   // Whether the worker has begun to need progress since the thread last looked.
   std::atomic<bool> recently_needed = false;
-  // Only the thread itself touches these three.
+  // Only the thread itself touches these four.
   uint32_t rounds_seen = 0;
   int ticks_without_need = 0;
   bool due = false;
+  // A peer is waiting, and has said so.
+  bool called = false;
 
  private:
   void on_progress_needed() noexcept override {
@@ -59,7 +71,8 @@ class ProgressThread::Record final : public Worker,
     if (!std::exchange(visit_arranged, true)) thread_.request_visit(*this);
   }
   void add_alert(int fd, Readiness events) override {
-    thread_.watched_.watch(fd, events | Readiness::kOnChange, this);
+    thread_.watched_.watch(fd, events | Readiness::kOnChange,
+                           has_any(events, Readiness::kUrgent) ? &urgent_alert : &ordinary_alert);
   }
   void forget_alert(int fd) noexcept override { thread_.watched_.forget(fd); }
   void on_unused() noexcept override { thread_.recycle(*this); }
@@ -153,7 +166,10 @@ void ProgressThread::take_requests(Clock::time_point deadline) noexcept {
     if (event.cookie == &inspection_) {
       inspection_.answer();
     } else if (event.cookie != nullptr) {
-      start_visiting(*static_cast<Record*>(event.cookie));
+      const auto& [record, urgent] = *static_cast<Record::Alert*>(event.cookie);
+      start_visiting(record);
+      record.called |= urgent;
+      record.due |= urgent;
     } else {
       bell_.clear();
       const std::lock_guard hold(mutex_);
@@ -171,13 +187,16 @@ void ProgressThread::start_visiting(Record& record) noexcept {
 
 ProgressThread::Next ProgressThread::visit(Record& record) noexcept {
   const uint32_t rounds = record.rounds();
-  const bool program_active = std::exchange(record.rounds_seen, rounds) != rounds;
+  // A peer that calls has seen no sign of the program for longer than we would watch.
+  const bool called = std::exchange(record.called, false);
+  const bool program_active = std::exchange(record.rounds_seen, rounds) != rounds && !called;
   const bool recently_needed = record.recently_needed.exchange(false, std::memory_order_relaxed);
   record.ticks_without_need = recently_needed ? 0 : record.ticks_without_need + 1;
   // Taking the lock interrupts a program that is running the worker, so it is then taken only to find out
   // whether the ticks may stop.
   if (program_active && record.ticks_without_need < kTicksBeforeSleep) return Next::kAtNextTick;
   if (!record.lock().try_lock()) return Next::kAtNextTick;
+  if (called) answer_call(record);
   const Next next = serve(record, program_active);
   record.rounds_seen = record.rounds();
   record.ticks_without_need = 0;
@@ -185,17 +204,33 @@ ProgressThread::Next ProgressThread::visit(Record& record) noexcept {
   return next;
 }
 
+// The caller is in a hurry, and what it waited for is often followed by more: data after a CTS, or its next
+// request. That needs no progress until it has come, so the thread waits for it a little.
+void ProgressThread::answer_call(Record& record) noexcept {
+  const auto start = Clock::now();
+  auto worked_at = record.sweep() ? start : Clock::time_point();
+  for (auto now = start; now - start < kTick; now = Clock::now()) {
+    if (record.progress()) {
+      worked_at = Clock::now();
+    } else if (now - worked_at > kStayAfterAnswer) {
+      return;
+    }
+  }
+}
+
 ProgressThread::Next ProgressThread::serve(Record& record, bool program_active) noexcept {
   record.withdraw();
   record.visit_arranged = true;
   bool busy = record.sweep();
   busy |= record.progress();
-  for (int round = 0, empty = 0;
-       round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && record.needs_progress(); ++round) {
+  // A sweep may have taken a peer's wake-up, so the thread does not leave while it finds work.
+  const auto needed = [&] { return record.needs_progress() || (busy && !program_active); };
+  for (int round = 0, empty = 0; round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && needed();
+       ++round) {
     busy = record.progress();
     empty = busy ? 0 : empty + 1;
   }
-  if (!record.needs_progress()) {
+  if (!needed()) {
     record.visit_arranged = false;
     record.recycle_if_unused();
     return Next::kOnRequest;
@@ -203,7 +238,7 @@ ProgressThread::Next ProgressThread::serve(Record& record, bool program_active) 
   if (program_active) return Next::kAtNextTick;
   if (busy || !record.rest(record)) return Next::kAtOnce;
   try {
-    watched_.watch(record.descriptor(), Readiness::kReadable | Readiness::kOnce, &record);
+    watched_.watch(record.descriptor(), Readiness::kReadable | Readiness::kOnce, &record.ordinary_alert);
     return Next::kOnRequest;
   } catch (const std::exception&) {
     return Next::kAtNextTick;

@@ -43,6 +43,7 @@ class ProgressThread {
   void take_requests(Clock::time_point deadline) noexcept;
   void start_visiting(Record& record) noexcept;
   Next visit(Record& record) noexcept;
+  static void answer_call(Record& record) noexcept;
   Next serve(Record& record, bool program_active) noexcept;
 
   const unsigned generation_;

@@ -33,7 +33,7 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector:
 }  // namespace
 
 TransportSelector::TransportSelector(Poller& poller, Options options)
-    : key_(std::move(options.key)), secret_(options.address.secret()) {
+    : key_(std::move(options.key)), secret_(options.address.secret()), takes_wake_ups_(!options.connected) {
   // Transports know nothing of secrets.
   options.address = options.address.without_secret();
   // The network picks the port number, and an endpoint that has only shm may hold the same.
@@ -57,9 +57,21 @@ void TransportSelector::listen() {
 }
 
 void TransportSelector::accept_with(Acceptor& acceptor) {
+  if (takes_wake_ups_ && network_ && !network_wake_ups_) network_wake_ups_.emplace(own_poller(), address());
+  if (takes_wake_ups_ && local_ && !local_wake_ups_) local_wake_ups_.emplace(own_poller());
   acceptor_ = &acceptor;
   if (local_) local_->accept_with(*this);
   if (network_) network_->accept_with(*this);
+}
+
+WakeId TransportSelector::wake_id(const Link& link) const {
+  const std::optional<WakeSocket>& socket = link.traits().within_host ? local_wake_ups_ : network_wake_ups_;
+  return socket ? socket->id() : kNoWakeId;
+}
+
+void TransportSelector::wake(const Address& peer, WakeId id) const noexcept {
+  if (network_wake_ups_) network_wake_ups_->wake(peer, id);
+  if (local_wake_ups_) local_wake_ups_->wake(peer, id);
 }
 
 void TransportSelector::accept_waiting() noexcept {

@@ -5,6 +5,7 @@
 #include "transport/carriers.h"
 #include "transport/port.h"
 #include "transport/shm/shm_port.h"
+#include "transport/wake_socket.h"
 
 namespace weft {
 
@@ -37,6 +38,9 @@ class TransportSelector final : public Port, private Acceptor {
   void accept_waiting() noexcept override;
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
+  [[nodiscard]] WakeId wake_id(const Link& link) const override;
+  void wake(const Address& peer, WakeId id) const noexcept override;
+
   // Only where there is a network to use instead.
   void give_up_shared_memory() { local_.reset(); }
 
@@ -52,6 +56,9 @@ class TransportSelector final : public Port, private Acceptor {
   std::unique_ptr<Port> network_;
   std::unique_ptr<shm::ShmPort> local_;
   Acceptor* acceptor_ = nullptr;
+  const bool takes_wake_ups_;
+  std::optional<WakeSocket> network_wake_ups_;
+  std::optional<WakeSocket> local_wake_ups_;
 };
 
 }  // namespace weft

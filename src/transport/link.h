@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/event/poller.h"
+#include "transport/direct_reads.h"
 #include "transport/owned_frame.h"
 
 namespace weft {
@@ -33,6 +34,8 @@ struct LinkTraits {
   size_t eager_limit;
   // Up to here, a message's data follows its request to send at once. Beyond, it waits for a match.
   size_t push_limit;
+  // Whether the start of a message that waits for a match is sent meanwhile.
+  bool gives_head_starts = false;
   // From here on, expose() and push() are worth trying.
   size_t direct_from = SIZE_MAX;
   // The most that one push() takes.
@@ -40,14 +43,12 @@ struct LinkTraits {
   // Whether a device makes the pushes. Each then outlasts its call, and withdrawing an exposure that it may
   // still meet can break the link.
   bool pushes_by_device = false;
+  // A peer that is silent for so long is taken to be away, and direct_reads() are worth trying.
+  Clock::duration read_directly_after{};
+  // Whether it uses no network, not even loopback.
+  bool within_host = false;
   // Whether a frame that send() accepted is already within the peer's reach.
   bool sent_means_transmitted = false;
-};
-
-// Names memory that the other end of a link has exposed.
-struct Window {
-  uint64_t address;
-  uint64_t key;
 };
 
 // Lets the peer write into a buffer. Once the destructor has returned, it no longer can.
@@ -133,6 +134,9 @@ class Link : public Task {
   virtual Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) { return Push::kImpossible; }
   // Returns once no buffer that was pushed will be touched again.
   virtual void settle_pushes() noexcept {}
+
+  // Null unless the two ends can read each other's memory. It lasts as long as the link.
+  virtual DirectReads* direct_reads() noexcept { return nullptr; }
 
   [[nodiscard]] const LinkTraits& traits() const { return traits_; }
   [[nodiscard]] bool ended() const { return ended_; }

@@ -7,6 +7,10 @@
 
 namespace weft {
 
+// Where on its host an endpoint takes wake-ups (wake_socket.h).
+using WakeId = uint32_t;
+inline constexpr WakeId kNoWakeId = 0;
+
 class Acceptor {
  public:
   // Must attach a user to `link`, or let it go.
@@ -37,6 +41,11 @@ class Port {
   // A link on `poller` that retries a refusal for `grace` before it ends. This reads only what never changes
   // in the port, so it needs the lock of `poller` and not that of the port's own.
   virtual std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const = 0;
+
+  // What peers need in order to wake us. Neither of these needs the port's lock.
+  [[nodiscard]] virtual WakeId wake_id(const Link& /*for_peer_on*/) const { return kNoWakeId; }
+  // Asks the peer's progress thread to look at its links.
+  virtual void wake(const Address& /*peer*/, WakeId /*id*/) const noexcept {}
 };
 
 }  // namespace weft

@@ -10,6 +10,9 @@ inline constexpr size_t kKiB = 1024;
 // No transport sends more than this of an unmatched message, so a receiver need not buffer more for one
 // message.
 inline constexpr size_t kLargestPush = 256 * kKiB;
+// On a link that gives head starts, this much of a longer message may follow its RTS unasked. It takes about
+// as long to send as the CTS takes to come.
+inline constexpr size_t kHeadStart = 128 * kKiB;
 
 // A rendezvous costs 0.3 us here, so little is gained by sending data before it is asked for. What a closing
 // endpoint must still deliver takes the ring. A push holds up its poller, and the longest takes about 0.1 ms.
@@ -19,11 +22,16 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .push_limit = 64 * kKiB,
                                        .direct_from = kLargestPush + 1,
                                        .max_push = 2048 * kKiB,
+                                       .read_directly_after = std::chrono::microseconds(2),
+                                       .within_host = true,
                                        .sent_means_transmitted = true};
 
 // A round trip costs as much as moving 64 KiB, so medium messages do not wait for one.
-inline constexpr LinkTraits kTcpTraits{
-    .name = "tcp", .max_payload = 512 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
+inline constexpr LinkTraits kTcpTraits{.name = "tcp",
+                                       .max_payload = 512 * kKiB,
+                                       .eager_limit = 16 * kKiB,
+                                       .push_limit = 256 * kKiB,
+                                       .gives_head_starts = true};
 
 // A frame is copied before any of it leaves, so one is no longer than what the kernel takes in one call.
 inline constexpr LinkTraits kUdpTraits{

@@ -5,7 +5,6 @@
 
 #include <csignal>
 #include <cstring>
-#include <fstream>
 
 #include "fixture/node.h"
 
@@ -20,8 +19,7 @@ constexpr int kMoments = kSanitized ? 6 : 30;
 class CopyingDirectly : public testing::Test {
  protected:
   void SetUp() override {
-    std::ifstream yama("/proc/sys/kernel/yama/ptrace_scope");
-    if (int scope = 0; (yama >> scope && scope != 0) || std::stoi(read_file("/proc/self/stat")) != getpid())
+    if (!cross_memory_attach_works())
       GTEST_SKIP() << "this needs cross-memory attach between siblings, and a /proc of its own";
   }
 
@@ -34,6 +32,8 @@ class CopyingDirectly : public testing::Test {
     return peer;
   }
   fi_addr_t prepare_receiver(Node& node, int round) const {
+    // These tests are about the sender's copies, which a receiver that pulls would take over.
+    ban({SYS_process_vm_readv});
     receiver_box.put(node.card());
     const fi_addr_t peer = node.meet(sender_box.get(round));
     for (int i = 0; i < kTransfersByEachWay; ++i) node.complete(node.receive(peer, 1, kTransferSize));

@@ -7,7 +7,11 @@
 namespace weft::fuzz {
 namespace {
 
-constexpr LinkTraits kDirectTraits{"direct", 32 * kKiB, kGuaranteedPayload, 10 * kKiB, 9 * kKiB};
+constexpr LinkTraits kDirectTraits{.name = "direct",
+                                   .max_payload = 32 * kKiB,
+                                   .eager_limit = kGuaranteedPayload,
+                                   .push_limit = 10 * kKiB,
+                                   .direct_from = 9 * kKiB};
 constexpr size_t kLongestBuffer = 40'000;
 
 // Counts what is posted and what ends.
@@ -99,7 +103,7 @@ class Victim {
   void close_something() {
     const uint8_t key = input_.byte();
     if (const auto region = regions_.find(key)) regions_.remove(*region);
-    endpoint_->regions.withdraw_closed_regions();
+    endpoint_->regions.review_access();
     if (key < 0x80) return;
     key % 2 == 0 ? endpoint_->sessions().close_context(tx_) : endpoint_->close_rx();
     bind_queue(key % 2 == 0 ? tx_.sinks : endpoint_->rx.sinks);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "direct_reads.h"
 #include "engine/wire/frames.h"
 #include "transport/stream/frame_parser.h"
 #include "verdict.h"
@@ -41,6 +42,8 @@ struct Flow {
   std::deque<PendingPush> pushes;
   // What the reader has exposed.
   Windows windows;
+  // What the writer lets it read.
+  Readable readable;
 };
 
 struct Pipe {
@@ -50,6 +53,13 @@ struct Pipe {
 };
 
 namespace {
+
+// It does not wait before it reads directly, so that no clock decides anything.
+constexpr LinkTraits kHastyShmTraits = [] {
+  LinkTraits traits = kShmTraits;
+  traits.read_directly_after = {};
+  return traits;
+}();
 
 constexpr int kDialer = 0;
 constexpr int kAcceptor = 1;
@@ -77,6 +87,7 @@ class SimulatedLink final : public Link {
         pipe_(std::move(pipe)),
         out_(pipe_->flows[side]),
         in_(pipe_->flows[1 - side]),
+        reads_(dice_, {pipe_, &out_.readable}, in_.readable, out_.read),
         peer_(peer),
         connected_(side == kAcceptor),
         capacity_(dice_.pick({1, 300, 20'000, 1'000'000})),
@@ -101,7 +112,9 @@ class SimulatedLink final : public Link {
     const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
     out_.bytes.reserve(sizeof prefix + header.size() + payload.size());
     for (const Bytes part : {bytes_of(prefix), header, payload}) out_.bytes.append(part);
-    if (traits().sent_means_transmitted) out_.arrived = out_.written();
+    if (!traits().sent_means_transmitted) return true;
+    out_.arrived = out_.written();
+    reads_.note_frame(header, out_.written());
     return true;
   }
 
@@ -121,6 +134,8 @@ class SimulatedLink final : public Link {
     if (!traits().pushes_by_device) settle_pushes();
     return Push::kTaken;
   }
+
+  DirectReads* direct_reads() noexcept override { return &traits() == &kHastyShmTraits ? &reads_ : nullptr; }
 
   void settle_pushes() noexcept override { out_.land_pushes(UINT64_MAX); }
 
@@ -223,6 +238,7 @@ class SimulatedLink final : public Link {
   std::shared_ptr<Pipe> pipe_;
   Flow& out_;
   Flow& in_;
+  SimulatedReads reads_;
   Address peer_;
   FrameParser parser_{FrameParser::Start::kFrame};
   bool connected_;
@@ -284,7 +300,7 @@ std::unique_ptr<Link> SimulatedPort::dial(Poller& poller, const Address& peer,
                                           Clock::duration /*grace*/) const {
   const LinkTraits* traits =
       Dice(network_.salt + peer.fingerprint() + address_.fingerprint())
-          .pick<const LinkTraits*>({&kShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
+          .pick<const LinkTraits*>({&kHastyShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
   return std::make_unique<SimulatedLink>(network_, poller, std::make_shared<Pipe>(Pipe{*traits}), kDialer,
                                          peer);
 }

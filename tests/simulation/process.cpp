@@ -57,7 +57,7 @@ std::shared_ptr<Region> Process::add_region(uint64_t key, MutableBytes memory, s
 void Process::replace_passing_region() {
   if (passing_) {
     regions_.remove(*passing_);
-    for (auto& lane : lanes) lane->regions.withdraw_closed_regions();
+    for (auto& lane : lanes) lane->regions.review_access();
     std::memset(passing_memory_.back().data(), 0, kStripSize);
   }
   passing_ =

@@ -5,6 +5,24 @@
 #include "base/event/post_time.h"
 
 namespace weft {
+namespace {
+
+// Idleness belongs to the thread. Open MPI, for one, reads a busy queue and an idle one in turn: the idle one
+// must then cost nanoseconds, and must not give the processor away.
+struct ThreadIdleness {
+  // Since any poller last found work.
+  int64_t effort = 0;
+  // The one that did.
+  const Poller* last_busy = nullptr;
+};
+thread_local ThreadIdleness idleness;
+
+// Between the sweeps of a poller with no active task, while its thread is busy with another.
+constexpr auto kColdSweepPause = std::chrono::microseconds(10);
+// Each may take a system call, and must not hold up the others' frames for long.
+constexpr int kMostTendedAtOnce = 8;
+
+}  // namespace
 
 Task::Task(Poller& poller) noexcept : poller_(&poller) { poller.tasks_.push_back(*this); }
 
@@ -18,6 +36,8 @@ void Task::leave_poller() noexcept {
   if (needs_progress_) --poller_->tasks_needing_progress_;
   timer_carried_ = timer_set();
   cancel_timer();
+  waiting_carried_ = Listed<WaitingInPoller>::is_linked();
+  stop_waiting();
   Listed<InPoller>::unlink();
   poller_ = nullptr;
 }
@@ -26,6 +46,7 @@ void Task::join_poller(Poller& poller) noexcept {
   poller_ = &poller;
   poller.tasks_.push_back(*this);
   if (active_) poller.add_active(*this);
+  if (waiting_carried_) enlist_as_waiting();
   if (needs_progress_) poller.count_need_for_progress();
   try {
     watch(std::exchange(events_, Readiness::kNone), std::exchange(alerts_, Readiness::kNone));
@@ -34,6 +55,8 @@ void Task::join_poller(Poller& poller) noexcept {
     on_failure(Failure::current());
   }
 }
+
+void Task::enlist_as_waiting() noexcept { poller_->waiting_.push_back(*this); }
 
 void Task::start_polling() noexcept {
   active_ = true;
@@ -99,6 +122,26 @@ bool Poller::time_has_passed() noexcept {
   return passed;
 }
 
+bool Poller::sweep_if_due() noexcept {
+  if (active_count_ != 0) return (until_sweep_ <= 0 || time_has_passed()) && sweep();
+  return (next_cold_sweep_ == Clock::time_point() || Clock::now() >= next_cold_sweep_) && sweep();
+}
+
+// They take turns, since a poller may have thousands.
+bool Poller::tend_waiting() noexcept {
+  const auto now = Clock::now();
+  const Task* const last = &waiting_.back();
+  for (int count = 0; count < kMostTendedAtOnce && !waiting_.empty(); ++count) {
+    Task& task = waiting_.front();
+    const bool is_last = &task == last;
+    waiting_.pop_front();
+    waiting_.push_back(task);
+    if (run(task, [&] { return task.on_idle(now, false); })) return worked_since_sweep_ = true;
+    if (is_last) break;
+  }
+  return false;
+}
+
 bool Poller::sweep() noexcept {
   bool worked = false;
   if (watched_) {
@@ -114,8 +157,16 @@ bool Poller::sweep() noexcept {
     }
   }
   swept_at_ = PostTime::read_clock();
-  idle_effort_ = worked ? 0 : idle_effort_ + kSystemCall + (pause_ - until_sweep_);
-  should_yield_ = idle_effort_ > kEffortBeforeYielding;
+  ThreadIdleness& thread = idleness;
+  if (std::exchange(worked_since_sweep_, false) || worked) {
+    thread = {0, this};
+  } else {
+    thread.effort += kSystemCall + (pause_ - until_sweep_);
+  }
+  should_yield_ = thread.effort > kEffortBeforeYielding;
+  const bool aside =
+      active_count_ == 0 && !should_yield_ && thread.last_busy != this && thread.last_busy != nullptr;
+  next_cold_sweep_ = aside ? Clock::now() + kColdSweepPause : Clock::time_point();
   // A poller that yields does so often: the peer that it waits for may need this very processor.
   pause_ = worked || should_yield_ ? kShortestPause : std::min(2 * pause_, kLongestPause);
   until_sweep_ = pause_;
@@ -129,6 +180,11 @@ bool Poller::rest(Waiter& waiter) noexcept {
       task->rest();
       return false;
     });
+  }
+  // Last, because a task that goes to rest may still send.
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    Task& task = *next++;
+    if (run(task, [&] { return task.on_idle(Clock::now(), true); })) return false;
   }
   if (active_count_ != 0) return false;
   sleepers_.add(waiter);

@@ -16,13 +16,14 @@ namespace weft {
 
 class Poller;
 struct InPoller;
+struct WaitingInPoller;
 
 using TimerHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 // Something that a poller runs: on every round while it is active, when its descriptor is ready, and
 // when its timer expires. Everything here happens under the poller's lock. A task may destroy itself
 // or any other from a callback, provided that the callback then returns without thrneeded.
-class Task : public Listed<InPoller>, public TimerHook {
+class Task : public Listed<InPoller>, public Listed<WaitingInPoller>, public TimerHook {
  public:
   explicit Task(Poller& poller) noexcept;
   Task(const Task&) = delete;
@@ -44,6 +45,9 @@ class Task : public Listed<InPoller>, public TimerHook {
   virtual void on_timer() {}
   // A thread wants to sleep. If the descriptor or the timer will announce all further work, deactivate.
   virtual void rest() {}
+  // Between start_waiting() and stop_waiting(): several rounds have found nothing, or a thread is `resting`,
+  // about to sleep. In that case it is not called again until something happens.
+  virtual bool on_idle(Clock::time_point /*now*/, bool /*resting*/) { return false; }
   // A callback threw, or the descriptor could not be watched in a new poller.
   virtual void on_failure(const Failure& failure) noexcept = 0;
 
@@ -52,6 +56,12 @@ class Task : public Listed<InPoller>, public TimerHook {
   }
   void deactivate() noexcept;
   [[nodiscard]] bool active() const { return active_; }
+
+  [[gnu::always_inline]] void start_waiting() noexcept {
+    if (!Listed<WaitingInPoller>::is_linked()) [[unlikely]]
+      enlist_as_waiting();
+  }
+  void stop_waiting() noexcept { Listed<WaitingInPoller>::unlink(); }
 
   // Replaces the descriptor, unwatched.
   void set_descriptor(Descriptor fd) noexcept;
@@ -76,6 +86,7 @@ class Task : public Listed<InPoller>, public TimerHook {
 
   void change_watch(Readiness events, Readiness alerts);
   void start_polling() noexcept;
+  void enlist_as_waiting() noexcept;
   void flip_needs_progress() noexcept;
   void unregister_descriptor() noexcept;
 
@@ -86,6 +97,7 @@ class Task : public Listed<InPoller>, public TimerHook {
   bool active_ = false;
   bool needs_progress_ = false;
   bool timer_carried_ = false;
+  bool waiting_carried_ = false;
   Clock::time_point deadline_;
   // The list of active tasks.
   Task* next_active_ = nullptr;
@@ -107,16 +119,22 @@ class Poller {
 
   // One round. Returns whether any task found work.
   [[gnu::always_inline]] bool progress() noexcept {
-    rounds_.store(rounds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    const uint32_t round = rounds_.load(std::memory_order_relaxed) + 1;
+    rounds_.store(round, std::memory_order_relaxed);
     bool worked = false;
     for (Task* task = first_active_; task != nullptr; task = next_to_poll_) {
       next_to_poll_ = task->next_active_;
       worked |= run(*task, [task] { return task->poll(); });
     }
-    if (worked) idle_effort_ = 0;
-    spend(worked ? kWorkingRound : static_cast<int>(active_count_));
-    if (until_sweep_ <= 0 || active_count_ == 0 || (!worked && --until_clock_ <= 0 && time_has_passed()))
-      worked |= sweep();
+    if (worked) {
+      worked_since_sweep_ = true;
+      spend(kWorkingRound);
+      if (until_sweep_ <= 0 || active_count_ == 0) sweep();
+      return true;
+    }
+    spend(static_cast<int>(active_count_));
+    if (until_sweep_ <= 0 || active_count_ == 0 || --until_clock_ <= 0) worked = sweep_if_due();
+    if (round % kRoundsPerTending == 0 && !waiting_.empty()) worked |= tend_waiting();
     return worked;
   }
 
@@ -133,8 +151,8 @@ class Poller {
   // Takes over every task of `other`.
   void absorb(Poller& other) noexcept;
 
-  // Whether the rounds have found nothing for so long that the processor should be offered to others.
-  // Says so once for each sweep.
+  // Whether this thread has found nothing, in any poller, for so long that the processor should be offered to
+  // others. Says so once for each sweep.
   bool should_yield() { return std::exchange(should_yield_, false); }
   // May be read without the lock, to see whether anyone is driving this poller.
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
@@ -157,6 +175,7 @@ class Poller {
 
   // The effort of a round that found work.
   static constexpr int kWorkingRound = 8;
+  static constexpr uint32_t kRoundsPerTending = 8;
   // The pause between sweeps doubles while they find nothing.
   static constexpr int kShortestPause = kSystemCall;
   static constexpr int kLongestPause = 64 * kSystemCall;
@@ -178,7 +197,9 @@ class Poller {
   }
   [[gnu::cold]] static void report_failure(Task& task) noexcept;
 
+  bool sweep_if_due() noexcept;
   bool time_has_passed() noexcept;
+  bool tend_waiting() noexcept;
   void add_active(Task& task) noexcept;
   void remove_active(Task& task) noexcept;
   void count_need_for_progress() noexcept;
@@ -196,12 +217,15 @@ class Poller {
   int until_clock_ = 0;
   int pause_ = kShortestPause;
   bool should_yield_ = false;
-  int64_t idle_effort_ = 0;
+  bool worked_since_sweep_ = false;
+  // While no task is active.
+  Clock::time_point next_cold_sweep_;
   Clock::time_point swept_at_;
   size_t tasks_needing_progress_ = 0;
   Waiters<OnPoller> sleepers_;
 
   List<Task, InPoller> tasks_;
+  List<Task, WaitingInPoller> waiting_;
   std::optional<WatchSet> watched_;
   // The events of the sweep in progress that have not been handled yet.
   std::span<WatchSet::Event> pending_;

@@ -21,6 +21,24 @@ namespace {
 
 bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
+// A thread that wakes takes the processor from a running one at once only if it has the shorter time slice.
+// Linux lets it ask for that from 6.12 on. Before, the request is ignored, and a sleeper goes first anyway.
+void ask_for_short_slices() {
+  // struct sched_attr, which the C library does not declare.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER)
+    return;
+  attributes.runtime = std::chrono::nanoseconds(std::chrono::microseconds(100)).count();
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 // A new thread inherits the signal mask of the one that starts it.
 class SignalsBlocked {
  public:
@@ -48,6 +66,7 @@ void start_background_thread(const char* name, std::function<void()> body) {
     const SignalsBlocked while_starting;
     std::thread([name, body = std::move(body)] {
       pthread_setname_np(pthread_self(), name);
+      ask_for_short_slices();
       body();
     }).detach();
   } catch (const std::exception&) {

@@ -56,9 +56,12 @@ void WatchSet::forget(int fd) const noexcept { epoll_ctl(fd_.get(), EPOLL_CTL_DE
 std::span<WatchSet::Event> WatchSet::wait(std::span<Event, kMostEvents> room,
                                           int milliseconds) const noexcept {
   std::array<epoll_event, kMostEvents> events;
-  const int count = std::max(0, epoll_wait(fd_.get(), events.data(), kMostEvents, milliseconds));
+  int count = 0;
+  do {
+    count = epoll_wait(fd_.get(), events.data(), kMostEvents, milliseconds);
+  } while (count < 0 && errno == EINTR);
   for (int i = 0; i < count; ++i) room[i] = {events[i].data.ptr, from_epoll(events[i].events)};
-  return room.first(count);
+  return room.first(std::max(0, count));
 }
 
 }  // namespace weft

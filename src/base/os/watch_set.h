@@ -24,6 +24,9 @@ enum class Readiness : uint8_t {
   // something new happens, or only once until it is watched again.
   kOnChange = 1 << 5,
   kOnce = 1 << 6,
+  // Only for a task's alerts: the progress thread does not wait to see whether the program is running the
+  // poller.
+  kUrgent = 1 << 7,
 };
 
 constexpr Readiness operator|(Readiness left, Readiness right) {

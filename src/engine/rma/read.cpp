@@ -25,11 +25,12 @@ class LongRead final : public Responder::LongAnswer {
 
 }  // namespace
 
-void serve_read(Inbound& from, RegionGate& gate, Bytes header) {
+void serve_read(Inbound& from, RegionGate& gate, SharedRegions& shared, Bytes header) {
   const auto read = wire::decode_rma<wire::Read>(header);
   const Admission admission(from, gate, read, FI_REMOTE_READ);
   if (!admission.granted()) return from.responder.acknowledge_or_refuse(admission.refusal);
   const Grant& grant = admission.grant;
+  shared.share(from, grant);
 
   if (admission.size > kGuaranteedPayload) {
     // A counter must not move while a device may still be reading.

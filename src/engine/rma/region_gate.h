@@ -6,17 +6,11 @@
 
 namespace weft {
 
-// Whether all of `segment` lies in the `size` bytes that peers know by the address `base`.
-[[gnu::always_inline]] inline bool lies_within(const wire::Segment& segment, uint64_t base, size_t size) {
-  const uint64_t offset = segment.address - base;
-  return segment.address >= base && offset <= size && segment.size <= size - offset;
-}
-
 // The first piece of a region, for as long as the endpoint's lock is held.
 struct QuickTarget {
   // Null unless all of the segment lies inside.
   [[nodiscard, gnu::always_inline]] std::byte* place_of(const wire::Segment& segment) const {
-    if (!lies_within(segment, base, memory.size())) return nullptr;
+    if (!lies_within(segment.address, segment.size, base, memory.size())) return nullptr;
     // A region may cover the whole address space, so it may start at null.
     return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(memory.data()) +
                                         (segment.address - base));
@@ -30,11 +24,12 @@ struct QuickTarget {
 // endpoints share no lock.
 class RegionGate {
  public:
-  // A transfer through which a peer or a link may reach a region without asking the gate again.
+  // Something through which a peer or a link may reach a region without asking the gate again.
   class Watcher : public Listed<RegionGate> {
    public:
-    // Some region has been closed. If it is this transfer's, that access must end before the call returns.
-    virtual void on_region_closed() noexcept = 0;
+    // Some region has been closed, or something has been given a counter. An access that this rules out must
+    // end before the call returns.
+    virtual void on_regions_changed() noexcept = 0;
 
    protected:
     ~Watcher() = default;
@@ -62,7 +57,8 @@ class RegionGate {
     if (region == nullptr) region = look_up(segment.key);
     if (region == nullptr) return wire::Refusal::kUnknownKey;
     if (!permits(*region, access)) return wire::Refusal::kNotPermitted;
-    if (!lies_within(segment, region->base, region->memory.size())) return wire::Refusal::kOutOfRange;
+    if (!lies_within(segment.address, segment.size, region->base, region->memory.size()))
+      return wire::Refusal::kOutOfRange;
     grant.memory.append(region->memory, segment.address - region->base, segment.size);
     if (std::find(grant.regions.begin(), grant.regions.end(), region) == grant.regions.end()) {
       grant.regions.push_back(region);
@@ -81,9 +77,9 @@ class RegionGate {
   }
 
   void watch(Watcher& watcher) { watchers_.push_back(watcher); }
-  // For whoever has closed a region.
-  void withdraw_closed_regions() noexcept {
-    for (Watcher& watcher : watchers_) watcher.on_region_closed();
+  // For whoever has closed a region, or bound a counter to one or to the endpoint.
+  void review_access() noexcept {
+    for (Watcher& watcher : watchers_) watcher.on_regions_changed();
   }
 
  private:

@@ -42,7 +42,7 @@ class LongWrite final : public InboundTransfer, public RegionGate::Watcher {
 
   void abandon(const Failure* /*cause*/) noexcept override { chunks_.withdraw(); }
 
-  void on_region_closed() noexcept override {
+  void on_regions_changed() noexcept override {
     if (grant_.get() == nullptr) chunks_.withdraw();
   }
 

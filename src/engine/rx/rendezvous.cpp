@@ -9,13 +9,16 @@ namespace {
 
 class RendezvousReceive final : public SplitMessage {
  public:
-  RendezvousReceive(Inbound& from, const Envelope& envelope, const wire::BaseHeader& rts)
+  RendezvousReceive(Inbound& from, const Envelope& envelope, const wire::BaseHeader& rts,
+                    std::optional<Window> source)
       : from_(&from),
         rx_(*from.rx),
         peer_(from.peer),
         envelope_(envelope),
         id_(rts.id),
         state_((rts.flags & wire::kPushed) != 0 ? State::kReceiving : State::kOwesCts),
+        source_(source),
+        unpulled_(envelope.size),
         chunks_(envelope.size) {}
   ~RendezvousReceive() override {
     if (bounce_) rx_.budget.refund(envelope_.size);
@@ -35,11 +38,18 @@ class RendezvousReceive final : public SplitMessage {
     }
   }
 
+  void on_unexpected() { expected_ = false; }
+
   std::byte* place_for(size_t size) override { return chunks_.place_for(destination(), size); }
-  void take(const wire::Chunk& chunk, Bytes payload) override { chunks_.take(destination(), chunk, payload); }
+  void take(const wire::Chunk& chunk, Bytes payload) override {
+    if ((chunk.base.flags & wire::kHeadStart) != 0 && !expected_) return;
+    if (is_long() && unexpected != nullptr)
+      fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
+    chunks_.take(destination(), chunk, payload);
+  }
 
   wire::Refusal finish() override {
-    chunks_.require(std::min(envelope_.size, destination().size()));
+    chunks_.require(std::min(unpulled_, destination().size()));
     if (state_ == State::kLost) return wire::Refusal::kNoSuchContext;
     state_ = State::kReceived;
     from_ = nullptr;
@@ -62,6 +72,22 @@ class RendezvousReceive final : public SplitMessage {
     if (unexpected != nullptr) rx_.queue->withdraw(*unexpected);
   }
 
+  bool pull(DirectReads& reads) noexcept override {
+    if (!source_ || !receive_) return false;
+    const MutableBytes missing = receive_->buffer.host_run(0, unpulled_);
+    const std::optional<size_t> left =
+        missing.size() == unpulled_ ? reads.pull(*source_, missing) : std::nullopt;
+    if (!left) return source_.reset(), false;
+    from_->responder.link().count_direct(0, unpulled_ - *left);
+    unpulled_ = *left;
+    if (unpulled_ != 0) return true;
+    // The sender still ends the transfer with an empty chunk, for which the program need not wait.
+    unlink();
+    chunks_.note_filled();
+    complete();
+    return true;
+  }
+
   bool release_receive(const Failure& cause) noexcept override {
     // A collective belongs to the endpoint, and goes on.
     if (!receive_ || envelope_.space == Space::kCollective) return true;
@@ -77,24 +103,27 @@ class RendezvousReceive final : public SplitMessage {
 
   void send_cts() noexcept {
     state_ = State::kReceiving;
+    unpulled_ = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
+    if (unpulled_ != 0) from_->transfers.expect_data(*this);
     Responder& responder = from_->responder;
     responder.send_from_outside([&] {
-      const size_t wanted = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
-      responder.send(
-          wire::encode(wire::cts(id_, wanted, chunks_.expose(responder.link(), destination(), wanted))));
+      const size_t wanted = unpulled_;
+      const std::optional<Window> window = chunks_.expose(responder.link(), destination(), wanted);
+      responder.send(wire::encode(wire::cts(id_, wanted, window, expected_)));
     });
   }
 
+  // Of such a message, only a head start comes unasked, and that is not kept for a later receive.
+  [[nodiscard]] bool is_long() const { return envelope_.size > kLargestPush; }
+
   // Where the chunks go. Those of a discarded message go nowhere.
   Buffer destination() {
-    if (unexpected != nullptr && !bounce_) begin_bouncing();
+    if (unexpected != nullptr && !bounce_ && !is_long()) begin_bouncing();
     if (bounce_) return {bounce_.get(), envelope_.size};
     return receive_ ? receive_->buffer : Buffer();
   }
 
   void begin_bouncing() {
-    if (envelope_.size > kLargestPush)
-      fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
     bounce_ = allocate_bytes(envelope_.size);
     state_ = State::kReceiving;
     rx_.budget.spend(envelope_.size);
@@ -119,6 +148,12 @@ class RendezvousReceive final : public SplitMessage {
   Envelope envelope_;
   uint32_t id_;
   State state_;
+  // Whether its receive was waiting for it.
+  bool expected_ = true;
+  // Where the data can be pulled from, until that fails.
+  std::optional<Window> source_;
+  // The sender answers for the bytes before this.
+  size_t unpulled_;
   ChunkReceiver chunks_;
   Pooled<Receive> receive_;
   HeapBytes bounce_;
@@ -134,9 +169,11 @@ void receive_rts(Inbound& from, Bytes header) {
     return from.transfers.refuse(rts.base, wire::Refusal::kNoSuchContext);
   }
   const Envelope envelope = Envelope::of(rts, wire::space_of(rts.base), rts.size);
-  const Ref<RendezvousReceive> message = new RendezvousReceive(from, envelope, rts.base);
+  const Ref<RendezvousReceive> message =
+      new RendezvousReceive(from, envelope, rts.base, wire::decode_source(rts, header));
   from.transfers.add(rts.base.id, message);
   from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
+  if (message->unexpected != nullptr) message->on_unexpected();
 }
 
 }  // namespace weft

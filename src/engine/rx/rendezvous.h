@@ -4,8 +4,14 @@
 //   2. Once it has a receive, a CTS asks for as much as fits, and may offer the buffer for direct access.
 //   3. kData frames bring the bytes, or say that they have been placed. The last completes the receive.
 //
+// If the sender is away and has offered its buffer, step 3 is ours: we pull the data, from the end. A sender
+// that comes back sends what is still missing, which may be nothing.
+//
 // The data of a medium message, and that of a sender which is closing, follows the RTS unasked. Step 2 is
 // then left out, and data that comes before the receive waits in a bounce buffer.
+//
+// The first chunk of a long message may also come unasked, as a head start. It counts only if the receive was
+// waiting, which the CTS tells the sender. So an unexpected long message costs no more than its envelope.
 #pragma once
 
 #include "engine/rx/inbound.h"

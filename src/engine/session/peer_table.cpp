@@ -36,8 +36,12 @@ Session& PeerTable::open_session(fi_addr_t address) {
 
 Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
   Session& session = add(port_->dial(port_->own_poller(), peer.address, local_.grace), peer, lane);
-  session.send_hello(wire::hello(name_, local_.incarnation, false, local_.lane, lane));
+  session.send_hello(greeting(session, local_.lane, lane));
   return session;
+}
+
+wire::Hello PeerTable::greeting(const Session& session, Lane from, Lane to) const {
+  return wire::hello(name_, local_.incarnation, false, from, to, port_->wake_id(session.link()));
 }
 
 void PeerTable::on_link(std::unique_ptr<Link> link) { add(std::move(link)).link().receive(); }
@@ -61,8 +65,7 @@ void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes /*use
     peer->add(session);
   }
   closing_ ? session.deafen(hello) : session.open(hello, is_ours ? local_.rx : nullptr);
-  if (!dialed)
-    session.send_hello(wire::hello(name_, local_.incarnation, false, hello.to_lane(), hello.from_lane()));
+  if (!dialed) session.send_hello(greeting(session, hello.to_lane(), hello.from_lane()));
   if (!current) supersede(session);
   if (on_greeted) on_greeted();
 }

@@ -3,6 +3,7 @@
 
 #include "base/event/poller.h"
 #include "engine/session/lingering_link.h"
+#include "engine/tx/rendezvous.h"
 
 namespace weft {
 namespace {
@@ -49,6 +50,8 @@ void Session::open(const wire::Hello& hello, RxContext* rx) {
   incarnation_ = hello.incarnation;
   inbound_.rx = rx;
   inbound_.lane = hello.to_lane();
+  peer_wake_id_ = hello.wake_id();
+  start_waiting();
   queue_.on_features(wire::common_features(hello));
 }
 
@@ -65,6 +68,7 @@ void Session::allow_quick_sends(bool allowed) noexcept {
 
 void Session::submit(Pooled<TxOperation> operation) {
   check_invariants();
+  start_waiting();
   if (until_listening_ <= 0) [[unlikely]] {
     until_listening_ = kBytesBetweenListening;
     link_->receive();
@@ -78,8 +82,11 @@ void Session::submit(Pooled<TxOperation> operation) {
     if (!operation) return allow_quick_sends(queue_.clear());
   }
   allow_quick_sends(false);
+  const bool expects_cts_soon = is_worth_a_head_start(*operation, *link_);
   queue_.enqueue(std::move(operation));
   pump_or_end();
+  // If the receive was posted, its CTS has come by now, and the rest leaves before the program does.
+  if (expects_cts_soon && !ended()) link_->receive();
 }
 
 void Session::pump() {
@@ -88,6 +95,7 @@ void Session::pump() {
   Allowance allowance = kAllowancePerTurn;
   if (responder.pump(allowance)) queue_.pump(allowance);
   if (allowance <= 0) activate();
+  if (inbound_.transfers.awaits_data()) start_waiting();
   set_needs_progress(!greeted() || !responder.empty() || queue_.unsent());
   check_invariants();
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "engine/rma/shared_regions.h"
 #include "engine/rma/updates.h"
 #include "engine/rx/inbound.h"
+#include "engine/session/silence.h"
 #include "engine/tx/tx_queue.h"
 #include "transport/shm/shm_link.h"
 
@@ -32,6 +34,8 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
     virtual void on_hello(Session& session, const wire::Hello& hello, Bytes user_data) = 0;
     // Returns the cause of the session's end.
     virtual Failure on_rejected(Bytes user_data) noexcept = 0;
+    // As Port::wake().
+    virtual void wake(const Peer& /*peer*/, WakeId /*id*/) noexcept {}
     // Destroys `session`. It comes in a round of its own, away from any call that is using the session.
     virtual void on_ended(Session& session, const Failure& cause) noexcept = 0;
 
@@ -70,6 +74,7 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
     if (!try_send(header, payload)) return false;
     operation->source = Buffer(nullptr, payload.size());
     queue_.await_answer(std::move(operation));
+    start_waiting();
     return true;
   }
   [[gnu::always_inline]] TxOperation* repeatable() { return queue_.repeatable(); }
@@ -113,6 +118,11 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   void on_batch_end() override;
   void on_room() override { pump(); }
 
+  // In session_waiting.cpp.
+  bool on_idle(Clock::time_point now, bool resting) override;
+  void on_timer() override;
+  bool read_directly();
+
   // In session_input.cpp.
   void on_frame(Bytes header, Bytes payload) override;
   void on_frames(std::span<const Frame> frames) override;
@@ -137,6 +147,9 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   Updates updates_;
   TxQueue queue_;
   RegionGate& regions_;
+  SharedRegions shared_regions_{regions_};
+  Silence silence_;
+  WakeId peer_wake_id_ = kNoWakeId;
   Owner& owner_;
   const Log& log_;
   uint64_t incarnation_ = 0;

@@ -30,7 +30,7 @@ class ChunkReceiver {
       fail(FI_EPROTO, "it claims to have written to memory that was not exposed");
     memory.write(received_ + chunk.placed, payload);
     received_ += chunk.placed + payload.size();
-    if ((chunk.base.flags & wire::kLast) != 0 && exposure_) std::exchange(exposure_, nullptr)->on_filled();
+    if ((chunk.base.flags & wire::kLast) != 0) note_filled();
   }
 
   // Offers the first `size` bytes of `memory` for direct access, if the link can and it is worth it.
@@ -42,6 +42,10 @@ class ChunkReceiver {
     was_exposed_ = exposure_ != nullptr;
     return exposure_ ? std::optional(exposure_->window()) : std::nullopt;
   }
+  // The peer will write no more, so its access ends without a fuss.
+  void note_filled() noexcept {
+    if (exposure_) std::exchange(exposure_, nullptr)->on_filled();
+  }
   // Ends the peer's direct access.
   void withdraw() noexcept { exposure_.reset(); }
   // The same, unless that could break the link. Returns whether it did.
@@ -50,6 +54,9 @@ class ChunkReceiver {
     withdraw();
     return true;
   }
+
+  // Whether the peer has written to the memory, or may be doing so.
+  [[nodiscard]] bool is_under_way() const { return received_ != 0 || was_exposed_; }
 
   // After the last chunk.
   void require(size_t size) const {

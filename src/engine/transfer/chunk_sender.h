@@ -14,15 +14,17 @@ inline constexpr Allowance kAllowancePerTurn = 4 << 20;
 // the answers to long reads all use it. `Memory` is a Buffer or a TargetMemory.
 class ChunkSender {
  public:
-  // With a window, the data goes there for as long as the link can push it.
-  explicit ChunkSender(size_t size, std::optional<Window> window = {}) : size_(size), window_(window) {}
+  // With a window, the data goes there for as long as the link can push it. The first `moved` bytes
+  // have gone already.
+  explicit ChunkSender(size_t size, std::optional<Window> window = {}, size_t moved = 0)
+      : size_(size), moved_(moved), window_(window.value_or(Window{})), has_window_(window.has_value()) {}
 
   // Sends until it is done, which it returns, or until the link or `allowance` has no more room. The chunks
   // are of `kind` and name transfer `id`; the last has `last_flags`.
   template <class Memory>
   bool pump(Link& link, const Memory& source, wire::Kind kind, uint32_t id, uint8_t last_flags,
             Allowance& allowance) {
-    if (window_ && !push(link, source, allowance)) return false;
+    if (has_window_ && !push(link, source, allowance)) return false;
     HeapBytes staging;
     for (bool last = false; !last;) {
       if (allowance <= 0) return false;
@@ -39,10 +41,10 @@ class ChunkSender {
 
   // Whether a device may read the source after pump() has returned, and so until the peer has answered.
   [[nodiscard]] bool lends_source(const Link& link) const {
-    return link.traits().pushes_by_device && (window_ || pushed_);
+    return link.traits().pushes_by_device && (has_window_ || pushed_);
   }
   // The rest goes in frames.
-  void forget_window() { window_.reset(); }
+  void forget_window() { has_window_ = false; }
 
  private:
   // Returns false if it has to be called again.
@@ -51,7 +53,7 @@ class ChunkSender {
     while (moved_ < size_) {
       if (allowance <= 0) return false;
       const Bytes run = source.host_run(moved_, std::min(size_ - moved_, link.traits().max_push));
-      const Link::Push result = run.empty() ? Link::Push::kImpossible : link.push(*window_, moved_, run);
+      const Link::Push result = run.empty() ? Link::Push::kImpossible : link.push(window_, moved_, run);
       if (result == Link::Push::kNoRoom) return false;
       if (result == Link::Push::kImpossible) break;
       moved_ += run.size();
@@ -65,11 +67,12 @@ class ChunkSender {
   }
 
   size_t size_;
-  size_t moved_ = 0;
+  size_t moved_;
+  Window window_;
   // Pushed, but not yet reported in a chunk.
-  size_t placed_ = 0;
-  std::optional<Window> window_;
-  bool pushed_ = false;
+  size_t placed_ : 62 = 0;
+  bool has_window_ : 1;
+  bool pushed_ : 1 = false;
 };
 
 }  // namespace weft

@@ -55,6 +55,16 @@ void InboundTransfers::on_data(const wire::Chunk& chunk, Bytes payload) {
   if ((flags & wire::kWantsAnswer) != 0) responder_.acknowledge_or_refuse(refusal);
 }
 
+bool InboundTransfers::pull(DirectReads& reads) noexcept {
+  // A sender streams one transfer at a time, so one that is away has left all but the first to us.
+  constexpr int kMostTried = 2;
+  auto next = expected_.begin();
+  for (int tried = 0; tried < kMostTried && next != expected_.end(); ++tried) {
+    if (next++->pull(reads)) return true;
+  }
+  return false;
+}
+
 void InboundTransfers::abandon(const Failure* cause) noexcept {
   for (const auto& [id, transfer] : transfers_) transfer->abandon(cause);
   transfers_.clear();

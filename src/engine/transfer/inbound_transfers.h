@@ -8,7 +8,8 @@
 
 namespace weft {
 
-class InboundTransfer : public RefCounted<InboundTransfer> {
+// It is listed while the peer has been cleared to send its data.
+class InboundTransfer : public RefCounted<InboundTransfer>, public Listed<InboundTransfer> {
  public:
   InboundTransfer(const InboundTransfer&) = delete;
   InboundTransfer& operator=(const InboundTransfer&) = delete;
@@ -21,6 +22,8 @@ class InboundTransfer : public RefCounted<InboundTransfer> {
   virtual wire::Refusal finish() = 0;
   // No more data will come. With no cause, our endpoint is closing and nobody is told.
   virtual void abandon(const Failure* cause) noexcept = 0;
+  // Copies some of the data by itself, if the sender has offered it. Returns whether it did.
+  virtual bool pull(DirectReads& /*reads*/) noexcept { return false; }
   // The receive context is closing. False if only closing the link can take its buffer from the peer.
   virtual bool release_receive(const Failure& /*cause*/) noexcept { return true; }
 
@@ -38,6 +41,12 @@ class InboundTransfers {
   // For a transfer that `start` begins and that we refuse. Its chunks are dropped, and the last is answered.
   void refuse(const wire::BaseHeader& start, wire::Refusal refusal);
 
+  // A CTS has been sent for it.
+  void expect_data(InboundTransfer& transfer) { expected_.push_back(transfer); }
+  [[nodiscard]] bool awaits_data() const { return !expected_.empty(); }
+  // As InboundTransfer::pull(), for the oldest that can.
+  bool pull(DirectReads& reads) noexcept;
+
   std::byte* place_for(uint32_t id, size_t size) { return at(id).place_for(size); }
   void on_data(const wire::Chunk& chunk, Bytes payload);
 
@@ -51,6 +60,7 @@ class InboundTransfers {
   InboundTransfer& at(uint32_t id);
 
   Responder& responder_;
+  List<InboundTransfer, InboundTransfer> expected_;
   std::unordered_map<uint32_t, Ref<InboundTransfer>> transfers_;
 };
 

@@ -3,6 +3,9 @@
 //   1. One frame names the segments, and may offer the local buffer for direct access.
 //   2. kResult frames bring the bytes, or say that they have been placed. The last completes the read, or
 //      fails it with the target's refusal.
+//
+// A region that the target has shared can also be read directly, with no frame at all. That takes a system
+// call, so a short read goes that way only once the target has shown that it is away.
 #pragma once
 
 #include "engine/tx/turn.h"
@@ -26,6 +29,27 @@ inline bool is_long_read(const TxOperation& operation) {
 inline Progress send_read(TxOperation& read, Link& link) {
   const auto window = read.chunks_in->expose(link, read.result, read.result.size());
   return send_whole(read, link, wire::encode(wire::read(window, read.segments())));
+}
+
+// Whether a direct read is the faster way even while the target is in a call. Below this range the system
+// call costs more than the second copy. Above, both sides copy half.
+inline bool prefers_direct_read(const TxOperation& read, const Link& link) {
+  return read.result.size() > link.traits().max_payload && read.result.size() < link.traits().direct_from;
+}
+
+// The caller sees to it that no operation of ours but a read is unanswered. Returns whether it has the data.
+inline bool read_directly(TxOperation& read, Link& link, DirectReads& reads) {
+  const auto changes_nothing = [](Bytes header) {
+    const wire::Kind kind = wire::kind_of(header);
+    return kind == wire::Kind::kRead || kind == wire::Kind::kAck || kind == wire::Kind::kCts;
+  };
+  const Segments& remote = read.request.remote;
+  if (remote.size() != 1 || !read.result.is_plain() || read.chunks_in->is_under_way() ||
+      !reads.all_untaken_frames(changes_nothing) ||
+      !reads.read(remote[0].key, remote[0].address, read.result.first_piece()))
+    return false;
+  link.count_direct(0, read.result.size());
+  return true;
 }
 
 // Returns whether that was the last. A fetching atomic gets its old values in the same way.

@@ -49,6 +49,8 @@ struct Turn {
   AwaitingCts& awaiting_cts;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
+  // The last long message found its receive waiting.
+  bool receives_are_early;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.
   bool lingering;
 };

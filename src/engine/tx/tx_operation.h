@@ -9,6 +9,7 @@
 #include "engine/transfer/chunk_receiver.h"
 #include "engine/transfer/chunk_sender.h"
 #include "engine/tx/operations.h"
+#include "transport/thresholds.h"
 
 namespace weft {
 
@@ -67,7 +68,7 @@ struct TxOperation : Listed<> {
   void begin_streaming(size_t size, std::optional<Window> window = {}) {
     assert(phase == Phase::kQueued || phase == Phase::kAwaitingCts);
     phase = Phase::kStreaming;
-    chunks_out.emplace(size, window);
+    chunks_out.emplace(size, window, had_head_start ? std::min(size, kHeadStart) : 0);
   }
 
   [[nodiscard]] bool fits_one_frame(const Link& link) const {
@@ -81,6 +82,9 @@ struct TxOperation : Listed<> {
     return kind == Kind::kSend ? kMessages : has_result() ? kReads : kWrites;
   }
   [[nodiscard]] size_t size() const { return has_result() ? result.size() : source.size(); }
+
+  // How it goes on once the program has no more part in it.
+  [[nodiscard]] OpContext unobserved() const { return {.flags = kInternal | (op_context.flags & FI_FENCE)}; }
 
   inline void succeed() const noexcept;
   inline void fail(const Failure& cause) const noexcept;
@@ -97,9 +101,12 @@ struct TxOperation : Listed<> {
   // Its context closed after the peer had heard of it. The source is the program's again, and only its size
   // is valid.
   bool withdrawn = false;
+  bool had_head_start = false;
   // How many more injects of the same shape it stands for. Each has an answer of its own.
   uint16_t repeats = 0;
   HeapBytes copy;
+  // For a rendezvous whose receiver may pull, from its RTS on.
+  std::unique_ptr<SourceOffer> offer;
   // Valid if has_result().
   std::optional<ChunkReceiver> chunks_in;
   // Valid from Phase::kStreaming on, for an operation of several frames.

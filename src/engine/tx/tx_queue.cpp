@@ -18,6 +18,10 @@ constexpr Allowance kMostOvertaking = 256 * kKiB;
 // What an operation counts for in that, beyond its data.
 constexpr Allowance kCostOfHeader = 256;
 
+bool is_forsaken_read(const TxOperation& operation) {
+  return operation.kind == Kind::kRead && (operation.op_context.flags & kInternal) == kInternal;
+}
+
 [[gnu::always_inline]] inline Progress advance(TxOperation& operation, const Turn& turn) {
   switch (operation.kind) {
     case Kind::kSend:
@@ -60,14 +64,46 @@ inline void TxQueue::on_sent(Pooled<TxOperation> operation) noexcept {
   await_answer(std::move(operation));
 }
 
+bool TxQueue::only_forsaken_reads_unanswered() const {
+  return std::all_of(unanswered_.begin(), unanswered_.end(), is_forsaken_read);
+}
+
+// From here on nobody hears of it, and its result goes nowhere. It keeps its place, because answers are
+// counted.
+void TxQueue::forsake(TxOperation& operation) noexcept {
+  if (operation.phase == Phase::kAwaitingAnswer && is_long_read(operation)) --long_reads_;
+  operation.op_context = operation.unobserved();
+  operation.result = {};
+}
+
+// A forsaken read that is still unanswered shows that the target is away.
+inline bool TxQueue::try_read_directly(TxOperation& read) {
+  if ((unanswered_.empty() && !prefers_direct_read(read, link_)) || !only_forsaken_reads_unanswered())
+    return false;
+  DirectReads* reads = link_.direct_reads();
+  return reads != nullptr && read_directly(read, link_, *reads);
+}
+
+bool TxQueue::finish_read_directly(DirectReads& reads) {
+  const auto oldest = std::find_if_not(unanswered_.begin(), unanswered_.end(), is_forsaken_read);
+  if (oldest == unanswered_.end() || oldest->kind != Kind::kRead || !read_directly(*oldest, link_, reads))
+    return false;
+  oldest->succeed();
+  forsake(*oldest);
+  return true;
+}
+
 Pooled<TxOperation> TxQueue::try_now(Pooled<TxOperation> operation) {
   Allowance none = 0;
   const Turn now = turn(none);
   const bool one_frame =
       operation->kind == Kind::kSend ? is_eager(*operation, now) : operation->fits_one_frame(link_);
-  if (!one_frame || !queued_.empty() || !cleared_.empty() || must_wait(*operation) ||
-      advance(*operation, now) != Progress::kSent)
-    return operation;
+  if (!one_frame || !queued_.empty() || !cleared_.empty() || must_wait(*operation)) return operation;
+  if (operation->kind == Kind::kRead && try_read_directly(*operation)) {
+    operation->succeed();
+    return nullptr;
+  }
+  if (advance(*operation, now) != Progress::kSent) return operation;
   on_sent(std::move(operation));
   return nullptr;
 }
@@ -129,6 +165,7 @@ void TxQueue::on_cts(const wire::Cts& cts) {
   if (operation == nullptr && lingering()) return;
   if (operation == nullptr) fail(FI_EPROTO, "it asked for transfer {}, which was not announced", cts.base.id);
   take_cts(*operation, cts);
+  if (is_worth_a_head_start(*operation, link_)) receives_are_early_ = cts.was_expected();
   // Nothing would keep the source until a device had read it.
   if (lingering()) operation->chunks_out->forget_window();
   clear_to_send(*operation);

@@ -44,6 +44,8 @@ class TxQueue {
   }
   // Whether anything remains to be sent, now or when the peer asks.
   [[nodiscard]] bool unsent() const { return !queued_.empty() || !unmatched_.empty() || !cleared_.empty(); }
+  // Whether an operation cannot go on until the peer does something.
+  [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
   // Counts no further than `limit`.
   [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 
@@ -52,6 +54,10 @@ class TxQueue {
   void enqueue(Pooled<TxOperation> operation);
   // Returns false if it stopped for lack of room or allowance.
   bool pump(Allowance& allowance);
+
+  // For a peer that is away: completes the oldest unanswered read by direct access, if it can. Its answer is
+  // dropped when it comes.
+  bool finish_read_directly(DirectReads& reads);
 
   // For the quick paths. The operation has been sent, and has no result.
   [[gnu::always_inline]] void await_answer(Pooled<TxOperation> operation) {
@@ -91,8 +97,13 @@ class TxQueue {
   static constexpr uint16_t kMostRepeats = 255;
 
   [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
-  Turn turn(Allowance& allowance) { return {link_, allowance, awaiting_cts_, throttled_, lingering()}; }
+  Turn turn(Allowance& allowance) {
+    return {link_, allowance, awaiting_cts_, throttled_, receives_are_early_, lingering()};
+  }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
+  [[nodiscard]] bool only_forsaken_reads_unanswered() const;
+  bool try_read_directly(TxOperation& read);
+  void forsake(TxOperation& operation) noexcept;
   Operations* next_to_serve();
   void stop_waiting_for_cts() noexcept;
   void clear_to_send(TxOperation& operation) noexcept;
@@ -120,6 +131,7 @@ class TxQueue {
   // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.
   Allowance overtaken_by_ = 0;
   bool throttled_ = false;
+  bool receives_are_early_ = true;
   uint16_t most_repeats_ = 0;
   Link& link_;
   TxContext* lingering_tx_ = nullptr;

@@ -1,5 +1,4 @@
 // How a TxQueue's operations end when their link, their endpoint or their context does.
-#include "engine/tx/read.h"
 #include "engine/tx/tx_queue.h"
 #include "transport/thresholds.h"
 
@@ -9,11 +8,6 @@ namespace {
 bool is_worth_a_copy(const TxOperation& operation) {
   return operation.kind != TxOperation::Kind::kRead && !operation.withdrawn &&
          operation.source.size() <= kLargestPush;
-}
-
-// How it goes on once the program has no more part in it.
-OpContext unobserved(const TxOperation& operation) {
-  return {.flags = kInternal | (operation.op_context.flags & FI_FENCE)};
 }
 
 // An inject that has left may well have been applied, with only its answer outstanding. Unless a counter
@@ -46,6 +40,13 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
     for (auto next = list->begin(); next != list->end();) {
       TxOperation& operation = *next++;
       if (!concerns(operation)) continue;
+      // A peer that has pulled all of a message has received it, whatever became of the peer afterwards.
+      if (operation.offer && operation.offer->take_back().end == 0 && !link_lasts &&
+          teardown.cause != nullptr) {
+        operation.succeed();
+        drop(operation, {teardown.reason, nullptr});
+        continue;
+      }
       if (link_lasts && operation.chunks_out && operation.chunks_out->lends_source(link_))
         link_.settle_pushes();
       const bool small = is_worth_a_copy(operation);
@@ -79,7 +80,7 @@ void TxQueue::drop(TxOperation& operation, const Teardown& teardown) noexcept {
 void TxQueue::bequeath(TxOperation& operation, const Teardown& teardown) {
   using Phase = TxOperation::Phase;
   TxQueue& heir = *teardown.heir;
-  Pooled<TxOperation> copy = heir.lingering_tx_->begin(operation.kind, unobserved(operation), 0);
+  Pooled<TxOperation> copy = heir.lingering_tx_->begin(operation.kind, operation.unobserved(), 0);
   copy->phase = operation.phase;
   copy->wants_answer = false;
   copy->withdrawn = operation.withdrawn;
@@ -111,9 +112,7 @@ bool TxQueue::disown(TxOperation& operation, bool goes, const Failure& cause) {
   if (sent && operation.chunks_in && !operation.chunks_in->try_withdraw(link_)) return false;
   if (goes && !operation.owns_source && !operation.withdrawn) operation.copy_source();
   report_early_end(operation, cause);
-  operation.op_context = unobserved(operation);
-  if (sent && is_long_read(operation)) --long_reads_;
-  operation.result = {};
+  forsake(operation);
   if (goes || sent) return true;
   operation.withdrawn = true;
   if (operation.phase == TxOperation::Phase::kQueued) Operations::take(operation);

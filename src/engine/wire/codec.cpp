@@ -4,11 +4,12 @@
 
 namespace weft::wire {
 
-Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane from, Lane to) {
+Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane from, Lane to, WakeId wake_id) {
   return {.base = {.kind = Kind::kHello,
                    .flags = connecting ? kConnecting : kNoFlags,
                    .lane = to,
-                   .detail = from},
+                   .detail = from,
+                   .id = wake_id},
           .oldest_version = kWireVersion,
           .newest_version = kWireVersion,
           .features = kAllFeatures,

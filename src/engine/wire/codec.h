@@ -28,7 +28,8 @@ namespace weft::wire {
 inline uint8_t flag_of(const std::optional<Window>& window) { return window ? kDirect : kNoFlags; }
 
 // From lane `from` of the endpoint called `name` to lane `to` of its peer.
-Hello hello(const Address& name, uint64_t incarnation, bool connecting = false, Lane from = 0, Lane to = 0);
+Hello hello(const Address& name, uint64_t incarnation, bool connecting = false, Lane from = 0, Lane to = 0,
+            WakeId wake_id = kNoWakeId);
 inline BaseHeader reject() { return base_header(Kind::kReject); }
 inline BaseHeader goodbye() { return base_header(Kind::kGoodbye); }
 inline BaseHeader throttle(bool on) { return base_header(Kind::kThrottle, kNoFlags, on ? 1 : 0); }
@@ -41,8 +42,12 @@ inline BaseHeader ack(uint32_t count) { return base_header(Kind::kAck, kNoFlags,
 inline Rts rts(Space space, uint8_t flags, uint32_t id, uint64_t tag, uint64_t data, uint64_t size) {
   return {base_header(Kind::kRts, flags, static_cast<uint8_t>(space), id), tag, data, size};
 }
-inline Cts cts(uint32_t id, uint64_t size, const std::optional<Window>& window = {}) {
-  return {base_header(Kind::kCts, flag_of(window), 0, id), size, window.value_or(Window{})};
+inline RtsWithSource with_source(Rts rts, Window source) {
+  rts.base.flags |= kDirect;
+  return {rts, source};
+}
+inline Cts cts(uint32_t id, uint64_t size, const std::optional<Window>& window = {}, bool expected = false) {
+  return {base_header(Kind::kCts, flag_of(window), expected ? 1 : 0, id), size, window.value_or(Window{})};
 }
 // `kind` is kData or kResult.
 inline Chunk chunk(Kind kind, uint8_t flags, uint32_t id, uint64_t placed = 0) {
@@ -158,6 +163,9 @@ Hello decode_hello(Bytes header, Bytes payload);
 inline Features common_features(const Hello& hello) { return hello.features & kAllFeatures; }
 
 Space space_of(const BaseHeader& message);
+inline std::optional<Window> decode_source(const Rts& rts, Bytes header) {
+  return (rts.base.flags & kDirect) != 0 ? std::optional(decode<RtsWithSource>(header).window) : std::nullopt;
+}
 inline Refusal refusal_of(const Chunk& result) { return static_cast<Refusal>(result.base.detail); }
 template <class Header>
 std::optional<Window> window_of(const Header& header) {

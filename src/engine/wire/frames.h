@@ -7,7 +7,7 @@
 
 #include "base/net/address.h"
 #include "engine/wire/limits.h"
-#include "transport/link.h"
+#include "transport/port.h"
 
 namespace weft {
 
@@ -26,7 +26,7 @@ enum class Kind : uint8_t {
   kGoodbye,    // BaseHeader
   kThrottle,   // BaseHeader; `detail` is 1 to start and 0 to stop
   kEager,      // Eager; the payload is the whole message
-  kRts,        // Rts
+  kRts,        // Rts, or RtsWithSource
   kCts,        // Cts
   kData,       // Chunk of the message or write that `id` names
   kWrite,      // Write and `detail` Segments
@@ -48,6 +48,7 @@ inline constexpr uint8_t kAwaitsCts = 8;    // kData frames follow a kCts
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
+inline constexpr uint8_t kHeadStart = 64;   // a kData that does not wait for its kCts
 // The last bit has a meaning for each kind of frame that uses it.
 inline constexpr uint8_t kNoHurry = 128;    // a request whose answer nobody awaits, so it may wait a round
 inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
@@ -82,6 +83,7 @@ struct BaseHeader {
 struct Hello {
   [[nodiscard]] Lane from_lane() const { return base.detail; }
   [[nodiscard]] Lane to_lane() const { return base.lane; }
+  [[nodiscard]] WakeId wake_id() const { return base.id; }
   [[nodiscard]] bool connecting() const { return (base.flags & kConnecting) != 0; }
 
   BaseHeader base;
@@ -111,8 +113,17 @@ struct Rts {
   uint64_t size;
 };
 
+// With kDirect: the receiver may pull the data from `window` if the sender is slow to answer the CTS.
+struct RtsWithSource {
+  Rts rts;
+  Window window;
+};
+
 // Clear to send the first `size` bytes. With none, it discards the message.
 struct Cts {
+  // Whether the receive was waiting for the RTS. Only then does a head start count.
+  [[nodiscard]] bool was_expected() const { return base.detail != 0; }
+
   BaseHeader base;
   uint64_t size;
   Window window;

@@ -30,6 +30,11 @@ class Neighbour {
   // False too if it has ended, runs another program by now, or is in another pid namespace.
   [[nodiscard]] bool is(const Identity& identity) const;
 
+  // kForbidden means that no later call will do better.
+  enum class Outcome { kCopied, kFailed, kForbidden };
+  // is() and read() in one call, so that the bytes cannot be another process's.
+  [[nodiscard]] Outcome read_if_it_is(const Identity& identity, MutableBytes to, uint64_t address) const;
+
   // These return whether every byte was copied.
   [[nodiscard]] bool read(MutableBytes to, uint64_t address) const;
   // The first of `targets` gets `from`, and then the second is set to zero. The kernel reads them once, as

@@ -36,6 +36,20 @@ bool Neighbour::is(const Identity& identity) const {
          read(std::as_writable_bytes(std::span(&token, 1)), identity.address) && token == identity.token;
 }
 
+Neighbour::Outcome Neighbour::read_if_it_is(const Identity& identity, MutableBytes to,
+                                            uint64_t address) const {
+  if (pid_ == 0) return Outcome::kForbidden;
+  if (identity.pid != pid_) return Outcome::kFailed;
+  uint64_t token = 0;
+  const std::array ours{as_iovec(bytes_of(token)), as_iovec(to)};
+  const std::array theirs{iovec{std::bit_cast<void*>(identity.address), sizeof token},
+                          iovec{std::bit_cast<void*>(address), to.size()}};
+  const ssize_t copied = process_vm_readv(pid_, ours.data(), ours.size(), theirs.data(), theirs.size(), 0);
+  if (copied < 0 && errno != EFAULT) return Outcome::kForbidden;
+  return copied == std::ssize(to) + ssize_t{sizeof token} && token == identity.token ? Outcome::kCopied
+                                                                                     : Outcome::kFailed;
+}
+
 bool Neighbour::read(MutableBytes to, uint64_t address) const {
   const iovec ours = as_iovec(to);
   const iovec theirs{std::bit_cast<void*>(address), to.size()};

@@ -114,6 +114,8 @@ class RingEnd {
   uint64_t* consumed_ = nullptr;
 };
 
+class RingReader;
+
 class RingWriter : public RingEnd {
  public:
   using RingEnd::RingEnd;
@@ -164,6 +166,10 @@ class RingWriter : public RingEnd {
       claim_line(start + offset);
   }
 
+  // A reader that is where the real one last said it was, for looking at the records that it has yet to take.
+  [[nodiscard]] inline RingReader as_its_reader() const;
+  [[nodiscard]] inline bool ends_at(const RingReader& reader) const;
+
   // Whether the reader has made room since a write last looked.
   [[nodiscard]] bool has_news() const { return readers_position() != shared_; }
   [[nodiscard]] uint32_t bulk_written() const { return next_.bulk; }
@@ -201,7 +207,9 @@ class RingWriter : public RingEnd {
 class RingReader : public RingEnd {
  public:
   using RingEnd::RingEnd;
+  RingReader(const RingEnd& ring, Position position) : RingEnd(ring) { next_ = shared_ = position; }
 
+  [[nodiscard]] Position position() const { return next_; }
   [[nodiscard]] bool has_record() const { return next_mark().stamp == stamp_of(next_.cell); }
 
   // Passes the next record to `consume(header, payload)`. False if there is none.
@@ -238,8 +246,12 @@ class RingReader : public RingEnd {
 
   // What may stay unpublished leaves a writer room for its largest record.
   [[nodiscard]] bool should_publish() const {
-    return next_.cell - shared_.cell >= kCells / 4 || next_.bulk - shared_.bulk >= kMostUnpublishedBulk;
+    return next_.cell - shared_.cell >= most_unpublished_cells_ ||
+           next_.bulk - shared_.bulk >= kMostUnpublishedBulk;
   }
+
+  // For a writer that needs to know soon which records have been read.
+  void publish_every_batch() { most_unpublished_cells_ = 1; }
 
   // Gives the space of the records read back to the writer. Returns whether there was any.
   bool publish() {
@@ -257,7 +269,14 @@ class RingReader : public RingEnd {
   [[nodiscard]] Mark next_mark() const {
     return std::bit_cast<Mark>(mark_of(record(next_.cell)).load(std::memory_order_acquire));
   }
+
+  uint32_t most_unpublished_cells_ = kCells / 4;
 };
+
+inline RingReader RingWriter::as_its_reader() const { return {*this, readers_position()}; }
+inline bool RingWriter::ends_at(const RingReader& reader) const {
+  return reader.position().cell == next_.cell;
+}
 
 static_assert(2 * kShmTraits.max_payload + kMostUnpublishedBulk <= kShortLap);
 

@@ -3,6 +3,7 @@
 #include "base/os/descriptor.h"
 #include "transport/shm/cross_memory.h"
 #include "transport/shm/layout_offer.h"
+#include "transport/shm/peer_reads.h"
 #include "transport/shm/ring.h"
 
 namespace weft::shm {
@@ -18,6 +19,7 @@ struct Layout {
     // Written once, when the side maps the segment.
     LayoutOffer offer;
     alignas(2 * kLine) CmaControl cma;
+    alignas(2 * kLine) ReadTable readable;
   };
 
   // First, so that each is made of whole pages and can be given back.

@@ -146,6 +146,16 @@ std::unique_ptr<Exposure> ShmLink::expose(MutableBytes buffer) {
   return cross_memory() != nullptr ? cross_memory_->expose(buffer) : nullptr;
 }
 
+DirectReads* ShmLink::direct_reads() noexcept {
+  if (cross_memory() == nullptr) return nullptr;
+  if (!peer_reads_) {
+    Layout::Side& theirs = segment_->sides[1 - side_];
+    peer_reads_.emplace(cross_memory_->peer(), theirs.cma.identity, segment_->sides[side_].readable,
+                        theirs.readable, out_, in_);
+  }
+  return &*peer_reads_;
+}
+
 Link::Push ShmLink::push(Window window, size_t offset, Bytes data) {
   if (cross_memory() == nullptr) return Push::kImpossible;
   const Push result = cross_memory_->push(window, offset, data, [this] { tell_peer(kWantsRecords); });
@@ -245,11 +255,11 @@ bool ShmLink::poll() {
     attention(side_).store(0, std::memory_order_relaxed);
 
   if (!worked && ++idle_polls_ % kPollsPerIdleCheck == 0) [[unlikely]]
-    on_idle();
+    on_idle_polls();
   return worked;
 }
 
-void ShmLink::on_idle() {
+void ShmLink::on_idle_polls() {
   const size_t polled = poller().active_count();
   if (polled > kAlwaysPolled && idle_polls_ * polled >= kEffortBeforeQuiet) return rest();
   if (idle_polls_ >= 16 * kPollsPerIdleCheck) publish_position();

@@ -29,6 +29,7 @@ class ShmLink final : public Link {
   ShmLink* as_shm() override { return this; }
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
   Push push(Window window, size_t offset, Bytes data) override;
+  DirectReads* direct_reads() noexcept override;
 
   // As send(), on a link that has taken a frame before, but without a call. After false, the caller
   // must use send(): no on_room() follows.
@@ -67,7 +68,7 @@ class ShmLink final : public Link {
   // Whether a blocked user should try again.
   [[nodiscard]] bool has_room() const;
   void note_blocked(Blocked reason);
-  void on_idle();
+  void on_idle_polls();
   void resume();
   [[gnu::always_inline]] void tell_peer(Attention news) noexcept {
     if (std::atomic_ref(*peers_attention_).load(std::memory_order_relaxed) != 0) [[unlikely]]
@@ -89,6 +90,7 @@ class ShmLink final : public Link {
   Segment segment_;
   // Made for the first large transfer.
   std::unique_ptr<CrossMemory> cross_memory_;
+  std::optional<PeerReads> peer_reads_;
   State state_;
   int side_;
   uint32_t idle_polls_ = 0;

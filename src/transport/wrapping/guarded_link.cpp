@@ -104,6 +104,8 @@ class GuardedLink final : public WrappingLink {
     return open() ? inner().expose(buffer) : nullptr;
   }
 
+  DirectReads* direct_reads() noexcept override { return open() ? inner().direct_reads() : nullptr; }
+
   Push push(Window window, size_t offset, Bytes data) override {
     return open() ? inner().push(window, offset, data) : Push::kNoRoom;
   }

@@ -42,8 +42,8 @@ TEST(GoldenBytes, Preamble) { EXPECT_EQ(hex(bytes_of(Preamble{})), "574546540200
 
 TEST(GoldenBytes, Hello) {
   EXPECT_EQ(golden(hello(kName.with_secret({0xa0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 0xaf}),
-                         0x0807060504030201, true, 3, 5)),
-            "0140050300000000 0200020001000000 0102030405060708 "
+                         0x0807060504030201, true, 3, 5, 0x1234)),
+            "0140050334120000 0200020001000000 0102030405060708 "
             "0101020a01020300 0000000000000000 00000000000000a0 0102030405060708 090a0b0c0d0eaf00");
 }
 
@@ -64,6 +64,9 @@ TEST(GoldenBytes, Eager) {
 TEST(GoldenBytes, Rendezvous) {
   EXPECT_EQ(golden(rts(Space::kCollective, kAwaitsCts, 7, 0x0a0b, 0x0c, 0x100000)),
             "0608000207000000 0b0a000000000000 0c00000000000000 0000100000000000");
+  EXPECT_EQ(golden(with_source(rts(Space::kPlain, kAwaitsCts, 7, 0, 0, 9), kWindow)),
+            "0618000007000000 0000000000000000 0000000000000000 0900000000000000 a2a1000000000000 "
+            "b2b1000000000000");
   EXPECT_EQ(golden(cts(7, 0x100000)), "0700000007000000 0000100000000000 0000000000000000 0000000000000000");
   EXPECT_EQ(golden(cts(7, 9, kWindow)),
             "0710000007000000 0900000000000000 a2a1000000000000 b2b1000000000000");

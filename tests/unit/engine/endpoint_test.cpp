@@ -198,6 +198,61 @@ TEST_F(EndpointWithAPuppet, GivesAMatchedMessageItsShareOfALinkThatLaterOnesWoul
   link->hang_up();
 }
 
+TEST_F(EndpointWithAPuppet, GivesLongMessagesAHeadStartWhileTheirReceivesAreEarly) {
+  open();
+  dial_in();
+  size_t data = 0;
+  link->on_send = [&](Bytes header, Bytes payload) {
+    sent.push_back(wire::decode<wire::BaseHeader>(header));
+    data += payload.size();
+  };
+  // Returns the bytes sent before the CTS, and after it.
+  const auto transfer = [&](bool expected) {
+    EXPECT_TRUE(send(kLong));
+    const size_t before = std::exchange(data, 0);
+    link->say(wire::encode(wire::cts(sent.back().id, kLong, {}, expected)), {});
+    return std::pair(before, std::exchange(data, 0));
+  };
+  constexpr size_t kNone = 0;
+  EXPECT_EQ(transfer(true), std::pair(kHeadStart, kLong - kHeadStart));
+  EXPECT_EQ(transfer(false), std::pair(kHeadStart, kLong));
+  EXPECT_EQ(transfer(true), std::pair(kNone, kLong));
+  EXPECT_EQ(transfer(true), std::pair(kHeadStart, kLong - kHeadStart));
+  link->say(wire::encode(wire::throttle(true)), {});
+  EXPECT_EQ(transfer(true), std::pair(kNone, kLong));
+  link->hang_up();
+}
+
+TEST_F(EndpointWithAPuppet, TakesAHeadStartOnlyForAReceiveThatWasWaiting) {
+  open();
+  dial_in();
+  const std::vector head(kHeadStart, std::byte{1});
+  const std::vector rest(kLargestPush, std::byte{2});
+  const auto post = [&] { queue.post(Space::kPlain, {}, Buffer(memory.data(), kLong), {&memory}); };
+  const auto say_rts = [&] {
+    link->say(wire::encode(wire::rts(Space::kPlain, wire::kAwaitsCts, 0, 0, 0, head.size() + rest.size())),
+              {});
+  };
+  const auto say_data = [&](uint8_t flags, Bytes data) {
+    link->say(wire::encode(wire::chunk(wire::Kind::kData, flags, 0)), data);
+  };
+  post();
+  say_rts();
+  say_data(wire::kHeadStart, head);
+  say_data(wire::kLast, rest);
+  EXPECT_TRUE(std::ranges::equal(Bytes(memory).first(head.size()), head));
+  EXPECT_TRUE(std::ranges::equal(Bytes(memory).subspan(head.size(), rest.size()), rest));
+
+  say_rts();
+  post();
+  say_data(wire::kHeadStart, head);
+  say_data(wire::kNoFlags, rest);
+  say_data(wire::kLast, head);
+  EXPECT_TRUE(std::ranges::equal(Bytes(memory).first(rest.size()), rest));
+  EXPECT_TRUE(std::ranges::equal(Bytes(memory).subspan(rest.size(), head.size()), head));
+  EXPECT_FALSE(completions.has_failure());
+}
+
 TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
   open();
   dial_in();

@@ -23,6 +23,7 @@ bool Bindings::bind(EndpointHandle& handle, struct fid* other, uint64_t flags, C
     join_sink(handle, *counter);
     const WorkerLock lock(handle);
     bind_counter(*counter, flags, transmit, receive);
+    if (handle.endpoint != nullptr) handle.endpoint->regions.review_access();
     return true;
   }
   return false;

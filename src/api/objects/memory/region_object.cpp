@@ -90,9 +90,7 @@ void RegionObject::enter_table(uint64_t requested_key) {
 
 RegionObject::~RegionObject() {
   if (domain_->registers_asynchronously()) domain_->event_queue()->forget(&fid);
-  if (!remote() || !domain_->regions().remove(*region_)) return;
-  domain_->for_each_endpoint(
-      [](const EndpointRecord& endpoint) { endpoint.engine->regions.withdraw_closed_regions(); });
+  if (remote() && domain_->regions().remove(*region_)) review_access();
 }
 
 int RegionObject::bind(struct fid* other, uint64_t flags) {
@@ -117,12 +115,18 @@ void RegionObject::bind_counter(CounterObject& counter, uint64_t flags) {
     fail(FI_EBADFLAGS, "a region's counter counts FI_REMOTE_WRITE, FI_REMOTE_READ or both");
   }
   domain_->unify(counter);
-  const WorkerLock lock(counter);
   for (const auto& [flag, counted] : {std::pair{FI_REMOTE_READ, kReads}, {FI_REMOTE_WRITE, kWrites}}) {
     if ((flags & flag) == 0) continue;
+    const WorkerLock lock(counter);
     counters_[counted] = Use(counter);
     region_->counters[counted] = counter.counter().get();
   }
+  review_access();
+}
+
+void RegionObject::review_access() {
+  domain_->for_each_endpoint(
+      [](const EndpointRecord& endpoint) { endpoint.engine->regions.review_access(); });
 }
 
 int RegionObject::enable() {

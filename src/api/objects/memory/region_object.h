@@ -22,6 +22,8 @@ class RegionObject final : public Object<RegionObject, fid_mr> {
   [[nodiscard]] bool remote() const { return (region_->access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0; }
   void enter_table(uint64_t requested_key);
   void bind_counter(CounterObject& counter, uint64_t flags);
+  // Has every endpoint end the access that a change to the region rules out. No lock may be held.
+  void review_access();
   int enable();
   int get_raw_key(const struct fi_mr_raw_attr& raw);
 

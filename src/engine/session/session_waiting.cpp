@@ -1,0 +1,36 @@
+// What a session does while it waits for a peer that is not in a call. Real programs leave the library for
+// milliseconds, so the side that is waiting does the work: it copies what it can reach by itself, and for the
+// rest it wakes the peer's progress thread.
+#include "engine/session/session.h"
+
+namespace weft {
+
+bool Session::on_idle(Clock::time_point now, bool resting) {
+  if (state_ != State::kOpen || !(queue_.awaits_peer() || inbound_.transfers.awaits_data())) {
+    stop_waiting();
+    return false;
+  }
+  const Clock::duration silence = silence_.note(link_->bytes_sent() + link_->bytes_received(), now);
+  if ((resting || silence >= link_->traits().read_directly_after) && read_directly()) return true;
+
+  if (peer_wake_id_ == kNoWakeId) return false;
+  if (const auto patience = silence_.patience(); patience && silence >= *patience) {
+    silence_.note_wake_up(now);
+    owner_.wake(*peer(), peer_wake_id_);
+  }
+  if (const auto patience = silence_.patience(); patience && resting) set_timer(*patience - silence);
+  return false;
+}
+
+void Session::on_timer() { on_idle(Clock::now(), true); }
+
+bool Session::read_directly() {
+  DirectReads* reads = link_->direct_reads();
+  if (reads == nullptr) return false;
+  const uint64_t before = link_->bytes_received();
+  const bool worked = inbound_.transfers.pull(*reads) || queue_.finish_read_directly(*reads);
+  silence_.excuse(link_->bytes_received() - before);
+  return worked;
+}
+
+}  // namespace weft

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "base/os/clock.h"
+
+namespace weft {
+
+// How long a peer that owes us an answer has been silent, and when to wake its progress thread.
+//
+// A wake-up takes the peer's processor from its program for some microseconds, and is of no use if the peer
+// is only waiting for a receive to be posted. So each one that brings no quick answer doubles our patience.
+class Silence {
+ public:
+  // Longer than a peer that is in a call takes to copy a link's worth of data.
+  static constexpr Clock::duration kLeastPatience = std::chrono::microseconds(40);
+  static constexpr Clock::duration kMostPatience = 32 * kLeastPatience;
+
+  // `traffic` is the sum of the link's counts. Returns for how long it has stayed the same.
+  Clock::duration note(uint64_t traffic, Clock::time_point now) {
+    if (traffic != traffic_) {
+      if (std::exchange(awaits_quick_answer_, false)) patience_ = kLeastPatience;
+      wake_ups_ = 0;
+      traffic_ = traffic;
+      since_ = now;
+    } else if (awaits_quick_answer_ && now - woken_at_ > kQuickAnswer) {
+      awaits_quick_answer_ = false;
+      patience_ = std::min(2 * patience_, kMostPatience);
+    }
+    return now - since_;
+  }
+  // Our own direct reads are no sign of the peer.
+  void excuse(uint64_t bytes) { traffic_ += bytes; }
+
+  // How long this silence may last before the next wake-up, if there is to be one. There is a second, because
+  // the first can be lost, or overtake the frame that it is about.
+  [[nodiscard]] std::optional<Clock::duration> patience() const {
+    if (wake_ups_ == 0) return patience_;
+    if (wake_ups_ == 1) return woken_at_ - since_ + kMostPatience;
+    return std::nullopt;
+  }
+  void note_wake_up(Clock::time_point now) {
+    awaits_quick_answer_ = wake_ups_++ == 0;
+    woken_at_ = now;
+  }
+
+ private:
+  static constexpr Clock::duration kQuickAnswer = std::chrono::microseconds(150);
+
+  uint64_t traffic_ = 0;
+  Clock::time_point since_;
+  Clock::duration patience_ = kLeastPatience;
+  Clock::time_point woken_at_;
+  // In this silence.
+  uint8_t wake_ups_ = 0;
+  bool awaits_quick_answer_ = false;
+};
+
+}  // namespace weft
