@@ -22,7 +22,7 @@ class Scattered {
  public:
   Scattered() noexcept { pieces_[0] = {}; }
   Scattered(const void* data, size_t size, MemoryDescriptor descriptor = {}) noexcept
-      : size_(size), shape_{1, {descriptor}} {
+      : size_(size), shape_(descriptor) {
     pieces_[0] = {const_cast<void*>(data), size};
   }
   Scattered(const Scattered& other) noexcept { *this = other; }
@@ -30,15 +30,15 @@ class Scattered {
     size_ = other.size_;
     shape_ = other.shape_;
     pieces_[0] = {other.pieces_[0].iov_base, other.pieces_[0].iov_len};
-    for (size_t i = 1; i < shape_.count; ++i) pieces_[i] = other.pieces_[i];
+    for (size_t i = 1; i < shape_.count(); ++i) pieces_[i] = other.pieces_[i];
     return *this;
   }
 
   void append(const void* data, size_t size, MemoryDescriptor descriptor = {}) {
-    if (shape_.count == kCapacity) fail(FI_EINVAL, "a vector has more than {} pieces", kCapacity);
+    if (shape_.count() == kCapacity) fail(FI_EINVAL, "a vector has more than {} pieces", kCapacity);
     if (__builtin_add_overflow(size_, size, &size_)) fail(FI_EMSGSIZE, "the lengths of a vector overflow");
-    shape_.descriptors[shape_.count] = descriptor;
-    pieces_[shape_.count++] = {const_cast<void*>(data), size};
+    pieces_[shape_.count()] = {const_cast<void*>(data), size};
+    shape_.push_back(descriptor);
   }
 
   // Appends `size` bytes of `other`, from `offset` on.
@@ -50,12 +50,12 @@ class Scattered {
   }
 
   [[nodiscard]] size_t size() const { return size_; }
-  [[nodiscard]] bool contiguous() const { return shape_.count <= 1; }
+  [[nodiscard]] bool contiguous() const { return shape_.count() <= 1; }
   // Whether it is one piece of host memory, or none. Only then may first_piece() stand for the buffer.
-  [[nodiscard]] bool is_plain() const { return shape_word() <= kOneHostPiece; }
+  [[nodiscard]] bool is_plain() const { return shape_.is_plain(); }
   // These three describe the first piece.
   [[nodiscard]] void* data() const { return pieces_[0].iov_base; }
-  [[nodiscard]] MemoryDescriptor descriptor() const { return shape_.descriptors[0]; }
+  [[nodiscard]] MemoryDescriptor descriptor() const { return shape_.descriptor(0); }
   [[nodiscard]] MutableBytes first_piece() const {
     return {static_cast<std::byte*>(data()), pieces_[0].iov_len};
   }
@@ -70,7 +70,7 @@ class Scattered {
   }
   // Whether no element of that size, a power of two, straddles two pieces.
   [[nodiscard]] bool holds_whole_elements(size_t element) const {
-    return std::all_of(pieces_.begin(), pieces_.begin() + shape_.count,
+    return std::all_of(pieces_.begin(), pieces_.begin() + shape_.count(),
                        [&](const iovec& piece) { return (piece.iov_len & (element - 1)) == 0; });
   }
 
@@ -116,7 +116,7 @@ class Scattered {
 
   // Copies host bytes in, and drops what does not fit. Bytes that a link received in place are not copied.
   [[gnu::always_inline]] void write(size_t offset, Bytes from) const {
-    if (offset == 0 && shape_word() == kOneHostPiece && from.size() <= kShort && from.size() <= size_)
+    if (offset == 0 && shape_.is_one_host_piece() && from.size() <= kShort && from.size() <= size_)
         [[likely]] {
       return copy_bytes(static_cast<std::byte*>(pieces_[0].iov_base), from);
     }
@@ -140,10 +140,31 @@ class Scattered {
   template <size_t>
   friend class Scattered;
 
-  // Descriptors beyond `count` are those of host memory.
-  struct Shape {
-    uint32_t count = 0;
-    std::array<MemoryDescriptor, kCapacity> descriptors;
+  // A byte for the count, and one for each piece's descriptor. They are read and written only as whole words:
+  // loading a word that was just stored byte by byte stalls the processor.
+  class Shape {
+   public:
+    Shape() = default;
+    explicit Shape(MemoryDescriptor only) { push_back(only); }
+
+    void push_back(MemoryDescriptor descriptor) {
+      const size_t place = count() + 1;
+      words_[place / 8] |= uint64_t{std::bit_cast<uint8_t>(descriptor)} << place % 8 * 8;
+      ++words_[0];
+    }
+    [[nodiscard]] size_t count() const { return byte_at(0); }
+    [[nodiscard]] MemoryDescriptor descriptor(size_t piece) const {
+      return std::bit_cast<MemoryDescriptor>(byte_at(piece + 1));
+    }
+    [[nodiscard]] bool is_one_host_piece() const { return words_[0] == 1; }
+    [[nodiscard]] bool is_plain() const { return words_[0] <= 1; }
+
+   private:
+    [[nodiscard]] uint8_t byte_at(size_t place) const {
+      return static_cast<uint8_t>(words_[place / 8] >> place % 8 * 8);
+    }
+
+    std::array<uint64_t, kCapacity / 8 + 1> words_{};
   };
   struct Run {
     MutableBytes bytes;
@@ -152,21 +173,14 @@ class Scattered {
 
   // No link receives so little in place.
   static constexpr size_t kShort = 4096;
-  static constexpr uint64_t kOneHostPiece = 1;
-
-  // The count and the first four descriptors, so that one comparison tests both.
-  [[nodiscard, gnu::always_inline]] uint64_t shape_word() const {
-    static_assert(kCapacity >= 4 && std::endian::native == std::endian::little);
-    return load<uint64_t>(reinterpret_cast<const std::byte*>(&shape_));
-  }
 
   [[nodiscard]] Run run_at(size_t offset, size_t limit) const {
-    for (size_t i = 0; i < shape_.count; offset -= pieces_[i++].iov_len) {
+    for (size_t i = 0; i < shape_.count(); offset -= pieces_[i++].iov_len) {
       if (offset >= pieces_[i].iov_len) continue;
       // A region may cover the whole address space, so its base may be null.
       const uintptr_t address = reinterpret_cast<uintptr_t>(pieces_[i].iov_base) + offset;
       return {{reinterpret_cast<std::byte*>(address), std::min(limit, pieces_[i].iov_len - offset)},
-              shape_.descriptors[i]};
+              shape_.descriptor(i)};
     }
     return {};
   }

@@ -157,6 +157,16 @@ class GuardedLink final : public WrappingLink {
   }
 
   void on_frame(Bytes header, Bytes payload) override {
+    open() ? user().on_frame(header, payload) : on_early_frame(header, payload);
+  }
+
+  void on_frames(std::span<const Frame> frames) override {
+    open() ? user().on_frames(frames) : on_early_frames(frames);
+  }
+
+  [[gnu::noinline]] void on_early_frames(std::span<const Frame> frames) { LinkUser::on_frames(frames); }
+
+  [[gnu::noinline]] void on_early_frame(Bytes header, Bytes payload) {
     if (state_ == State::kAdmitted) send_steps();
     if (open()) return user().on_frame(header, payload);
     bytes_withheld_ += header.size() + payload.size();
@@ -171,12 +181,6 @@ class GuardedLink final : public WrappingLink {
       on_step(load<Step>(header.data()));
     }
     send_steps();
-  }
-
-  void on_frames(std::span<const Frame> frames) override {
-    for (; !open() && !frames.empty(); frames = frames.subspan(1))
-      on_frame(frames[0].header, frames[0].payload);
-    if (!frames.empty()) user().on_frames(frames);
   }
 
   std::byte* place_for(Bytes header, size_t size) override {
