@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cassert>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -9,7 +10,9 @@
 #include "base/bytes.h"
 #include "base/event/poller.h"
 #include "transport/direct_reads.h"
+#include "transport/loan.h"
 #include "transport/owned_frame.h"
+#include "transport/frame_block.h"
 
 namespace weft {
 
@@ -24,6 +27,8 @@ inline constexpr uint32_t kWireVersion = 2;
 inline constexpr size_t kMaxHeader = 128;
 // Every link carries a frame with this much payload.
 inline constexpr size_t kGuaranteedPayload = 8192;
+// A link that keeps what it sends copies a shorter payload, even if it is lent.
+inline constexpr size_t kShortestLoan = size_t{128} << 10;
 
 // The sizes at which the engine changes protocol on a kind of link (transport/thresholds.h).
 struct LinkTraits {
@@ -49,6 +54,9 @@ struct LinkTraits {
   bool within_host = false;
   // Whether a frame that send() accepted is already within the peer's reach.
   bool sent_means_transmitted = false;
+  // Whether a session on it goes on over another connection when this one breaks (transport/resume). Such a
+  // link has no direct access, and delivers its frames one by one.
+  bool resumable = false;
 };
 
 // Lets the peer write into a buffer. Once the destructor has returned, it no longer can.
@@ -118,6 +126,18 @@ class Link : public Task {
   // link that is not connected yet has no room. `more` promises another frame at once, so this one may
   // wait for it, though no longer than until the next round, which the caller must see to if it has none.
   virtual bool send(Bytes header, Bytes payload, bool more) = 0;
+  // As send(), and a frame that is taken is also appended to `block`, where it fits. The link may send from
+  // there.
+  virtual bool send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& block) {
+    if (!send(header, payload, more)) return false;
+    block.append(header, payload);
+    return true;
+  }
+  // As send(), but `payload` stays as it is until the peer has answered this or a later frame, or `loan` is
+  // recalled. A link that may have to send it again then needs no copy.
+  virtual bool lend(Bytes header, Bytes payload, Loan& /*loan*/) { return send(header, payload, false); }
+  // Shows the headers of the frames that the peer is not known to have, if the link keeps track of them.
+  virtual void visit_unacknowledged(const std::function<void(Bytes header)>& /*visitor*/) const {}
   // Delivers what has arrived, without waiting for the poller to notice.
   void receive() noexcept;
   // No frame will follow. The link ends once the peer is sure to get all that was sent.

@@ -31,11 +31,15 @@ inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .max_payload = 512 * kKiB,
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 256 * kKiB,
-                                       .gives_head_starts = true};
+                                       .gives_head_starts = true,
+                                       .resumable = true};
 
 // A frame is copied before any of it leaves, so one is no longer than what the kernel takes in one call.
-inline constexpr LinkTraits kUdpTraits{
-    .name = "udp", .max_payload = 64 * kKiB, .eager_limit = 16 * kKiB, .push_limit = 256 * kKiB};
+inline constexpr LinkTraits kUdpTraits{.name = "udp",
+                                       .max_payload = 64 * kKiB,
+                                       .eager_limit = 16 * kKiB,
+                                       .push_limit = 256 * kKiB,
+                                       .resumable = true};
 
 // Every posted receive must hold the largest frame, so frames are small. Pinning a buffer on both sides
 // is taken to cost as much as copying 64 KiB; that is an estimate, as no RDMA hardware has been measured.

@@ -1,6 +1,8 @@
 // A link whose far end is the fuzzer, or a test.
 #pragma once
 
+#include <rdma/fi_errno.h>
+
 #include <functional>
 #include <vector>
 
@@ -96,10 +98,12 @@ class PuppetPort final : public Port {
                       std::chrono::hours(1));
   }
 
+  [[nodiscard]] Acceptor& acceptor() const { return *acceptor_; }
+
   [[nodiscard]] Address address() const override { return Address::named("target"); }
   [[nodiscard]] Poller& own_poller() const override { return poller_; }
   void listen() override {}
-  void accept_with(Acceptor& /*acceptor*/) override {}
+  void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
   void accept_waiting() noexcept override {}
   std::unique_ptr<Link> dial(Poller& /*poller*/, const Address& /*peer*/,
                              Clock::duration /*grace*/) const override {
@@ -110,6 +114,7 @@ class PuppetPort final : public Port {
   Poller& poller_;
   const LinkTraits& traits_;
   bool keyed_;
+  Acceptor* acceptor_ = nullptr;
   PuppetLink*& handle_;
 };
 

@@ -3,9 +3,10 @@ if(WEFT_SANITIZE MATCHES thread)
   return()
 endif()
 
-add_executable(simulation ledger.cpp main.cpp network.cpp process.cpp program.cpp world.cpp)
+add_executable(simulation ledger.cpp main.cpp network.cpp process.cpp program.cpp virtual_time.cpp world.cpp)
 target_link_libraries(simulation PRIVATE weft_engine)
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_options(simulation PRIVATE LINKER:--wrap=_ZNSt6chrono3_V212steady_clock3nowEv)
 # One translation unit: each of these files would spend most of its time on the engine's headers.
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
 target_compile_options(simulation PRIVATE -O1)

@@ -35,9 +35,9 @@ std::optional<uint64_t> number(const char* text) {
 }
 
 void run(uint64_t first, uint64_t count, uint64_t seconds) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = std::chrono::system_clock::now();
   const auto elapsed = [&] {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return std::chrono::duration<double>(std::chrono::system_clock::now() - start).count();
   };
   uint64_t done = 0;
   uint64_t operations = 0;

@@ -50,6 +50,9 @@ struct Pipe {
   const LinkTraits& traits;
   // Indexed by the writer: the dialer, then the acceptor.
   std::array<Flow, 2> flows;
+  // It breaks once this many bytes have been written, in both directions together.
+  uint64_t fuse = UINT64_MAX;
+  bool broken = false;
 };
 
 namespace {
@@ -103,15 +106,27 @@ class SimulatedLink final : public Link {
     severed_ = true;
   }
 
+  // Each direction loses some of what has not been read, and either end may be slow to find out.
+  void reset() {
+    if (!traits().resumable || !connected_ || std::exchange(pipe_->broken, true)) return;
+    trace("a connection breaks");
+    for (Flow& flow : pipe_->flows) {
+      flow.end = flow.read + dice_.up_to(flow.end.value_or(flow.written()) - flow.read);
+      flow.arrived = std::min(flow.arrived, *flow.end);
+    }
+  }
+
   bool send(Bytes header, Bytes payload, bool /*more*/) override {
     require(!finishing_, "a frame was sent after finish()");
     require(!header.empty() && header.size() % 8 == 0 && header.size() <= kMaxHeader &&
                 payload.size() <= traits().max_payload,
             "a frame has a header of {} bytes and a payload of {}", header.size(), payload.size());
     if (refuses()) return false;
+    if (resume::kind_of(header) == resume::Kind::kOpen) header = spare_successor(header);
     const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
     out_.bytes.reserve(sizeof prefix + header.size() + payload.size());
     for (const Bytes part : {bytes_of(prefix), header, payload}) out_.bytes.append(part);
+    if (out_.written() + in_.written() >= pipe_->fuse) reset();
     if (!traits().sent_means_transmitted) return true;
     out_.arrived = out_.written();
     reads_.note_frame(header, out_.written());
@@ -121,7 +136,7 @@ class SimulatedLink final : public Link {
   void finish() override { finishing_ = true; }
 
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override {
-    if (dice_.one_in(8)) return nullptr;
+    if (traits().resumable || dice_.one_in(8)) return nullptr;
     return std::make_unique<SimulatedExposure>(std::shared_ptr<Windows>(pipe_, &in_.windows), dice_.next(),
                                                buffer);
   }
@@ -164,7 +179,16 @@ class SimulatedLink final : public Link {
   };
 
   [[nodiscard]] bool has_room() const {
-    return connected_ && !out_.end && (out_.bytes.size() < capacity_ || in_.end);
+    return connected_ && (!out_.end || pipe_->broken) && (out_.bytes.size() < capacity_ || in_.end);
+  }
+
+  // An opener that has heard nothing would offer its frames to the successor of the port that it first
+  // called. The ledger allows no second delivery, so the successor is made to turn it away.
+  Bytes spare_successor(Bytes header) {
+    call_ = load<resume::Call>(header.data());
+    if (network_.first_called.try_emplace(call_.token, called_).first->second != called_)
+      call_.kind = resume::Kind::kResume;
+    return bytes_of(call_);
   }
 
   bool refuses() {
@@ -184,7 +208,7 @@ class SimulatedLink final : public Link {
 
   void connect() {
     if (const auto port = network_.ports.find(peer_.fingerprint()); port != network_.ports.end()) {
-      port->second->knock(pipe_);
+      called_ = port->second->knock(pipe_);
       connected_ = true;
     } else if (knocks_left_-- == 0) {
       fail(FI_ECONNREFUSED, "nobody listens there");
@@ -199,7 +223,7 @@ class SimulatedLink final : public Link {
         !may_finish) {
       return false;
     }
-    if (!dice_.one_in(sloth_)) return true;
+    if (!dice_.one_in(pipe_->broken ? sloth_ * sloth_ * sloth_ : sloth_)) return true;
     if (!connected_) return connect(), true;
 
     in_.arrived += dice_.one_in(2) ? coming : dice_.up_to(std::min(coming, dice_.pick({16, SIZE_MAX - 1})));
@@ -242,6 +266,8 @@ class SimulatedLink final : public Link {
   Address peer_;
   FrameParser parser_{FrameParser::Start::kFrame};
   bool connected_;
+  uint64_t called_ = 0;
+  resume::Call call_;
   bool blocked_ = false;
   bool finishing_ = false;
   bool severed_ = false;
@@ -251,6 +277,16 @@ class SimulatedLink final : public Link {
   const size_t sloth_;
   size_t knocks_left_;
 };
+
+std::unique_ptr<Link> connect(Network& network, Poller& poller, const Address& from, const Address& peer) {
+  const LinkTraits* traits =
+      Dice(network.salt + peer.fingerprint() + from.fingerprint())
+          .pick<const LinkTraits*>({&kHastyShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
+  const auto pipe = std::make_shared<Pipe>(Pipe{*traits});
+  if (network.dice.one_in(network.frail_one_in))
+    pipe->fuse = network.dice.below(network.dice.pick({300, 3000, 1'000'000}));
+  return std::make_unique<SimulatedLink>(network, poller, pipe, kDialer, peer);
+}
 
 }  // namespace
 
@@ -268,6 +304,7 @@ void SimulatedPort::stop_listening() {
 }
 
 void SimulatedPort::sever() {
+  *severed_ = true;
   stop_listening();
   for (Task& task : poller().tasks()) {
     if (auto* link = dynamic_cast<SimulatedLink*>(&task)) link->sever();
@@ -298,11 +335,25 @@ bool SimulatedPort::poll() {
 
 std::unique_ptr<Link> SimulatedPort::dial(Poller& poller, const Address& peer,
                                           Clock::duration /*grace*/) const {
-  const LinkTraits* traits =
-      Dice(network_.salt + peer.fingerprint() + address_.fingerprint())
-          .pick<const LinkTraits*>({&kHastyShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
-  return std::make_unique<SimulatedLink>(network_, poller, std::make_shared<Pipe>(Pipe{*traits}), kDialer,
-                                         peer);
+  return connect(network_, poller, address_, peer);
+}
+
+resume::Options SimulatedPort::resume_options(uint8_t lane) const {
+  using namespace std::chrono_literals;
+  const auto redial = [&network = network_, from = address_, severed = severed_](
+                          Poller& poller, const Address& peer, Clock::duration /*grace*/) {
+    if (*severed) fail(FI_EIO, "this process is dead");
+    return connect(network, poller, from, peer);
+  };
+  return {redial, &kTcpTraits, address_, lane, {.silence = 5min, .connection_silence = 30s, .greeting = 10s}};
+}
+
+void SimulatedPort::break_a_connection() {
+  std::vector<SimulatedLink*> links;
+  for (Task& task : poller().tasks()) {
+    if (auto* link = dynamic_cast<SimulatedLink*>(&task)) links.push_back(link);
+  }
+  if (!links.empty()) links[network_.dice.below(links.size())]->reset();
 }
 
 }  // namespace weft::simulation

@@ -32,7 +32,7 @@ Process::Process(Network& network, size_t seat, uint64_t incarnation)
     endpoint.peers().on_lost = [this, lane](const Address& peer) {
       lanes[1 - lane]->peers().hear_of_loss(peer);
     };
-    endpoint.peers().open(*port_, address_of(seat));
+    endpoint.peers().open(resuming_ports_[lane].emplace(*port_, port_->resume_options(lane)), address_of(seat));
   }
 }
 
@@ -66,10 +66,12 @@ void Process::replace_passing_region() {
 
 void Process::close() {
   // The first lane closes last, and takes the links that are still waiting for any.
-  port_->hand_links_to({});
-  for (Lane lane = kContexts - 1; lane > 0; --lane) lanes[lane].reset();
-  port_->hand_links_to({&lanes[0]->peers()});
-  lanes[0].reset();
+  Acceptor* const first = port_->hand_links_to({}).front();
+  for (Lane lane = kContexts; lane-- > 0;) {
+    if (lane == 0) port_->hand_links_to({first});
+    lanes[lane].reset();
+    resuming_ports_[lane].reset();
+  }
   port_.reset();
   fate = Fate::kClosed;
   require(tx.operations.taken() == 0, "operations outlived the endpoint of seat {}", seat);

@@ -28,6 +28,7 @@ class Process {
   // Afterwards the poller may still have lingering links to see through.
   void close();
   void kill();
+  void break_a_connection() { port_->break_a_connection(); }
   // Closes the passing region, whatever is under way in it, and registers another.
   void replace_passing_region();
 
@@ -61,6 +62,7 @@ class Process {
   // That of closed regions is kept, cleared, to show that nobody writes there again.
   std::deque<std::vector<std::byte>> passing_memory_;
   std::optional<SimulatedPort> port_;
+  std::array<std::optional<resume::ResumingPort>, kContexts> resuming_ports_;
 };
 
 }  // namespace weft::simulation

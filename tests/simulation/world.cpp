@@ -1,5 +1,6 @@
-// One seed's story, in acts. In each, the processes post at random while some close, die and restart; then
-// the network comes to rest and the books must balance. Links and what peers know of each other carry over.
+// One seed's story, in acts. In each, the processes post at random while some close, die and restart and
+// connections break; then the network comes to rest and the books must balance. Links and what peers know of
+// each other carry over.
 #include "world.h"
 
 #include <list>
@@ -7,6 +8,7 @@
 #include "engine/session/lingering_link.h"
 #include "program.h"
 #include "verdict.h"
+#include "virtual_time.h"
 
 namespace weft::simulation {
 namespace {
@@ -41,9 +43,12 @@ class World {
       if (seats_[seat] == nullptr) ledger.disturb(seat);
     }
     const size_t fault_one_in = dice_.pick({SIZE_MAX, 300, 40});
+    const size_t break_one_in = dice_.pick({SIZE_MAX, 30, 4});
+    network_.frail_one_in = dice_.pick({SIZE_MAX, 2});
     const size_t polls = dice_.pick({1, 4, 16});
     const size_t receives = dice_.pick({0, 2, 2, 4});
     for (size_t steps = dice_.pick({30, 200, 1000}); steps > 0; --steps) {
+      pass_time(std::chrono::microseconds(dice_.below(300)));
       const size_t seat = dice_.below(kSeats);
       Process* process = seats_[seat];
       if (const size_t choice = dice_.below(polls + receives + 2); choice < polls) {
@@ -52,6 +57,8 @@ class World {
         if (dice_.one_in(4)) start(seat);
       } else if (dice_.one_in(fault_one_in)) {
         stop(*process, ledger);
+      } else if (dice_.one_in(break_one_in)) {
+        process->break_a_connection();
       } else if (dice_.one_in(60)) {
         process->replace_passing_region();
       } else {
@@ -90,13 +97,23 @@ class World {
   }
 
   bool turn(Process& process, Ledger& ledger) {
-    const bool worked = process.poller.progress();
+    bool worked = process.poller.progress();
+    if (process.poller.next_deadline() <= Clock::now()) worked |= process.poller.run_timers();
     if (dice_.one_in(2)) ledger.read_completions(process);
     return worked;
   }
 
+  // False if no timer is set.
+  bool skip_to_next_deadline() {
+    auto deadline = Clock::time_point::max();
+    for (const Process& process : processes_) deadline = std::min(deadline, process.poller.next_deadline());
+    if (deadline == Clock::time_point::max()) return false;
+    pass_time(deadline - Clock::now());
+    return true;
+  }
+
   void come_to_rest(Ledger& ledger) {
-    for (size_t rounds = 0, worked = 1; worked != 0; ++rounds) {
+    for (size_t rounds = 0, worked = 1; worked != 0 || skip_to_next_deadline(); ++rounds) {
       require(rounds < kMostRoundsToRest, "the network never comes to rest");
       worked = 0;
       for (Process& process : processes_) worked += turn(process, ledger) ? 1 : 0;

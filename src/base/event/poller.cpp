@@ -266,7 +266,7 @@ bool Poller::run_timers() noexcept {
       return true;
     });
   }
-  set_alarm(timers_.empty() ? Clock::time_point::max() : timers_.begin()->deadline_);
+  set_alarm(next_deadline());
   return worked;
 }
 

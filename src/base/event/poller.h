@@ -140,6 +140,11 @@ class Poller {
 
   // Runs the tasks whose descriptors are ready or whose timers have expired.
   bool sweep() noexcept;
+  // Runs only those whose timers have expired.
+  bool run_timers() noexcept;
+  [[nodiscard]] Clock::time_point next_deadline() const {
+    return timers_.empty() ? Clock::time_point::max() : timers_.begin()->deadline_;
+  }
   // Tasks report costly polls here, so that sweeps do not become rare in real time.
   void spend(int effort) { until_sweep_ -= effort; }
 
@@ -207,7 +212,6 @@ class Poller {
   void forget(Task& task) noexcept;
   void schedule(Task& task);
   void set_alarm(Clock::time_point when) noexcept;
-  bool run_timers() noexcept;
 
   Task* first_active_ = nullptr;
   Task* next_to_poll_ = nullptr;

@@ -35,7 +35,7 @@ Session& PeerTable::open_session(fi_addr_t address) {
 }
 
 Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
-  Session& session = add(port_->dial(port_->own_poller(), peer.address, local_.grace), peer, lane);
+  Session& session = add(port_->dial_lane(port_->own_poller(), peer.address, lane, local_.grace), peer, lane);
   session.send_hello(greeting(session, local_.lane, lane));
   return session;
 }

@@ -5,16 +5,10 @@
 #include <rdma/fabric.h>
 #include "transport/preamble.h"
 #include "transport/stream/byte_queue.h"
+#include "transport/frame_block.h"
 #include "transport/thresholds.h"
 
 namespace weft {
-
-// After its preamble, if it has one, a stream is a series of these, each followed by its header and its
-// payload.
-struct FramePrefix {
-  uint32_t header_size;
-  uint32_t payload_size;
-};
 
 // Turns a byte stream into frames, with no I/O of its own. Many small frames come out of one read, and a
 // large payload is read straight to where it belongs. A `Sink` has LinkUser's place_for() and on_frame().

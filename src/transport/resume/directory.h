@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "base/os/random.h"
+#include "transport/link.h"
+#include "transport/resume/patience.h"
+#include "transport/resume/wire.h"
+
+namespace weft::resume {
+
+class ResumingLink;
+
+// Makes connections as Port::dial() does, also after the port has closed.
+using Dialer = std::function<std::unique_ptr<Link>(Poller&, const Address&, Clock::duration grace)>;
+
+struct Options {
+  Dialer redial;
+  // Those of the links that `redial` makes.
+  const LinkTraits* traits = nullptr;
+  // Where peers reach this port.
+  Address name;
+  uint8_t lane = 0;
+  TimeLimits limits{};
+};
+
+// The sessions of one port. They share it with the port, which they may outlive.
+struct Directory {
+  // An endpoint that dials itself has both ends of a session.
+  using Key = std::pair<Token, Role>;
+
+  explicit Directory(Options options) : options(std::move(options)) {}
+
+  [[nodiscard]] ResumingLink* find(const Key& key) const {
+    const auto entry = sessions.find(key);
+    return entry != sessions.end() ? entry->second : nullptr;
+  }
+
+  void add(const Key& key, ResumingLink& link) {
+    // So that remember_ended() allocates nothing.
+    ended_.reserve(std::min(std::bit_ceil(ended_.size() + sessions.size() + 1), kMostEnded));
+    sessions.emplace(key, &link);
+  }
+
+  // An opener that has heard nothing cannot know that its frames were taken, and offers them again. So a
+  // session that has ended must not be opened anew.
+  void remember_ended(const Token& token) noexcept {
+    if (ended_.size() == ended_.capacity() && !ended_.empty()) ended_.erase(ended_.begin());
+    ended_.push_back(load<uint64_t>(token.data()));
+  }
+  [[nodiscard]] bool has_ended(const Token& token) const {
+    return std::find(ended_.begin(), ended_.end(), load<uint64_t>(token.data())) != ended_.end();
+  }
+
+  const Options options;
+  const uint64_t id = random_word();
+  std::map<Key, ResumingLink*> sessions;
+  bool port_open = true;
+
+ private:
+  static constexpr size_t kMostEnded = 4096;
+
+  std::vector<uint64_t> ended_;
+};
+
+}  // namespace weft::resume

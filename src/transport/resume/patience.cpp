@@ -1,0 +1,57 @@
+#include "transport/resume/patience.h"
+
+#include <rdma/fi_errno.h>
+
+#include <cerrno>
+
+namespace weft::resume {
+namespace {
+
+constexpr Clock::duration kFirstPause = std::chrono::milliseconds(1);
+constexpr Clock::duration kLongestPause = std::chrono::milliseconds(256);
+// A peer that cannot be dialed may yet be alive: behind NAT, or closed with data still to deliver. It has
+// this long to dial us.
+constexpr Clock::duration kRefusalWait = std::chrono::milliseconds(500);
+
+bool is_reset(int code) { return code == ECONNRESET || code == ECONNABORTED || code == ENOTCONN; }
+
+// What may pass, here or on the way.
+bool is_hindrance(int code) { return is_unreachable(code) || code == EMFILE || code == ENFILE; }
+
+}  // namespace
+
+bool is_unreachable(int code) {
+  return code == EHOSTUNREACH || code == EHOSTDOWN || code == ENETUNREACH || code == ENETDOWN ||
+         code == EADDRNOTAVAIL;
+}
+
+void Patience::on_connected() { pause_ = refused_for_ = dropped_for_ = {}; }
+
+std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bool callable) {
+  const int code = cause.code();
+  pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+  if (code == FI_ECONNREFUSED) {
+    if (contact == Contact::kNone) return cause;
+    if (!callable || refused_for_ >= kRefusalWait)
+      return Failure(FI_ECONNRESET, "its process ended or closed the link");
+    refused_for_ += pause_;
+    return std::nullopt;
+  }
+
+  if (code == FI_ETIMEDOUT) {
+    silence_ += limits_.connection_silence;
+  } else if (is_hindrance(code)) {
+    silence_ += std::min<Clock::duration>(Clock::now() - dialed_at_, limits_.connection_silence);
+  } else if (is_reset(code)) {
+    if (contact != Contact::kHeard && dropped_for_ >= limits_.greeting) return cause;
+    dropped_for_ += pause_;
+  } else {
+    return cause;
+  }
+  if (silence_ >= limits_.silence)
+    return Failure(FI_ETIMEDOUT, "out of reach for {} ms: {}", limits_.silence.count(), cause.what());
+  silence_ += pause_;
+  return std::nullopt;
+}
+
+}  // namespace weft::resume

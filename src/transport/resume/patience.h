@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "base/event/poller.h"
+
+namespace weft::resume {
+
+struct TimeLimits {
+  // How long a peer may stay out of reach.
+  std::chrono::milliseconds silence;
+  // After this much silence a connection ends by itself, with FI_ETIMEDOUT.
+  std::chrono::milliseconds connection_silence;
+  // How long to try a listener that has never said anything and drops every connection.
+  std::chrono::milliseconds greeting;
+};
+
+// A fresh connection finds a path that has healed sooner than an old one, whose retransmissions have backed
+// off. Keep-alives count whole seconds and need two.
+inline std::chrono::milliseconds connection_silence_for(std::chrono::milliseconds silence) {
+  using namespace std::chrono_literals;
+  return std::min(silence, std::clamp<std::chrono::milliseconds>(silence / 10, 2s, 30s));
+}
+
+// Whether an error code says that there is no path to a host just now.
+bool is_unreachable(int code);
+
+// Decides, each time a session loses a connection, whether and when to dial again. It adds up the pauses and
+// attempts that it has seen, so the time in which this process was stopped does not count against the peer.
+class Patience {
+ public:
+  // Whether a listener has taken a connection of the session, and whether the peer is known to have the
+  // session.
+  enum class Contact : uint8_t { kNone, kReached, kHeard };
+
+  explicit Patience(const TimeLimits& limits) : limits_(limits) {}
+
+  void on_dial() { dialed_at_ = Clock::now(); }
+  void on_connected();
+  // A path that admits connections and then carries nothing is as good as silent, so only this ends a
+  // silence.
+  void on_progress() { silence_ = {}; }
+
+  // Returns why the session is over, or nothing if it should dial after pause(). `callable` says whether the
+  // peer can dial this side.
+  std::optional<Failure> judge(const Failure& cause, Contact contact, bool callable);
+  [[nodiscard]] Clock::duration pause() const { return pause_; }
+  [[nodiscard]] bool long_silent() const { return silence_ >= limits_.connection_silence; }
+
+ private:
+  const TimeLimits& limits_;
+  Clock::time_point dialed_at_;
+  Clock::duration pause_{};
+  Clock::duration silence_{};
+  Clock::duration refused_for_{};
+  Clock::duration dropped_for_{};
+};
+
+}  // namespace weft::resume

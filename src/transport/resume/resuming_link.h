@@ -1,0 +1,110 @@
+#pragma once
+
+#include "transport/resume/connection.h"
+#include "transport/resume/directory.h"
+#include "transport/resume/replay_log.h"
+
+namespace weft::resume {
+
+// A link that outlives the connections beneath it. When one breaks, both ends dial, tell each other how many
+// frames they have taken, and send the rest again.
+//
+// Each frame is taken exactly once because a side reads one connection at a time, and the count that it gives
+// on a connection is the one with which it began to read it. Epochs only make both sides settle on the same.
+class ResumingLink final : public Link, private LinkUser {
+ public:
+  // The opener. Without a `first` connection, it dials one itself.
+  ResumingLink(Poller& poller, std::shared_ptr<Directory> directory, std::unique_ptr<Link> first,
+               const Address& peer, uint8_t lane, Clock::duration grace);
+  // The acceptor, which has no connection until adopt().
+  ResumingLink(Poller& poller, const LinkTraits& traits, std::shared_ptr<Directory> directory,
+               const Call& call);
+  ~ResumingLink() override;
+
+  // Whether `call`, which has our token, comes from our peer.
+  [[nodiscard]] bool knows(const Call& call) const;
+  // False for a call that is stale, or that has crossed ours and lost.
+  [[nodiscard]] bool admits(const Call& call) const;
+  // Goes on over the connection that brought `call`. This makes no callback.
+  void adopt(std::unique_ptr<Connection> connection, const Call& call) noexcept;
+
+  bool send(Bytes header, Bytes payload, bool more) override;
+  bool lend(Bytes header, Bytes payload, Loan& loan) override;
+  void finish() override;
+  void visit_unacknowledged(const std::function<void(Bytes header)>& visitor) const override {
+    log_.visit_unacknowledged(visitor);
+  }
+
+ private:
+  enum class State : uint8_t {
+    kPausing,         // between connections
+    kCalling,         // has dialed, and has yet to send the call
+    kAwaitingAnswer,  // has sent it
+    kAnswering,       // was called, and has yet to send the answer
+    kReplaying,       // sends what the peer lacks
+    kFlowing,         // sends frames as they come
+    kFinishing,       // has sent everything, and that nothing follows
+    kEnded,
+  };
+
+  bool take_input() override;
+  bool poll() override;
+  void on_timer() override;
+  void on_failure(const Failure& failure) noexcept override;
+
+  void on_frame(Bytes header, Bytes payload) override;
+  std::byte* place_for(Bytes header, size_t size) override;
+  void on_batch_end() override;
+  void on_room() override;
+  void on_end(const Failure& cause) noexcept override;
+
+  template <class Step>
+  void or_end(Step step) noexcept;
+  [[nodiscard]] bool reading() const { return state_ >= State::kReplaying && state_ != State::kEnded; }
+  [[nodiscard]] bool speaking() const { return state_ == State::kReplaying || state_ == State::kFlowing; }
+  [[nodiscard]] Patience::Contact contact() const;
+  void enter(State state) noexcept;
+  void leave() noexcept;
+  void use(std::unique_ptr<Connection> connection, State state) noexcept;
+  void drop_connection() noexcept;
+  void dial();
+  void on_connection_lost(const Failure& cause);
+  void on_connected() noexcept;
+  void on_own_frame(Bytes header, Bytes payload);
+  void on_acknowledged(uint64_t count);
+
+  bool make_way();
+  bool refuse();
+  void advance();
+  void call();
+  bool acknowledge(bool more);
+
+  // The link of `connection_`, or null.
+  Link* carrier_ = nullptr;
+  State state_ = State::kPausing;
+  Role role_;
+  uint8_t peers_lane_;
+  bool user_blocked_ = false;
+  bool finish_wanted_ = false;
+  bool acknowledged_lately_ = false;
+  // Whether a listener has taken a connection of this session.
+  bool reached_ = false;
+  // The weight of the frames that were taken since the last acknowledgement.
+  size_t owed_ = 0;
+  uint64_t taken_ = 0;
+  ReplayLog log_;
+  // While replaying, the number of the next frame to send.
+  uint64_t next_ = 0;
+  // That of the latest call that was sent or adopted.
+  std::optional<uint32_t> epoch_;
+
+  std::shared_ptr<Directory> directory_;
+  std::unique_ptr<Connection> connection_;
+  Patience patience_;
+  Clock::duration grace_{};
+  Token token_{};
+  uint64_t acceptor_ = 0;
+  Address peer_;
+};
+
+}  // namespace weft::resume

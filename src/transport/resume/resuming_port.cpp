@@ -1,0 +1,92 @@
+#include "transport/resume/resuming_port.h"
+
+#include "base/log/log.h"
+#include "transport/resume/resuming_link.h"
+#include "transport/wrapping/guarded_link.h"
+
+namespace weft::resume {
+
+// A connection that has been accepted and belongs to no session yet.
+class ResumingPort::Caller final : public Connection, public Listed<> {
+ public:
+  Caller(ResumingPort& port, std::unique_ptr<Link> link) : Connection(std::move(link)), port_(port) {}
+
+  // Hangs up once the caller has been told that there is no such session here.
+  void turn_away() {
+    turned_away_ = true;
+    on_room();
+  }
+
+ private:
+  [[nodiscard]] bool waiting() const { return Listed<>::is_linked(); }
+
+  void on_frame(Bytes header, Bytes payload) override {
+    if (!waiting() || turned_away_) return;
+    if (header[0] != kGuardMark) return port_.on_call(*this, parse_call(header, payload));
+    // Any frame that is no challenge tells a dialer with a key that we have none.
+    complain({FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none"});
+    turn_away();
+  }
+
+  void on_room() override {
+    if (!waiting() || !turned_away_ || told_) return;
+    told_ = link().send(bytes_of(Count{.kind = Kind::kEnd}), {}, false);
+    if (told_) link().finish();
+  }
+
+  void on_end(const Failure& cause) noexcept override {
+    if (!waiting()) return;
+    if (!turned_away_) complain(cause);
+    discard(OwningList<Caller>::take(*this));
+  }
+
+  void complain(const Failure& cause) const noexcept {
+    kCoreLog.warn(FI_LOG_EP_CTRL, "dropped a {} connection from a stranger: {}", link().traits().name,
+                  cause.what());
+  }
+
+  ResumingPort& port_;
+  bool turned_away_ = false;
+  bool told_ = false;
+};
+
+ResumingPort::ResumingPort(Port& inner, Options options)
+    : inner_(inner), directory_(std::make_shared<Directory>(std::move(options))) {}
+
+ResumingPort::~ResumingPort() { directory_->port_open = false; }
+
+void ResumingPort::accept_with(Acceptor& acceptor) {
+  acceptor_ = &acceptor;
+  inner_.accept_with(*this);
+}
+
+std::unique_ptr<Link> ResumingPort::dial_lane(Poller& poller, const Address& peer, uint8_t lane, Clock::duration grace) const {
+  std::unique_ptr<Link> first;
+  try {
+    first = inner_.dial(poller, peer, grace);
+    if (!first->traits().resumable) return first;
+  } catch (const Failure& failure) {
+    if (!peer.is_ip() || !is_unreachable(failure.code())) throw;
+  }
+  return std::make_unique<ResumingLink>(poller, directory_, std::move(first), peer, lane, grace);
+}
+
+void ResumingPort::on_link(std::unique_ptr<Link> link) {
+  if (!link->traits().resumable) return acceptor_->on_link(std::move(link));
+  callers_.push_back(std::make_unique<Caller>(*this, std::move(link))).link().receive();
+}
+
+void ResumingPort::on_call(Caller& caller, const Call& call) {
+  const Directory::Key key(call.token, call.callee());
+  if (call.kind == Kind::kOpen && directory_->find(key) == nullptr && !directory_->has_ended(call.token))
+    acceptor_->on_link(
+        std::make_unique<ResumingLink>(caller.poller(), caller.link().traits(), directory_, call));
+
+  ResumingLink* const session = directory_->find(key);
+  if (session == nullptr || !session->knows(call)) return caller.turn_away();
+  std::unique_ptr<Connection> connection = OwningList<Caller>::take(caller);
+  session->admits(call) ? session->adopt(std::move(connection), call)
+                        : Connection::discard(std::move(connection));
+}
+
+}  // namespace weft::resume

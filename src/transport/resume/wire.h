@@ -1,0 +1,84 @@
+// The frames with which a session moves from one connection to the next. docs/sessions.md describes them.
+#pragma once
+
+#include <rdma/fi_errno.h>
+
+#include <array>
+
+#include "base/bytes.h"
+#include "base/failure.h"
+#include "base/net/address.h"
+
+namespace weft::resume {
+
+// The first byte of a header. The user's frames have lower values.
+enum class Kind : uint8_t {
+  kOpen = 0xf0,  // Call, from an opener that has not heard from its peer yet
+  kResume,       // Call, for a session that the peer must know
+  kAck,          // Count
+  kFinish,       // Count, of which only the kind matters: no frame follows
+  kEnd,          // Count: the sender has dropped the session, or never knew it
+};
+
+inline Kind kind_of(Bytes header) { return static_cast<Kind>(header[0]); }
+inline bool is_users(Bytes header) { return kind_of(header) < Kind::kOpen; }
+
+// Random, so that only the two ends can name their session.
+using Token = std::array<std::byte, 16>;
+
+// The side that dialed the session's first connection, and the other. The value is the parity of the
+// epochs in its calls.
+enum class Role : uint8_t { kOpener, kAcceptor };
+
+// The first frame of a connection.
+struct Call {
+  [[nodiscard]] Role callee() const { return epoch % 2 == 0 ? Role::kAcceptor : Role::kOpener; }
+
+  Kind kind{};
+  uint8_t reserved = 0;
+  // The receive context that is called, and the caller's.
+  uint8_t lane = 0;
+  uint8_t callers_lane = 0;
+  // Numbers the connection. The first has 0, and only there do frames follow without waiting for a kAck.
+  uint32_t epoch = 0;
+  Token token{};
+  // As in Count.
+  uint64_t taken = 0;
+  // As in Count; from an opener, as it was told.
+  uint64_t acceptor = 0;
+  // Where the caller listens.
+  Address name;
+};
+
+struct Count {
+  Kind kind{};
+  std::array<uint8_t, 7> reserved{};
+  // How many of the user's frames the sender of this one has taken in the whole session.
+  uint64_t taken = 0;
+  // Random, and different for each port. An opener that has heard nothing may reach a second port at the same
+  // address, and must not take the two for one.
+  uint64_t acceptor = 0;
+};
+
+static_assert(sizeof(Call) == 72 && sizeof(Count) == 24);
+
+inline Call parse_call(Bytes header, Bytes payload) {
+  if (header.size() == sizeof(Call) && payload.empty()) {
+    const auto call = load<Call>(header.data());
+    const bool opens = call.kind == Kind::kOpen && call.callee() == Role::kAcceptor && call.taken == 0;
+    const bool resumes = call.kind == Kind::kResume && call.epoch != 0;
+    if ((opens || resumes) && call.name.well_formed()) return call;
+  }
+  fail(FI_EPROTO, "its first frame neither opens nor resumes a session");
+}
+
+inline Count parse_count(Bytes header, Bytes payload) {
+  if (header.size() != sizeof(Count) || !payload.empty() || kind_of(header) < Kind::kAck ||
+      kind_of(header) > Kind::kEnd) {
+    fail(FI_EPROTO, "it sent a frame of kind {} with a header of {} bytes", static_cast<int>(header[0]),
+         header.size());
+  }
+  return load<Count>(header.data());
+}
+
+}  // namespace weft::resume

@@ -1,0 +1,18 @@
+#include "virtual_time.h"
+
+namespace weft::simulation {
+namespace {
+
+// Far ahead of the kernel's clock, so that no timer of the kernel's ever fires.
+Clock::time_point virtual_now(std::chrono::years(50));
+
+}  // namespace
+
+void pass_time(Clock::duration time) { virtual_now += time; }
+
+}  // namespace weft::simulation
+
+// The linker puts this in place of std::chrono::steady_clock::now().
+extern "C" weft::Clock::time_point __wrap__ZNSt6chrono3_V212steady_clock3nowEv() {
+  return weft::simulation::virtual_now;
+}
