@@ -4,6 +4,7 @@
 
 #include "base/config/settings.h"
 #include "transport/tcp/tcp_port.h"
+#include "transport/udp/udp_link.h"
 #include "transport/udp/udp_port.h"
 #include "transport/verbs/verbs_port.h"
 #include "transport/wrapping/guarded_link.h"
@@ -21,9 +22,25 @@ verbs::Hub::Sharing verbs_sharing(const TransportSelector::Options& options) {
   return settings().rxm_use_srx.value_or(true) ? Sharing::kCompletionsAndReceives : Sharing::kCompletions;
 }
 
+tcp::Terms tcp_terms(bool connected) {
+  if (connected) return {settings().silence_limit};
+  // A session that finishes waits for its peer's word, because a proxy in between may still lose what its
+  // kernel has taken. The limit is for a peer that is stopped.
+  return {settings().connection_silence_limit(), std::chrono::seconds(1)};
+}
+
+std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, const std::string& key,
+                              const Address::Secret& secret, bool dialed) {
+  const Credentials credentials{bytes_at(key.data(), key.size()), secret};
+  if (!credentials.empty()) link = guard_link(std::move(link), credentials, dialed);
+  if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
+  return link;
+}
+
 std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector::Options& options) {
   if (options.carriers.udp) return std::make_unique<udp::UdpPort>(poller, options.address);
-  if (options.carriers.tcp) return std::make_unique<tcp::TcpPort>(poller, options.address);
+  if (options.carriers.tcp)
+    return std::make_unique<tcp::TcpPort>(poller, options.address, tcp_terms(options.connected));
   if (options.carriers.verbs) {
     return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));
   }
@@ -33,7 +50,7 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector:
 }  // namespace
 
 TransportSelector::TransportSelector(Poller& poller, Options options)
-    : key_(std::move(options.key)), secret_(options.address.secret()), takes_wake_ups_(!options.connected) {
+    : carriers_(options.carriers), key_(std::move(options.key)), secret_(options.address.secret()), takes_wake_ups_(!options.connected) {
   // Transports know nothing of secrets.
   options.address = options.address.without_secret();
   // The network picks the port number, and an endpoint that has only shm may hold the same.
@@ -82,17 +99,32 @@ void TransportSelector::accept_waiting() noexcept {
 std::unique_ptr<Link> TransportSelector::dial(Poller& poller, const Address& peer,
                                               Clock::duration grace) const {
   const Address place = peer.without_secret();
-  if (!network_) return wrapped(local_->dial(poller, place, grace), peer.secret(), true);
+  if (!network_) return wrapped(local_->dial(poller, place, grace), key_, peer.secret(), true);
   std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, place) : nullptr;
-  return wrapped(link ? std::move(link) : network_->dial(poller, place, grace), peer.secret(), true);
+  return wrapped(link ? std::move(link) : network_->dial(poller, place, grace), key_, peer.secret(), true);
 }
 
-std::unique_ptr<Link> TransportSelector::wrapped(std::unique_ptr<Link> link, const Address::Secret& secret,
-                                                 bool dialed) const {
-  const Credentials credentials{bytes_at(key_.data(), key_.size()), secret};
-  if (!credentials.empty()) link = guard_link(std::move(link), credentials, dialed);
-  if (const std::optional<Dice> dice = shaking_dice()) link = shake_link(std::move(link), *dice);
-  return link;
+void TransportSelector::on_link(std::unique_ptr<Link> link) {
+  acceptor_->on_link(wrapped(std::move(link), key_, secret_, false));
+}
+
+std::optional<resume::Options> TransportSelector::resume_options(const Address& name, uint8_t lane) const {
+  if (!carriers_.udp && !carriers_.tcp) return std::nullopt;
+  const auto redial = [over_udp = carriers_.udp, key = key_](Poller& poller, const Address& peer,
+                                                             Clock::duration grace) {
+    if (!peer.is_ip()) fail(FI_ECONNREFUSED, "it has no address on the network");
+    const Address place = peer.without_secret();
+    if (over_udp)
+      return wrapped(std::make_unique<udp::UdpLink>(poller, place, grace), key, peer.secret(), true);
+    return wrapped(std::make_unique<tcp::TcpLink>(poller, place, grace, tcp_terms(false)), key, peer.secret(),
+                   true);
+  };
+  return resume::Options{
+      .redial = redial,
+      .traits = carriers_.udp ? &kUdpTraits : &kTcpTraits,
+      .name = name,
+      .lane = lane,
+      .limits = {settings().silence_limit, settings().connection_silence_limit(), settings().greeting_limit}};
 }
 
 }  // namespace weft

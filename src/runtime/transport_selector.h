@@ -4,6 +4,7 @@
 
 #include "transport/carriers.h"
 #include "transport/port.h"
+#include "transport/resume/directory.h"
 #include "transport/shm/shm_port.h"
 #include "transport/wake_socket.h"
 
@@ -41,16 +42,16 @@ class TransportSelector final : public Port, private Acceptor {
   [[nodiscard]] WakeId wake_id(const Link& link) const override;
   void wake(const Address& peer, WakeId id) const noexcept override;
 
+  // For the ResumingPort of a connectionless endpoint, or nothing if no link of this port can be resumed.
+  [[nodiscard]] std::optional<resume::Options> resume_options(const Address& name, uint8_t lane) const;
+
   // Only where there is a network to use instead.
   void give_up_shared_memory() { local_.reset(); }
 
  private:
-  void on_link(std::unique_ptr<Link> link) override {
-    acceptor_->on_link(wrapped(std::move(link), secret_, false));
-  }
-  [[nodiscard]] std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, const Address::Secret& secret,
-                                              bool dialed) const;
+  void on_link(std::unique_ptr<Link> link) override;
 
+  Carriers carriers_;
   std::string key_;
   Address::Secret secret_;
   std::unique_ptr<Port> network_;

@@ -5,6 +5,8 @@ namespace weft::faults {
 namespace {
 
 constexpr size_t kOverhead = 200;
+// What a session keeps of frames that its peer has not acknowledged.
+constexpr size_t kKeptForReplay = 8 * kMiB;
 // The buffers of one busy link.
 constexpr size_t kLinkBuffers = 640 * kKiB;
 constexpr uint64_t kLast = uint64_t{1} << 40;
@@ -102,7 +104,8 @@ TEST_P(Flood, ASenderIsRefusedOnceItsQueueIsFullAndLosesNothing) {
         ASSERT_LT(++*accepted * kSize, 64 * kMiB);
       ASSERT_EQ(result, -FI_EAGAIN);
     }
-    EXPECT_LE(heap_bytes(), before + kDepth * (kSize + kKiB) + (over_udp() ? 8 * kMiB : kLinkBuffers));
+    EXPECT_LE(heap_bytes(), before + kDepth * (kSize + kKiB) + kLinkBuffers +
+                                (provider() == "tcp" || over_udp() ? kKeptForReplay : 0));
     refused.give();
     node.inject(peer, kLast, kSize);
   });

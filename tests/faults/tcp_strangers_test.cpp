@@ -8,6 +8,7 @@
 #include "engine/wire/frames.h"
 #include "fixture/siege.h"
 #include "fixture/unloader.h"
+#include "transport/resume/wire.h"
 #include "transport/stream/frame_parser.h"
 
 namespace weft::faults {
@@ -48,6 +49,8 @@ std::string overhear_greeting(const std::string& key, std::string_view answer = 
   await([&] { return poll(&waiting, 1, 0) == 1; });
   waiting.fd = checked(accept(listener, nullptr, nullptr));
   await([&] { return poll(&waiting, 1, 0) == 1; });
+  // The dialer has inherited it.
+  shutdown(listener, SHUT_RDWR);
   close(listener);
   say(waiting.fd, answer);
   shutdown(waiting.fd, SHUT_WR);
@@ -70,7 +73,7 @@ void talk_nonsense(Besieged& server) {
                            {kPreamble + raw(FramePrefix{8, UINT32_MAX}), "a payload of 4294967295"},
                            {kPreamble + raw(FramePrefix{UINT32_MAX - 7, 0}), "a header of 4294967288"},
                            {kPreamble + frame(wire::Hello{{wire::Kind::kHello}}), "no greeting"},
-                           {kPreamble + frame(wire::Eager{{wire::Kind::kEager}, 99}, "data"), "kind"}});
+                           {kPreamble + frame(wire::Eager{{wire::Kind::kEager}, 99}, "data"), "stranger"}});
 }
 
 // None of them may be given the memory that it asks for.
@@ -106,21 +109,26 @@ TEST_P(TcpStrangers, NeverBecomeConnectionRequests) {
 
 TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
   using wire::Kind;
-  const std::string greeting =
-      overhear_greeting("").substr(0, sizeof(Preamble) + sizeof(FramePrefix) + sizeof(wire::Hello));
+  std::string greeting = overhear_greeting("").substr(
+      0, sizeof(Preamble) + 2 * sizeof(FramePrefix) + sizeof(resume::Call) + sizeof(wire::Hello));
+  // Each liar needs a session of its own.
+  const auto greet = [&] {
+    ++greeting[sizeof(Preamble) + sizeof(FramePrefix) + offsetof(resume::Call, token)];
+    return greeting;
+  };
   const wire::BaseHeader pushed{Kind::kRts, wire::kPushed, 0, static_cast<uint8_t>(Space::kPlain), 1};
   const std::string chunk = frame(wire::Chunk{{.kind = Kind::kData, .id = 1}}, garbage(64));
   Besieged server({provider()});
   commit_over_tcp(
-      server, {{greeting + frame(wire::BaseHeader{Kind{99}}), "kind 99"},
-               {greeting + frame(wire::BaseHeader{Kind::kEager}), "a header of 8 bytes"},
-               {greeting + frame(wire::Rts{pushed, 0, 0, UINT64_MAX}), "announced a message of"},
-               {greeting + frame(wire::Rts{pushed, 0, 0, uint64_t{1} << 40}) + chunk, "unasked"},
-               {greeting + frame(wire::Rts{pushed, 0, 0, 8}) + chunk, "lost the tcp link"},
-               {greeting + chunk, "unknown transfer"},
-               {greeting + frame(wire::Cts{{Kind::kCts}, kMiB}), "not announced"},
-               {greeting + frame(wire::BaseHeader{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},
-               {greeting + frame(wire::Write{{.kind = Kind::kWrite, .detail = 255}}), "lost the tcp link"}});
+      server, {{greet() + frame(wire::BaseHeader{Kind{99}}), "kind 99"},
+               {greet() + frame(wire::BaseHeader{Kind::kEager}), "a header of 8 bytes"},
+               {greet() + frame(wire::Rts{pushed, 0, 0, UINT64_MAX}), "announced a message of"},
+               {greet() + frame(wire::Rts{pushed, 0, 0, uint64_t{1} << 40}) + chunk, "unasked"},
+               {greet() + frame(wire::Rts{pushed, 0, 0, 8}) + chunk, "lost the tcp link"},
+               {greet() + chunk, "unknown transfer"},
+               {greet() + frame(wire::Cts{{Kind::kCts}, kMiB}), "not announced"},
+               {greet() + frame(wire::BaseHeader{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},
+               {greet() + frame(wire::Write{{.kind = Kind::kWrite, .detail = 255}}), "lost the tcp link"}});
 }
 
 TEST_P(TcpStrangers, WithoutTheKeyAreNotHeard) {

@@ -93,7 +93,7 @@ TEST(UdpStrangers, ThatSayHelloAndFallSilentAreDroppedInTime) {
     // dialer repeats that.
     senders.back().await_answer(udp::Kind::kWelcome);
   }
-  server.expect_lines(kStrangers, "3000 ms");
+  server.expect_lines(kStrangers, "2000 ms");
 }
 
 TEST(UdpStrangers, IncludeAStockLibfabric) {

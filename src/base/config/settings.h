@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <span>
@@ -38,13 +39,21 @@ struct Settings {
   size_t unexpected_budget = size_t{256} << 20;
   std::chrono::milliseconds connect_grace = std::chrono::seconds(1);
   std::chrono::milliseconds greeting_limit = std::chrono::seconds(10);
-  std::chrono::milliseconds silence_limit = std::chrono::seconds(30);
+  std::chrono::milliseconds silence_limit = std::chrono::minutes(5);
   std::chrono::milliseconds exit_linger = std::chrono::seconds(30);
   std::string auth_key;
 
   bool inspect = true;
   int shake = 0;
   std::string traffic_file;
+
+  // After this much silence a session drops its connection and dials again. A fresh one finds a path that has
+  // healed sooner than an old one, whose retransmissions have backed off.
+  [[nodiscard]] std::chrono::milliseconds connection_silence_limit() const {
+    using namespace std::chrono_literals;
+    // Keep-alives count whole seconds, and it takes two.
+    return std::min(silence_limit, std::clamp<std::chrono::milliseconds>(silence_limit / 10, 2s, 30s));
+  }
 };
 
 // Read from the environment on first use, when mistakes in it are named on stderr. Valid until the process

@@ -23,11 +23,13 @@ ConnectionListener::Greeter::Greeter(ConnectionListener& listener, std::unique_p
 
 void ConnectionListener::Greeter::on_frame(Bytes header, Bytes payload) {
   if (greeted_) fail(FI_EPROTO, "it did not wait to be accepted");
-  // Any frame that is no challenge tells a dialer with a key that we have none.
-  if (wire::kind_of(header) == wire::Kind::kChallenge)
+  // Any frame that is no challenge tells a dialer with a key that we have none. A session that heard nothing
+  // would dial again.
+  const wire::Kind kind = wire::kind_of(header);
+  if (kind == wire::Kind::kChallenge || kind == wire::Kind::kOpenSession)
     incoming_.link->send(wire::encode(wire::reject()), {}, false);
-  incoming_.hello = wire::decode_hello(header, payload);
-  if (!incoming_.hello.connecting())
+  if (kind != wire::Kind::kOpenSession) incoming_.hello = wire::decode_hello(header, payload);
+  if (kind == wire::Kind::kOpenSession || !incoming_.hello.connecting())
     fail(FI_EPROTO, "a connectionless endpoint cannot talk to a passive one");
   incoming_.user_data.assign(payload.begin(), payload.end());
   greeted_ = true;

@@ -35,7 +35,9 @@ enum class Kind : uint8_t {
   kAck,        // BaseHeader: the oldest `id` unanswered requests succeeded
   kResult,     // Chunk for the oldest unanswered request; `detail` is a Refusal
   kRepeat,     // Repeat
-  // Kinds from 0xf0 on belong to the links that wrap another. This one is the guarded link's.
+  // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
+  // and of a guarded one.
+  kOpenSession = 0xf0,
   kChallenge = 0xfe,
 };
 

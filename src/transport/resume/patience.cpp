@@ -2,6 +2,7 @@
 
 #include <rdma/fi_errno.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace weft::resume {
@@ -30,10 +31,15 @@ void Patience::on_connected() { pause_ = refused_for_ = dropped_for_ = {}; }
 std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bool callable) {
   const int code = cause.code();
   pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
-  if (code == FI_ECONNREFUSED) {
+  // The peer has admitted us before, so whoever rejects us now has taken its address.
+  if (code == FI_ECONNREFUSED || (code == FI_EKEYREJECTED && contact == Contact::kHeard)) {
     if (contact == Contact::kNone) return cause;
-    if (!callable || refused_for_ >= kRefusalWait)
-      return Failure(FI_ECONNRESET, "its process ended or closed the link");
+    if (!callable || refused_for_ >= kRefusalWait) {
+      if (contact == Contact::kHeard) return Failure(FI_ECONNRESET, "its process ended or closed the link");
+      return Failure(
+          FI_ECONNRESET,
+          "it closed the connection without a greeting: it has ended, or is not this version of Weft");
+    }
     refused_for_ += pause_;
     return std::nullopt;
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 
 #include "base/event/poller.h"
@@ -15,13 +14,6 @@ struct TimeLimits {
   // How long to try a listener that has never said anything and drops every connection.
   std::chrono::milliseconds greeting;
 };
-
-// A fresh connection finds a path that has healed sooner than an old one, whose retransmissions have backed
-// off. Keep-alives count whole seconds and need two.
-inline std::chrono::milliseconds connection_silence_for(std::chrono::milliseconds silence) {
-  using namespace std::chrono_literals;
-  return std::min(silence, std::clamp<std::chrono::milliseconds>(silence / 10, 2s, 30s));
-}
 
 // Whether an error code says that there is no path to a host just now.
 bool is_unreachable(int code);

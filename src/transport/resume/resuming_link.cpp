@@ -230,8 +230,7 @@ std::byte* ResumingLink::place_for(Bytes header, size_t size) {
 
 void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
   if (state_ == State::kEnded) return;
-  if (header[0] == kGuardMark)
-    fail(FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none");
+  if (header[0] == kGuardMark) return on_connection_lost(explain_guard_frame(header));
   const Count count = parse_count(header, payload);
   if (count.kind == Kind::kAck && contact() != Contact::kHeard) acceptor_ = count.acceptor;
   if (state_ == State::kAwaitingAnswer && count.kind == Kind::kEnd) {

@@ -24,7 +24,7 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
     if (!waiting() || turned_away_) return;
     if (header[0] != kGuardMark) return port_.on_call(*this, parse_call(header, payload));
     // Any frame that is no challenge tells a dialer with a key that we have none.
-    complain({FI_EKEYREJECTED, "it uses an authorisation key and this endpoint has none"});
+    complain(explain_guard_frame(header));
     turn_away();
   }
 
@@ -60,7 +60,8 @@ void ResumingPort::accept_with(Acceptor& acceptor) {
   inner_.accept_with(*this);
 }
 
-std::unique_ptr<Link> ResumingPort::dial_lane(Poller& poller, const Address& peer, uint8_t lane, Clock::duration grace) const {
+std::unique_ptr<Link> ResumingPort::dial_lane(Poller& poller, const Address& peer, uint8_t lane,
+                                              Clock::duration grace) const {
   std::unique_ptr<Link> first;
   try {
     first = inner_.dial(poller, peer, grace);

@@ -60,7 +60,7 @@ struct Count {
   uint64_t acceptor = 0;
 };
 
-static_assert(sizeof(Call) == 72 && sizeof(Count) == 24);
+static_assert(sizeof(Call) == 80 && sizeof(Count) == 24);
 
 inline Call parse_call(Bytes header, Bytes payload) {
   if (header.size() == sizeof(Call) && payload.empty()) {
@@ -69,7 +69,7 @@ inline Call parse_call(Bytes header, Bytes payload) {
     const bool resumes = call.kind == Kind::kResume && call.epoch != 0;
     if ((opens || resumes) && call.name.well_formed()) return call;
   }
-  fail(FI_EPROTO, "its first frame neither opens nor resumes a session");
+  fail(FI_EPROTO, "its first frame is no greeting of a connectionless endpoint");
 }
 
 inline Count parse_count(Bytes header, Bytes payload) {

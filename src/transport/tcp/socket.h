@@ -1,6 +1,8 @@
 // The system calls behind tcp links and ports.
 #pragma once
 
+#include <chrono>
+
 #include "base/net/address.h"
 #include "base/os/descriptor.h"
 #include "transport/sockets.h"
@@ -15,7 +17,7 @@ Descriptor open_socket(int family);
 int start_connecting(int socket, const Address& peer);
 std::optional<int> connecting_result(int socket, const Address& peer);
 // No delay, and keep-alives that find a silent host while nothing is in flight.
-void configure_connection(int socket);
+void configure_connection(int socket, std::chrono::milliseconds silence_limit);
 
 // Neither waits. Both return a count of bytes or a negated errno, which is -EAGAIN if it is worth trying
 // again. Reading gives 0 at the end of the stream, and the first of its pieces may be empty.
@@ -28,6 +30,6 @@ enum class Liveness { kNothingInFlight, kInFlight, kSilent };
 
 // Keep-alives stop while data is unacknowledged, and TCP_USER_TIMEOUT also fires on a live peer whose
 // window is closed. This tells a host that no longer answers from a process that does not read.
-Liveness check_liveness(int socket);
+Liveness check_liveness(int socket, std::chrono::milliseconds silence_limit);
 
 }  // namespace weft::tcp

@@ -82,14 +82,14 @@ std::optional<int> connecting_result(int socket, const Address& peer) {
   socklen_t size = sizeof error;
   if (getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) != 0) return errno;
   if (error != 0) return error;
-  // Two successes count as refusals. The peer may have dropped the connection already, for staying silent
-  // while this process was stopped. And a dialer whose target is down may be given that very port, and reach
-  // itself.
-  return state.revents != POLLOUT || local_address(socket) == peer ? ECONNREFUSED : 0;
+  // A dialer whose target is down may be given that very port, and reach itself.
+  if (local_address(socket) == peer) return ECONNREFUSED;
+  // The peer may have dropped the connection already, for staying silent while this process was stopped.
+  return state.revents != POLLOUT ? ECONNRESET : 0;
 }
 
-void configure_connection(int socket) {
-  const auto limit = std::chrono::ceil<std::chrono::seconds>(settings().silence_limit).count();
+void configure_connection(int socket, std::chrono::milliseconds silence_limit) {
+  const auto limit = std::chrono::ceil<std::chrono::seconds>(silence_limit).count();
   const int pause = static_cast<int>(std::clamp<long>(limit / 5, 1, INT16_MAX));
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -123,7 +123,7 @@ ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces) {
 
 void stop_writing(int socket) { shutdown(socket, SHUT_WR); }
 
-Liveness check_liveness(int socket) {
+Liveness check_liveness(int socket, std::chrono::milliseconds silence_limit) {
   int unacknowledged = 0;
   if (ioctl(socket, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0) return Liveness::kNothingInFlight;
   tcp_info info{};
@@ -131,7 +131,7 @@ Liveness check_liveness(int socket) {
   if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) fail_errno("cannot query a tcp socket");
   // A live host answers each retransmission and each window probe, which resets these counts.
   const bool unanswered = info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2;
-  const bool overdue = std::chrono::milliseconds(info.tcpi_last_ack_recv) >= settings().silence_limit * 7 / 8;
+  const bool overdue = std::chrono::milliseconds(info.tcpi_last_ack_recv) >= silence_limit * 7 / 8;
   return unanswered && overdue ? Liveness::kSilent : Liveness::kInFlight;
 }
 

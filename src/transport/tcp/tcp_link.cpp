@@ -22,13 +22,18 @@ constexpr int kReadsPerRound = 8;
 
 }  // namespace
 
-TcpLink::TcpLink(Poller& poller, const Address& peer, Clock::duration grace)
-    : Link(poller, kTcpTraits), state_(State::kPausing), dialed_(true), peer_(peer), redial_(grace) {
+TcpLink::TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms)
+    : Link(poller, kTcpTraits),
+      state_(State::kPausing),
+      dialed_(true),
+      terms_(terms),
+      peer_(peer),
+      redial_(grace) {
   connect();
 }
 
-TcpLink::TcpLink(Poller& poller, Descriptor socket)
-    : Link(poller, kTcpTraits), state_(State::kOpen), dialed_(false) {
+TcpLink::TcpLink(Poller& poller, Descriptor socket, const Terms& terms)
+    : Link(poller, kTcpTraits), state_(State::kOpen), dialed_(false), terms_(terms) {
   set_descriptor(std::move(socket));
   open();
   set_timer(settings().greeting_limit);
@@ -39,7 +44,7 @@ void TcpLink::connect() {
   set_descriptor(open_socket(peer_.family()));
   state_ = State::kConnecting;
   if (const int error = start_connecting(descriptor(), peer_); error != 0) return on_connect_error(error);
-  set_timer(settings().silence_limit);
+  set_timer(terms_.silence_limit);
   watch(Readiness::kWritable);
   set_needs_progress(true);
   check_connection();
@@ -59,13 +64,13 @@ void TcpLink::check_connection() {
 void TcpLink::on_connect_error(int error) {
   set_descriptor({});
   state_ = State::kPausing;
-  write_error_ = error == ECONNRESET ? ECONNREFUSED : error;
+  write_error_ = error;
   set_timer(redial_.next_pause());
   set_needs_progress(true);
 }
 
 void TcpLink::open() {
-  configure_connection(descriptor());
+  configure_connection(descriptor(), terms_.silence_limit);
   watch(Readiness::kReadable | Readiness::kPeerClosed, Readiness::kPeerClosed);
   state_ = State::kOpen;
   write_error_ = 0;
@@ -74,22 +79,32 @@ void TcpLink::open() {
   unsent_.append(bytes_of(Preamble{}));
 }
 
-bool TcpLink::send(Bytes header, Bytes payload, bool more) {
-  if (state_ != State::kOpen || socket_full_ || write_error_ != 0 || ended()) [[unlikely]] {
+bool TcpLink::send(Bytes header, Bytes payload, bool more) { return take(header, payload, more, nullptr); }
+
+bool TcpLink::send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& block) {
+  return take(header, payload, more, &block);
+}
+
+[[gnu::always_inline]] inline bool TcpLink::take(Bytes header, Bytes payload, bool more, FrameBlock* block) {
+  const bool waits = more || (in_burst_ && (gathering_ || Clock::now() - last_write_ < kBurstGap));
+  const bool gathered = payload.size() <= (waits ? kLongestGathered : kLongestCopied);
+  if (!unsent_.can_continue_in(gathered ? block : nullptr) && has_room()) [[unlikely]]
+    unsent_.size() <= kLongestGathered ? unsent_.unshare() : flush();
+  if (!has_room()) [[unlikely]] {
     user_blocked_ = true;
     return false;
   }
-  const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
-  const size_t size = sizeof prefix + header.size() + payload.size();
-  // Once part of the frame has been written, keeping the rest must not fail.
-  unsent_.reserve(size);
-  count_sent(header.size() + payload.size());
-  const bool waits = more || (in_burst_ && (gathering_ || Clock::now() - last_write_ < kBurstGap));
-  if (payload.size() > (waits ? kLongestGathered : kLongestCopied)) {
-    write_through(prefix, header, payload);
-    return true;
+  if (!gathered) {
+    write_through(header, payload, block);
+  } else if (block != nullptr) {
+    block->append(header, payload);
+    unsent_.share(*block, size_in_stream(header, payload));
+  } else {
+    gather_header(header, payload, payload.size());
+    unsent_.append(payload);
   }
-  gather(prefix, header, payload);
+  count_sent(header.size() + payload.size());
+  if (!gathered) return true;
   if (!waits || unsent_.size() >= kGatherLimit) {
     flush();
   } else {
@@ -102,30 +117,39 @@ bool TcpLink::send(Bytes header, Bytes payload, bool more) {
   return true;
 }
 
-void TcpLink::gather(const FramePrefix& prefix, Bytes header, Bytes payload) {
+// Also makes room for `copied` bytes of the payload.
+inline void TcpLink::gather_header(Bytes header, Bytes payload, size_t copied) {
+  const FramePrefix prefix{static_cast<uint32_t>(header.size()), static_cast<uint32_t>(payload.size())};
+  unsent_.reserve(sizeof prefix + header.size() + copied);
   unsent_.append(bytes_of(prefix));
   unsent_.append(header);
-  unsent_.append(payload);
 }
 
-void TcpLink::write_through(const FramePrefix& prefix, Bytes header, Bytes payload) {
-  gather(prefix, header, {});
-  std::array pieces{as_iovec(unsent_.bytes()), as_iovec(payload)};
-  const size_t written = write(pieces);
+void TcpLink::write_through(Bytes header, Bytes payload, FrameBlock* block) {
+  // Once part of the frame has been written, keeping the rest must not fail.
+  gather_header(header, payload, block != nullptr ? 0 : payload.size());
+  const size_t written = write(unsent_.pieces()[0], payload);
   const size_t gathered = std::min(written, unsent_.size());
   unsent_.consume(gathered);
-  unsent_.append(payload.subspan(written - gathered));
+  const Bytes rest = payload.subspan(written - gathered);
+  if (block == nullptr) {
+    unsent_.append(rest);
+  } else {
+    block->append(header, payload);
+    if (!rest.empty()) unsent_.share(*block, rest.size());
+  }
   after_write();
 }
 
 void TcpLink::flush() {
-  std::array pieces{as_iovec(unsent_.bytes())};
-  unsent_.consume(write(pieces));
+  const auto [own, shared] = unsent_.pieces();
+  unsent_.consume(own.empty() ? write(shared, {}) : write(own, shared));
   after_write();
 }
 
-size_t TcpLink::write(std::span<iovec> pieces) {
-  const ptrdiff_t written = write_some(descriptor(), pieces);
+size_t TcpLink::write(Bytes first, Bytes second) {
+  std::array pieces{as_iovec(first), as_iovec(second)};
+  const ptrdiff_t written = write_some(descriptor(), std::span(pieces).first(second.empty() ? 1 : 2));
   if (written >= 0) return written;
   // The link ends from its reading side, so that no input is lost.
   if (written != -EAGAIN) write_error_ = static_cast<int>(-written);
@@ -157,10 +181,13 @@ void TcpLink::continue_finishing() {
     stop_writing(descriptor());
     state_ = State::kShutDown;
     redial_ = {};
+    hang_up_deadline_ = Clock::now() + terms_.hang_up_wait;
   }
-  const Liveness liveness = check_liveness(descriptor());
+  const Liveness liveness = check_liveness(descriptor(), terms_.silence_limit);
   if (liveness == Liveness::kSilent) fail_connection(ETIMEDOUT);
-  if (liveness == Liveness::kInFlight) return set_timer(redial_.next_pause());
+  if (liveness == Liveness::kInFlight) hang_up_deadline_ = Clock::now() + terms_.hang_up_wait;
+  if (liveness == Liveness::kInFlight || Clock::now() < hang_up_deadline_)
+    return set_timer(redial_.next_pause());
   take_input();
   end({FI_ESHUTDOWN, "the link was closed on this side"});
 }
@@ -200,7 +227,7 @@ bool TcpLink::read_several(int reads) {
 
 void TcpLink::fail_connection(int error) const {
   if (error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH) {
-    fail(FI_ETIMEDOUT, "its host has not answered for {} ms", settings().silence_limit.count());
+    fail(FI_ETIMEDOUT, "its host has not answered for {} ms", terms_.silence_limit.count());
   }
   if (dialed_ && !parser_.greeted()) {
     fail(FI_ECONNRESET,
@@ -215,7 +242,7 @@ void TcpLink::fail_connection(int error) const {
 bool TcpLink::take_input() { return state_ >= State::kOpen && read_several(16 * kReadsPerRound); }
 
 bool TcpLink::offer_room() {
-  if (!user_blocked_ || socket_full_ || write_error_ != 0 || state_ != State::kOpen) return false;
+  if (!user_blocked_ || !has_room()) return false;
   user_blocked_ = false;
   user().on_room();
   return true;
@@ -258,7 +285,7 @@ void TcpLink::settle() {
                               ? Readiness::kNone
                               : Readiness::kReadable | Readiness::kPeerClosed;
   watch(socket_full_ ? input | Readiness::kWritable : input, Readiness::kPeerClosed);
-  if (!timer_set()) set_timer(settings().silence_limit / 8);
+  if (!timer_set()) set_timer(terms_.silence_limit / 8);
   set_needs_progress(socket_full_ || state_ != State::kOpen || (!dialed_ && !heard_frame_));
   if (hot_ || write_error_ != 0 || can_flush() ||
       (user_blocked_ && !socket_full_ && state_ == State::kOpen)) {
@@ -299,7 +326,8 @@ bool TcpLink::on_ready(Readiness events) {
 void TcpLink::on_timer() {
   switch (state_) {
     case State::kPausing:
-      if (write_error_ == ECONNREFUSED && !redial_.expired()) return connect();
+      if ((write_error_ == ECONNREFUSED || write_error_ == ECONNRESET) && !redial_.expired())
+        return connect();
       errno = write_error_;
       fail_errno("cannot connect over tcp");
     case State::kConnecting:
@@ -316,9 +344,9 @@ void TcpLink::on_timer() {
     if (!heard_frame_)
       fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
   }
-  const Liveness liveness = check_liveness(descriptor());
+  const Liveness liveness = check_liveness(descriptor(), terms_.silence_limit);
   if (liveness == Liveness::kSilent) fail_connection(ETIMEDOUT);
-  if (liveness == Liveness::kInFlight) set_timer(settings().silence_limit / 8);
+  if (liveness == Liveness::kInFlight) set_timer(terms_.silence_limit / 8);
 }
 
 }  // namespace weft::tcp

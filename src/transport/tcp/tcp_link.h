@@ -4,8 +4,15 @@
 #include "transport/link.h"
 #include "transport/redial.h"
 #include "transport/stream/frame_parser.h"
+#include "transport/tcp/send_buffer.h"
 
 namespace weft::tcp {
+
+struct Terms {
+  std::chrono::milliseconds silence_limit;
+  // How long a link that finishes waits for its peer to hang up, once the peer's kernel has everything.
+  std::chrono::milliseconds hang_up_wait{};
+};
 
 // Frames over a tcp connection. The first frame after a pause is written at once; those that follow in
 // a burst are gathered, and leave in one write at the next round, which the progress thread makes if the
@@ -13,11 +20,12 @@ namespace weft::tcp {
 class TcpLink final : public Link {
  public:
   // The dialing end.
-  TcpLink(Poller& poller, const Address& peer, Clock::duration grace);
+  TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms);
   // The accepting end.
-  TcpLink(Poller& poller, Descriptor socket);
+  TcpLink(Poller& poller, Descriptor socket, const Terms& terms);
 
   bool send(Bytes header, Bytes payload, bool more) override;
+  bool send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& block) override;
   void finish() override;
 
  private:
@@ -43,9 +51,13 @@ class TcpLink final : public Link {
   bool read_several(int reads);
   [[noreturn]] void fail_connection(int error) const;
 
-  void gather(const FramePrefix& prefix, Bytes header, Bytes payload);
-  void write_through(const FramePrefix& prefix, Bytes header, Bytes payload);
-  size_t write(std::span<iovec> pieces);
+  [[nodiscard]] bool has_room() const {
+    return state_ == State::kOpen && !socket_full_ && write_error_ == 0 && !ended();
+  }
+  bool take(Bytes header, Bytes payload, bool more, FrameBlock* block);
+  void gather_header(Bytes header, Bytes payload, size_t copied);
+  void write_through(Bytes header, Bytes payload, FrameBlock* block);
+  size_t write(Bytes first, Bytes second);
   void flush();
   void after_write();
   bool offer_room();
@@ -69,9 +81,11 @@ class TcpLink final : public Link {
   // Since it turned hot.
   uint32_t direct_reads_ = 0;
   Clock::time_point last_write_;
-  ByteQueue unsent_;
+  SendBuffer unsent_;
   FrameParser parser_;
 
+  Terms terms_;
+  Clock::time_point hang_up_deadline_;
   Address peer_;
   Redial redial_;
 };

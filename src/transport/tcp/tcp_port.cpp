@@ -1,24 +1,24 @@
 #include "transport/tcp/tcp_port.h"
 
 #include "transport/tcp/socket.h"
-#include "transport/tcp/tcp_link.h"
 
 namespace weft::tcp {
 
-TcpPort::TcpPort(Poller& poller, const Address& address) : TcpPort(poller, bind_socket(address)) {}
+TcpPort::TcpPort(Poller& poller, const Address& address, const Terms& terms)
+    : TcpPort(poller, bind_socket(address), terms) {}
 
-TcpPort::TcpPort(Poller& poller, Descriptor socket)
-    : address_(local_address(socket.get())), listener_(poller, std::move(socket)) {}
+TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms)
+    : terms_(terms), address_(local_address(socket.get())), listener_(poller, std::move(socket)) {}
 
 void TcpPort::accept_with(Acceptor& acceptor) {
   listener_.accept_with([this, &acceptor](Descriptor socket) {
-    acceptor.on_link(std::make_unique<TcpLink>(listener_.poller(), std::move(socket)));
+    acceptor.on_link(std::make_unique<TcpLink>(listener_.poller(), std::move(socket), terms_));
   });
 }
 
 std::unique_ptr<Link> TcpPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
   if (peer.kind() == Address::Kind::kName) fail(FI_EHOSTUNREACH, "tcp cannot reach a shm name");
-  return std::make_unique<TcpLink>(poller, peer, grace);
+  return std::make_unique<TcpLink>(poller, peer, grace, terms_);
 }
 
 }  // namespace weft::tcp

@@ -2,13 +2,14 @@
 
 #include "transport/listener.h"
 #include "transport/port.h"
+#include "transport/tcp/tcp_link.h"
 
 namespace weft::tcp {
 
 class TcpPort final : public Port {
  public:
   // Throws FI_EADDRINUSE if `address` is taken. Port number 0 picks a free one.
-  TcpPort(Poller& poller, const Address& address);
+  TcpPort(Poller& poller, const Address& address, const Terms& terms);
 
   [[nodiscard]] Address address() const override { return address_; }
   [[nodiscard]] Poller& own_poller() const override { return listener_.poller(); }
@@ -18,8 +19,9 @@ class TcpPort final : public Port {
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
  private:
-  TcpPort(Poller& poller, Descriptor socket);
+  TcpPort(Poller& poller, Descriptor socket, const Terms& terms);
 
+  Terms terms_;
   Address address_;
   Listener listener_;
 };

@@ -24,7 +24,7 @@ Connection::Terms terms_for(int socket, uint64_t id) {
   const size_t max_datagram = std::min(path_limit(socket), window / 4);
   return {.id = id,
           .offer = {static_cast<uint32_t>(max_datagram), static_cast<uint32_t>(window)},
-          .silence_limit = settings().silence_limit};
+          .silence_limit = settings().connection_silence_limit()};
 }
 
 }  // namespace

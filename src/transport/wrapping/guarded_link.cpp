@@ -87,6 +87,11 @@ class GuardedLink final : public WrappingLink {
     return inner().send(header, payload, more);
   }
 
+  bool send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& block) override {
+    return open() ? inner().send_and_keep(header, payload, more, block)
+                  : Link::send_and_keep(header, payload, more, block);
+  }
+
   shm::ShmLink* as_shm() override { return open() ? inner().as_shm() : nullptr; }
 
   // The inner link counts, because frames that go through as_shm() do not pass here.

@@ -418,7 +418,7 @@ TEST(ResumingLink, ACallHasTheDocumentedBytes) {
                   .token = {std::byte{7}},
                   .taken = 8,
                   .acceptor = 9};
-  std::array<uint8_t, 72> expected{0xf1, 0, 3, 4, 5, 6, 0, 0, 7};
+  std::array<uint8_t, 80> expected{0xf1, 0, 3, 4, 5, 6, 0, 0, 7};
   expected[24] = 8;
   expected[32] = 9;
   EXPECT_EQ(load<decltype(expected)>(bytes_of(call).data()), expected);

@@ -33,8 +33,10 @@ void EndpointLane::use_address_table(const AddressTable& table) {
   engine_->directory.use_address_table(table);
 }
 
-void EndpointLane::open(Worker& worker, Port& port, const Address& name) {
-  engine_->peers().open(port, name);
+void EndpointLane::open(Worker& worker, Port& port, const Address& name,
+                        std::optional<resume::Options> resume) {
+  if (resume && !resuming_port_) resuming_port_.emplace(port, std::move(*resume));
+  engine_->peers().open(resuming_port_ ? *resuming_port_ : port, name);
   if (engine_->sessions().local().lane == 0)
     collectives_.emplace(worker, engine_->peers(), engine_->initiator);
   open(worker);
@@ -56,6 +58,7 @@ void EndpointLane::close() noexcept {
   if (collectives_) collectives_->abandon();
   plain_datagrams_.reset();
   engine_.reset();
+  resuming_port_.reset();
   record_.engine = nullptr;
   collectives_.reset();
 }

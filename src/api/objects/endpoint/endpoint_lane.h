@@ -4,6 +4,7 @@
 #include "engine/collective/runner.h"
 #include "runtime/inspection.h"
 #include "runtime/plain_datagrams.h"
+#include "transport/resume/resuming_port.h"
 
 namespace weft {
 
@@ -29,7 +30,7 @@ class EndpointLane final : public WorkerMember {
   void use_address_table(const AddressTable& table);
   // Each of these starts taking traffic: over sessions, as plain datagrams, or on a connection yet to be
   // made.
-  void open(Worker& worker, Port& port, const Address& name);
+  void open(Worker& worker, Port& port, const Address& name, std::optional<resume::Options> resume);
   void open(Worker& worker, udp::DatagramSocket& socket);
   void open(Worker& worker);
   [[nodiscard]] bool opened() const { return opened_; }
@@ -61,6 +62,7 @@ class EndpointLane final : public WorkerMember {
   // Unused once the receive context is attached to a shared one.
   MatchQueue own_queue_;
   std::optional<collective::Runner> collectives_;
+  std::optional<resume::ResumingPort> resuming_port_;
   std::optional<Endpoint> engine_;
   std::optional<PlainDatagrams> plain_datagrams_;
   std::optional<AutoProgress> auto_progress_;

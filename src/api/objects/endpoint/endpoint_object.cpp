@@ -222,12 +222,14 @@ void EndpointObject::open_lane(Lane index, Worker& worker) {
   if (RxContext* rx = lane.rx()) complete_receive_bindings(*rx);
   if (connected()) return lane.open(worker);
   if (naming_.plain()) return lane.open(worker, naming_.socket(worker));
-  if (!lane_switch_) return lane.open(worker, naming_.selector(worker), naming_.name(worker));
+  TransportSelector& selector = naming_.selector(worker);
+  const Address& name = naming_.known_name();
+  if (!lane_switch_) return lane.open(worker, selector, name, selector.resume_options(name, index));
 
   PeerTable& peers = lane.engine().peers();
   peers.on_lost = [this, index](const Address& peer) { lane_switch_->tell_others_of_loss(index, peer); };
   Port& port = lane_switch_->open(index, worker, [&peers](const Address& peer) { peers.hear_of_loss(peer); });
-  lane.open(worker, port, naming_.known_name());
+  lane.open(worker, port, name, selector.resume_options(name, index));
 }
 
 void EndpointObject::complete_receive_bindings(RxContext& rx) const {
