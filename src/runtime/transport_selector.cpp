@@ -50,7 +50,10 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector:
 }  // namespace
 
 TransportSelector::TransportSelector(Poller& poller, Options options)
-    : carriers_(options.carriers), key_(std::move(options.key)), secret_(options.address.secret()), takes_wake_ups_(!options.connected) {
+    : carriers_(options.carriers),
+      key_(std::move(options.key)),
+      secret_(options.address.secret()),
+      takes_wake_ups_(!options.connected) {
   // Transports know nothing of secrets.
   options.address = options.address.without_secret();
   // The network picks the port number, and an endpoint that has only shm may hold the same.

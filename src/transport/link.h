@@ -9,10 +9,10 @@
 
 #include "base/bytes.h"
 #include "base/event/poller.h"
+#include "base/list.h"
 #include "transport/direct_reads.h"
-#include "transport/loan.h"
-#include "transport/owned_frame.h"
 #include "transport/frame_block.h"
+#include "transport/owned_frame.h"
 
 namespace weft {
 
@@ -73,6 +73,34 @@ class Exposure {
 
  private:
   Window window_;
+};
+
+// Stands for payloads that links refer to instead of copying them (Link::lend). A link lets go of each
+// when the peer has it, which is before any answer to that frame is delivered.
+class Loan {
+ public:
+  class Borrower : public Listed<Loan> {
+   public:
+    // Must stop referring to the lender's memory.
+    virtual void give_back() noexcept = 0;
+
+   protected:
+    ~Borrower() = default;
+  };
+
+  Loan() = default;
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() { recall(); }
+
+  void add(Borrower& borrower) { borrowers_.push_back(borrower); }
+  // Afterwards the payloads may change or vanish. The links copy those that they still need.
+  void recall() noexcept {
+    for (; !borrowers_.empty(); borrowers_.pop_front()) borrowers_.front().give_back();
+  }
+
+ private:
+  List<Borrower, Loan> borrowers_;
 };
 
 struct Frame {

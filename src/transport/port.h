@@ -41,9 +41,10 @@ class Port {
   // A link on `poller` that retries a refusal for `grace` before it ends. This reads only what never changes
   // in the port, so it needs the lock of `poller` and not that of the port's own.
   virtual std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const = 0;
-  // The same for a link whose first frame will name receive context `lane` in its third byte. A port that puts a
-  // frame of its own first has to know that.
-  virtual std::unique_ptr<Link> dial_lane(Poller& poller, const Address& peer, uint8_t /*lane*/, Clock::duration grace) const {
+  // The same for a link whose first frame will name receive context `lane` in its third byte. A port that
+  // puts a frame of its own first has to know that.
+  virtual std::unique_ptr<Link> dial_lane(Poller& poller, const Address& peer, uint8_t /*lane*/,
+                                          Clock::duration grace) const {
     return dial(poller, peer, grace);
   }
 

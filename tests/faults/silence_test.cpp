@@ -121,6 +121,9 @@ class Partition : public OnProvider {
   }
 };
 
+// An exchange after which no send is in doubt.
+void greet(Node& node, fi_addr_t peer) { node.complete({sending(node, peer, 1, 8), node.receive(peer, 1)}); }
+
 // The near side has one link in each state in which a partition can find it.
 TEST_P(Partition, IsFoundWithinTheSilenceLimitAndHeals) {
   enum State { kIdle, kSmallMessageInFlight, kFlooded, kNotYetDialed, kStates };
@@ -135,7 +138,7 @@ TEST_P(Partition, IsFoundWithinTheSilenceLimitAndHeals) {
     boxes[state].put(node.card());
     const fi_addr_t peer = node.meet(near_box.get());
     if (state != kNotYetDialed) {
-      node.exchange(peer, 1);
+      greet(node, peer);
       linked.give();
       EXPECT_EQ(node.wait(node.receive(peer, 0)), FI_ETIMEDOUT);
     }
@@ -151,7 +154,7 @@ TEST_P(Partition, IsFoundWithinTheSilenceLimitAndHeals) {
     near_box.put(node.card());
     std::array<fi_addr_t, kStates> peers{};
     for (int state = 0; state < kStates; ++state) peers[state] = node.meet(boxes[state].get());
-    for (const State state : {kIdle, kSmallMessageInFlight, kFlooded}) node.exchange(peers[state], 1);
+    for (const State state : {kIdle, kSmallMessageInFlight, kFlooded}) greet(node, peers[state]);
     linked.give();
     node.serve_until(cut);
 
@@ -164,7 +167,7 @@ TEST_P(Partition, IsFoundWithinTheSilenceLimitAndHeals) {
       ASSERT_EQ(node.wait(operation), FI_ETIMEDOUT) << operation->cause;
       ASSERT_THAT(operation->cause, testing::HasSubstr("2000 ms"));
     }
-    // The rest is for a busy machine; the default limit is ten times as long.
+    // The rest is for a busy machine; the default limit is far longer.
     EXPECT_LT(Clock::now() - start, kSilenceLimit + 1s);
     found.give();
     node.serve_until(healed);

@@ -40,7 +40,9 @@ class SimulatedPort final : public Port, private Task {
   // first.
   void accept_with(Acceptor& acceptor) override { acceptors_.push_back(&acceptor); }
   // Returns those that had them before.
-  std::vector<Acceptor*> hand_links_to(std::vector<Acceptor*> acceptors) { return std::exchange(acceptors_, std::move(acceptors)); }
+  std::vector<Acceptor*> hand_links_to(std::vector<Acceptor*> acceptors) {
+    return std::exchange(acceptors_, std::move(acceptors));
+  }
   void accept_waiting() noexcept override;
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 

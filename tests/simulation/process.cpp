@@ -32,7 +32,8 @@ Process::Process(Network& network, size_t seat, uint64_t incarnation)
     endpoint.peers().on_lost = [this, lane](const Address& peer) {
       lanes[1 - lane]->peers().hear_of_loss(peer);
     };
-    endpoint.peers().open(resuming_ports_[lane].emplace(*port_, port_->resume_options(lane)), address_of(seat));
+    endpoint.peers().open(resuming_ports_[lane].emplace(*port_, port_->resume_options(lane)),
+                          address_of(seat));
   }
 }
 

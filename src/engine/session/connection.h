@@ -39,6 +39,9 @@ class Connection final : public SessionTable {
   Session& open_session(fi_addr_t address) override;
   Session& request(std::unique_ptr<Link> link, const Address& name, const Address& peer);
   void on_hello(Session& session, const wire::Hello& hello, Bytes user_data) override;
+  void on_gap(Session& /*session*/, const wire::Gap& /*gap*/) override {
+    fail(FI_EPROTO, "it spoke of an earlier session");
+  }
   Failure on_rejected(Bytes user_data) noexcept override;
   void on_ended(Session& session, const Failure& cause) noexcept override;
   void on_over(const Failure& cause, bool in_good_order) noexcept;

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/session/gaps.h"
 #include "engine/session/session.h"
 
 namespace weft {
@@ -41,6 +42,7 @@ class KnownPeer final : public Peer {
   Fate fate = Fate::kPresent;
   // Zero until it has greeted.
   uint64_t incarnation = 0;
+  Gaps gaps;
 
  private:
   Session* first_ = nullptr;

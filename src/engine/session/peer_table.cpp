@@ -37,6 +37,7 @@ Session& PeerTable::open_session(fi_addr_t address) {
 Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
   Session& session = add(port_->dial_lane(port_->own_poller(), peer.address, lane, local_.grace), peer, lane);
   session.send_hello(greeting(session, local_.lane, lane));
+  tell_of_gaps(peer, session);
   return session;
 }
 
@@ -65,7 +66,10 @@ void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes /*use
     peer->add(session);
   }
   closing_ ? session.deafen(hello) : session.open(hello, is_ours ? local_.rx : nullptr);
-  if (!dialed) session.send_hello(greeting(session, hello.to_lane(), hello.from_lane()));
+  if (!dialed) {
+    session.send_hello(greeting(session, hello.to_lane(), hello.from_lane()));
+    tell_of_gaps(*peer, session);
+  }
   if (!current) supersede(session);
   if (on_greeted) on_greeted();
 }
@@ -93,6 +97,7 @@ bool PeerTable::adopt_incarnation(KnownPeer& peer, uint64_t incarnation) {
     }
     fail_receives(peer, left, about(peer, FI_ECONNRESET, {FI_ECONNRESET, "it has restarted"}));
   }
+  if (peer.incarnation != 0 && peer.incarnation != incarnation) peer.gaps.clear();
   peer.incarnation = incarnation;
   // Also for the same incarnation, which may have closed only one session before.
   peer.fate = Fate::kPresent;
@@ -105,6 +110,44 @@ void PeerTable::supersede(Session& session) noexcept {
   peer_of(session).remove(session);
   // If the host was restarted, only a frame will make its kernel end the link.
   session.send_control(wire::encode(wire::ack(0)));
+}
+
+// Gaps.
+
+void PeerTable::note_gap(KnownPeer& peer, const Session& session, const Failure& cause) const noexcept try {
+  const bool gave_up = cause.code() == FI_ETIMEDOUT;
+  // Whoever ends a session without a greeting has gone, and its successor has missed nothing.
+  if ((!session.greeted() && !gave_up) || !session.remote_lane() || !leaves_gap(session.link())) return;
+  if (gave_up && tx_sinks != nullptr) {
+    const Failure lost(FI_ETIMEDOUT, "operations that had completed may not have arrived: {}", cause.what());
+    tx_sinks->fail({}, kMessages,
+                   {.completion = {{nullptr, FI_SEND}}, .cause = about(peer, FI_ETIMEDOUT, lost)});
+  }
+  peer.gaps.add(*session.remote_lane());
+  if (Session* next = peer.session_to(*session.remote_lane())) tell_of_gaps(peer, *next);
+} catch (const std::exception&) {
+  local_.log.warn(FI_LOG_EP_CTRL, "cannot remember that sends were lost: {}", Failure::current().what());
+}
+
+void PeerTable::tell_of_gaps(const KnownPeer& peer, Session& session) noexcept {
+  const uint32_t count = session.remote_lane() ? peer.gaps.count(*session.remote_lane()) : 0;
+  if (count != 0) session.send_control(wire::encode(wire::gap(count, peer.incarnation)));
+}
+
+void PeerTable::on_gap(Session& session, const wire::Gap& gap) {
+  KnownPeer& peer = peer_of(session);
+  const bool is_ours = gap.incarnation == 0 || gap.incarnation == local_.incarnation;
+  if (!is_ours || !session.remote_lane() || !peer.gaps.learn(*session.remote_lane(), gap.base.id)) return;
+  // What did arrive goes first. Receiving can change the list.
+  for (Session* other : std::vector(peer.sessions())) {
+    if (other != &session) other->link().receive();
+  }
+  const Failure cause =
+      about(peer, FI_ECONNRESET,
+            {FI_ECONNRESET, "it lost its link to us, and some of what it had sent may be missing"});
+  if (local_.rx != nullptr)
+    local_.rx->sinks.fail({}, kMessages, {.completion = {{nullptr, FI_RECV}}, .cause = cause});
+  fail_receives(peer, false, cause);
 }
 
 // Goodbyes and deaths. A session's own operations fail as it is retired. Receives belong to no session, and
@@ -124,6 +167,7 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
     return;
   }
   if (said_goodbye) peer->fate = Fate::kLeft;
+  note_gap(*peer, session, cause);
   const uint64_t incarnation = session.incarnation();
   // A receive hears of the death itself, and not of the dial that confirmed it.
   const bool confirms_loss = peer->fate == Fate::kLost && cause.code() == FI_ECONNREFUSED;

@@ -25,6 +25,8 @@ class PeerTable final : public SessionTable, public Acceptor {
   // peer that was present is lost.
   std::function<void()> on_greeted;
   std::function<void(const Address&)> on_lost;
+  // Hears of sends that had completed when we gave up on their peer. It may be null.
+  const CompletionSinks* tx_sinks = nullptr;
 
  private:
   Session& open_session(fi_addr_t address) override;
@@ -36,6 +38,10 @@ class PeerTable final : public SessionTable, public Acceptor {
   Failure on_rejected(Bytes user_data) noexcept override;
   bool adopt_incarnation(KnownPeer& peer, uint64_t incarnation);
   static void supersede(Session& session) noexcept;
+
+  void note_gap(KnownPeer& peer, const Session& session, const Failure& cause) const noexcept;
+  static void tell_of_gaps(const KnownPeer& peer, Session& session) noexcept;
+  void on_gap(Session& session, const wire::Gap& gap) override;
 
   void on_ended(Session& session, const Failure& cause) noexcept override;
   void on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept;

@@ -34,6 +34,7 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
     virtual void on_hello(Session& session, const wire::Hello& hello, Bytes user_data) = 0;
     // Returns the cause of the session's end.
     virtual Failure on_rejected(Bytes user_data) noexcept = 0;
+    virtual void on_gap(Session& session, const wire::Gap& gap) = 0;
     // As Port::wake().
     virtual void wake(const Peer& /*peer*/, WakeId /*id*/) noexcept {}
     // Destroys `session`. It comes in a round of its own, away from any call that is using the session.
@@ -101,6 +102,7 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   [[nodiscard]] uint64_t incarnation() const { return incarnation_; }
   // Null for a stranger, who has dialed us and not greeted yet.
   [[nodiscard]] Peer* peer() const { return inbound_.peer.get(); }
+  [[nodiscard]] std::optional<Lane> remote_lane() const { return remote_lane_; }
   [[nodiscard]] bool leads_to(size_t lane) const { return remote_lane_ == lane; }
   [[nodiscard]] Link& link() const { return *link_; }
   [[nodiscard]] const TxQueue& queue() const { return queue_; }

@@ -28,6 +28,7 @@ namespace weft {
     case wire::Kind::kCts: allow_quick_sends(false); return queue_.on_cts(wire::decode<wire::Cts>(header));
     case wire::Kind::kThrottle: allow_quick_sends(false); return queue_.on_throttle(base.detail != 0);
 
+    case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));
     case wire::Kind::kGoodbye:
       state_ = State::kPeerLeft;
       return on_end({FI_ESHUTDOWN, "it closed its endpoint"});

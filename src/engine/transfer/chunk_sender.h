@@ -20,10 +20,11 @@ class ChunkSender {
       : size_(size), moved_(moved), window_(window.value_or(Window{})), has_window_(window.has_value()) {}
 
   // Sends until it is done, which it returns, or until the link or `allowance` has no more room. The chunks
-  // are of `kind` and name transfer `id`; the last has `last_flags`.
+  // are of `kind` and name transfer `id`; the last has `last_flags`. With a `loan`, the source is lent to the
+  // link.
   template <class Memory>
   bool pump(Link& link, const Memory& source, wire::Kind kind, uint32_t id, uint8_t last_flags,
-            Allowance& allowance) {
+            Allowance& allowance, Loan* loan = nullptr) {
     if (has_window_ && !push(link, source, allowance)) return false;
     HeapBytes staging;
     for (bool last = false; !last;) {
@@ -31,7 +32,10 @@ class ChunkSender {
       const Bytes run = source.view(moved_, std::min(size_ - moved_, link.traits().max_payload), staging);
       last = moved_ + run.size() == size_;
       const uint8_t flags = last ? wire::kLast | last_flags : wire::kNoFlags;
-      if (!link.send(wire::encode(wire::chunk(kind, flags, id, placed_)), run, false)) return false;
+      const wire::Chunk chunk = wire::chunk(kind, flags, id, placed_);
+      const bool taken = loan != nullptr && !staging ? link.lend(wire::encode(chunk), run, *loan)
+                                                     : link.send(wire::encode(chunk), run, false);
+      if (!taken) return false;
       placed_ = 0;
       moved_ += run.size();
       allowance -= std::ssize(run);
@@ -42,6 +46,12 @@ class ChunkSender {
   // Whether a device may read the source after pump() has returned, and so until the peer has answered.
   [[nodiscard]] bool lends_source(const Link& link) const {
     return link.traits().pushes_by_device && (has_window_ || pushed_);
+  }
+  // Whether to wait for an answer so that the link need not keep a copy. A message that goes unasked should
+  // not wait for its receiver, so only longer data does.
+  [[nodiscard]] bool worth_a_loan(const Link& link) const {
+    const LinkTraits& traits = link.traits();
+    return traits.resumable && traits.max_payload >= kShortestLoan && size_ > traits.push_limit;
   }
   // The rest goes in frames.
   void forget_window() { has_window_ = false; }

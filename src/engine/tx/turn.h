@@ -1,6 +1,7 @@
 // What passes between a TxQueue, which decides whose turn it is, and the protocol that takes the turn.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "engine/tx/tx_operation.h"
@@ -43,10 +44,14 @@ class AwaitingCts {
   uint32_t last_id_ = 0;
 };
 
+// The operations whose source the link may refer to until they are answered.
+using Loans = std::map<const TxOperation*, Loan>;
+
 struct Turn {
   Link& link;
   Allowance& allowance;
   AwaitingCts& awaiting_cts;
+  Loans& loans;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
   // The last long message found its receive waiting.
@@ -66,10 +71,12 @@ inline Progress stream_data(TxOperation& operation, const Turn& turn) {
     const wire::Chunk end = wire::chunk(wire::Kind::kData, wire::kWithdrawn, id);
     return turn.link.send(wire::encode(end), {}, false) ? Progress::kSent : Progress::kBlocked;
   }
-  operation.wants_answer |= operation.chunks_out->lends_source(turn.link);
+  Loan* const loan =
+      !turn.lingering && operation.chunks_out->worth_a_loan(turn.link) ? &turn.loans[&operation] : nullptr;
+  operation.wants_answer |= loan != nullptr || operation.chunks_out->lends_source(turn.link);
   const uint8_t last_flags = operation.wants_answer ? wire::kWantsAnswer : wire::kNoFlags;
   return operation.chunks_out->pump(turn.link, operation.source, wire::Kind::kData, id, last_flags,
-                                    turn.allowance)
+                                    turn.allowance, loan)
              ? Progress::kSent
              : Progress::kBlocked;
 }

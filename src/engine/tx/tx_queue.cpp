@@ -189,6 +189,7 @@ void TxQueue::on_acknowledgement(uint32_t count) {
       for (uint32_t i = 0; i < repeats; ++i) oldest.succeed();
     }
     if (count == 0) return;
+    if (!loans_.empty()) loans_.erase(&oldest);
     unanswered_.pop_front()->succeed();
     --count;
   }
@@ -211,6 +212,7 @@ void TxQueue::on_result(const wire::Chunk& chunk, Bytes payload) {
     if (!take_result(operation, chunk, payload)) return;
     forget_read(operation);
   }
+  if (!loans_.empty()) loans_.erase(&operation);
   Pooled<TxOperation> ended;
   if (operation.repeats == 0) {
     ended = unanswered_.pop_front();

@@ -98,7 +98,7 @@ class TxQueue {
 
   [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
   Turn turn(Allowance& allowance) {
-    return {link_, allowance, awaiting_cts_, throttled_, receives_are_early_, lingering()};
+    return {link_, allowance, awaiting_cts_, loans_, throttled_, receives_are_early_, lingering()};
   }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
   [[nodiscard]] bool only_forsaken_reads_unanswered() const;
@@ -126,6 +126,7 @@ class TxQueue {
   Operations unanswered_;
   // All of `unmatched_`, and a write at the head of `queued_`.
   AwaitingCts awaiting_cts_;
+  Loans loans_;
   uint32_t unanswered_reads_ = 0;
   uint32_t long_reads_ = 0;
   // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.

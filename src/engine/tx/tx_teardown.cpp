@@ -49,6 +49,7 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
       }
       if (link_lasts && operation.chunks_out && operation.chunks_out->lends_source(link_))
         link_.settle_pushes();
+      loans_.erase(&operation);
       const bool small = is_worth_a_copy(operation);
       if (small && list == &queued_) --small_ones_behind;
       // A write of any size goes if something behind it does, which tells the target that it has been made.

@@ -32,6 +32,9 @@ Hello hello(const Address& name, uint64_t incarnation, bool connecting = false, 
             WakeId wake_id = kNoWakeId);
 inline BaseHeader reject() { return base_header(Kind::kReject); }
 inline BaseHeader goodbye() { return base_header(Kind::kGoodbye); }
+inline Gap gap(uint32_t count, uint64_t incarnation) {
+  return {base_header(Kind::kGap, kNoFlags, 0, count), incarnation};
+}
 inline BaseHeader throttle(bool on) { return base_header(Kind::kThrottle, kNoFlags, on ? 1 : 0); }
 inline BaseHeader ack(uint32_t count) { return base_header(Kind::kAck, kNoFlags, 0, count); }
 

@@ -35,6 +35,7 @@ enum class Kind : uint8_t {
   kAck,        // BaseHeader: the oldest `id` unanswered requests succeeded
   kResult,     // Chunk for the oldest unanswered request; `detail` is a Refusal
   kRepeat,     // Repeat
+  kGap,        // Gap
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,
@@ -95,6 +96,14 @@ struct Hello {
   // Greater for each endpoint that takes an address, as far as the clock allows, so that a restart is seen.
   uint64_t incarnation;
   Address name;
+};
+
+// So far, `base.id` sessions from the sender's lane to this one have ended with operations that had completed
+// and may not have arrived.
+struct Gap {
+  BaseHeader base;
+  // That of the endpoint they were for, or zero if it had never greeted.
+  uint64_t incarnation;
 };
 
 // Remote CQ data that fits in 32 bits, as MPI's ranks do, travels in `id`, and `data` is left off. With a

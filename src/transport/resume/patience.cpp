@@ -49,7 +49,10 @@ std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bo
   } else if (is_hindrance(code)) {
     silence_ += std::min<Clock::duration>(Clock::now() - dialed_at_, limits_.connection_silence);
   } else if (is_reset(code)) {
-    if (contact != Contact::kHeard && dropped_for_ >= limits_.greeting) return cause;
+    if (contact != Contact::kHeard && dropped_for_ >= limits_.greeting) {
+      return Failure(FI_ETIMEDOUT, "it has dropped every connection for {} ms: {}", limits_.greeting.count(),
+                     cause.what());
+    }
     dropped_for_ += pause_;
   } else {
     return cause;

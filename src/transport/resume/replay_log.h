@@ -3,8 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "transport/loan.h"
-#include "transport/frame_block.h"
+#include "transport/link.h"
 
 namespace weft::resume {
 
@@ -38,6 +37,8 @@ class ReplayLog {
   // Offers the frames from number `first` on, and returns the number of the first that was not taken.
   uint64_t replay(uint64_t first, const Visitor& send) const;
   void visit_unacknowledged(const std::function<void(Bytes header)>& visitor) const;
+  // Nothing will be replayed any more, so the lenders need not pay for copies.
+  void drop_lent() noexcept { lent_.clear(); }
   // Frees what was kept for further traffic.
   void release_spare() noexcept { spare_ = {}; }
 

@@ -80,6 +80,7 @@ void ResumingLink::leave() noexcept {
   } catch (const std::exception&) {
     kCoreLog.info(FI_LOG_EP_CTRL, "cannot tell a peer that its session ends: {}", Failure::current().what());
   }
+  log_.drop_lent();
   state_ = State::kEnded;
 }
 

@@ -20,7 +20,8 @@ class ResumingPort final : public Port, private Acceptor {
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override {
     return dial_lane(poller, peer, 0, grace);
   }
-  std::unique_ptr<Link> dial_lane(Poller& poller, const Address& peer, uint8_t lane, Clock::duration grace) const override;
+  std::unique_ptr<Link> dial_lane(Poller& poller, const Address& peer, uint8_t lane,
+                                  Clock::duration grace) const override;
   [[nodiscard]] WakeId wake_id(const Link& for_peer_on) const override { return inner_.wake_id(for_peer_on); }
   void wake(const Address& peer, WakeId id) const noexcept override { inner_.wake(peer, id); }
 

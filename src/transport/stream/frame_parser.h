@@ -3,9 +3,9 @@
 #include <array>
 
 #include <rdma/fabric.h>
+#include "transport/frame_block.h"
 #include "transport/preamble.h"
 #include "transport/stream/byte_queue.h"
-#include "transport/frame_block.h"
 #include "transport/thresholds.h"
 
 namespace weft {

@@ -359,7 +359,7 @@ TEST(ResumingLink, GivesUpOnAListenerThatDropsEveryConnection) {
   pair.network.breaks = [] { return true; };
   pair.opener.send(1);
   pair.run_until([&] { return pair.opener.end.has_value(); });
-  EXPECT_EQ(pair.opener.end->code(), FI_ECONNRESET);
+  EXPECT_EQ(pair.opener.end->code(), FI_ETIMEDOUT);
 }
 
 TEST(ResumingLink, KeepsNoMoreThanItsLimit) {

@@ -35,6 +35,7 @@ void EndpointLane::use_address_table(const AddressTable& table) {
 
 void EndpointLane::open(Worker& worker, Port& port, const Address& name,
                         std::optional<resume::Options> resume) {
+  engine_->peers().tx_sinks = &tx_.sinks;
   if (resume && !resuming_port_) resuming_port_.emplace(port, std::move(*resume));
   engine_->peers().open(resuming_port_ ? *resuming_port_ : port, name);
   if (engine_->sessions().local().lane == 0)
