@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/listener.h"
+#include "transport/accept/listener.h"
 #include "transport/port.h"
 
 namespace weft::shm {

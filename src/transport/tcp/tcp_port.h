@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/listener.h"
+#include "transport/accept/listener.h"
 #include "transport/port.h"
 #include "transport/tcp/tcp_link.h"
 
