@@ -1,5 +1,7 @@
 #include "runtime/inspection.h"
 
+#include <fmt/format.h>
+
 #include <thread>
 
 #include "base/config/settings.h"
@@ -7,6 +9,7 @@
 #include "base/log/log.h"
 #include "base/os/file.h"
 #include "base/os/process.h"
+#include "transport/accept/headroom.h"
 
 namespace weft {
 namespace {
@@ -79,6 +82,8 @@ std::string Inspection::snapshot(Outline::Format format) {
   PostTime::read_clock();
   Outline outline(format);
   outline.fields({{"pid", process_id()}, {"program", program_name()}, {"weft", WEFT_VERSION}});
+  if (const auto lacking = what_connections_wait_for(); !lacking.empty())
+    outline.fields({{"new_connections_wait_for", fmt::format("{}", fmt::join(lacking, ", "))}});
 
   outline.begin_list("endpoints");
   const auto deadline = Clock::now() + kLockPatience;

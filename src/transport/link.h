@@ -57,6 +57,9 @@ struct LinkTraits {
   // Whether a session on it goes on over another connection when this one breaks (transport/resume). Such a
   // link has no direct access, and delivers its frames one by one.
   bool resumable = false;
+  // Whether the kernel vouches that the peer is a live process of our own user. Its silence is then no reason
+  // to drop it.
+  bool same_user = false;
 };
 
 // Lets the peer write into a buffer. Once the destructor has returned, it no longer can.
@@ -127,20 +130,30 @@ class LinkUser {
   virtual void on_room() = 0;
   // The last callback, after every frame that arrived. FI_ECONNREFUSED means that nobody was there.
   virtual void on_end(const Failure& cause) noexcept = 0;
+  // False while the frames that have arrived are not enough to admit the peer.
+  [[nodiscard]] virtual bool admits_peer() const { return true; }
 
  protected:
   ~LinkUser() = default;
 };
 
+struct InLobby;
+
 // An ordered, reliable flow of frames to and from one peer. It calls its user only from the poller and
 // from receive(). It needs progress (Task::set_needs_progress) while it connects or holds bytes that have not
 // left. Destroying it cuts the flow at once, which the peer takes for a death.
-class Link : public Task {
+class Link : public Task, public Listed<InLobby> {
  public:
   enum class Push { kTaken, kNoRoom, kImpossible };
 
   Link(Poller& poller, const LinkTraits& traits) noexcept : Task(poller), traits_(traits) {}
   ~Link() override;
+
+  // A lobby is under the lock of its port's poller.
+  void leave_poller() noexcept override {
+    Listed<InLobby>::unlink();
+    Task::leave_poller();
+  }
 
   void attach(LinkUser& user) { user_ = &user; }
   // Until the next attach(), nothing may run the link.
@@ -170,6 +183,13 @@ class Link : public Task {
   void receive() noexcept;
   // No frame will follow. The link ends once the peer is sure to get all that was sent.
   virtual void finish() = 0;
+
+  // For a link that was accepted. dismiss() ends one whose peer is not identified, unless that could lose
+  // what a real peer has sent.
+  [[nodiscard]] virtual bool peer_identified() const {
+    return bytes_received_ != 0 && user_ != nullptr && user_->admits_peer();
+  }
+  virtual void dismiss(const Failure& cause) noexcept { on_failure(cause); }
 
   // Null unless frames go straight into shared memory, where a virtual call would be much of their cost.
   virtual shm::ShmLink* as_shm() { return nullptr; }
@@ -218,6 +238,8 @@ class Link : public Task {
   void on_failure(const Failure& failure) noexcept override { end(failure); }
 
  private:
+  friend class Lobby;
+
   void deliver_put_back() noexcept;
   void remember(const Failure& cause) noexcept;
 
@@ -231,6 +253,7 @@ class Link : public Task {
   std::vector<OwnedFrame> put_back_;
   // Null until the link ends, and afterwards too if there was no memory for it.
   std::unique_ptr<Failure> cause_;
+  Clock::time_point entered_lobby_at_;
 };
 
 }  // namespace weft

@@ -17,6 +17,8 @@ Address local_address(int socket);
 
 // With as long a backlog as the system allows.
 void start_listening(int socket);
+// True also if the system cannot say. Unlike accepting, asking needs no descriptor.
+bool has_waiting_connection(int socket);
 // Nothing if no connection is waiting, and an empty descriptor if one was lost on the way.
 std::optional<Descriptor> accept_connection(int socket);
 

@@ -1,5 +1,7 @@
 #include "transport/sockets_linux.h"
 
+#include <poll.h>
+
 #include <cerrno>
 
 #include "base/failure.h"
@@ -41,6 +43,11 @@ void start_listening(int socket) {
   // The kernel cuts this down to its own limit.
   constexpr int kBacklog = 65535;
   if (listen(socket, kBacklog) != 0) fail_errno("cannot listen");
+}
+
+bool has_waiting_connection(int socket) {
+  pollfd listener{.fd = socket, .events = POLLIN};
+  return poll(&listener, 1, 0) != 0;
 }
 
 std::optional<Descriptor> accept_connection(int socket) {

@@ -24,7 +24,8 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_push = 2048 * kKiB,
                                        .read_directly_after = std::chrono::microseconds(2),
                                        .within_host = true,
-                                       .sent_means_transmitted = true};
+                                       .sent_means_transmitted = true,
+                                       .same_user = true};
 
 // A round trip costs as much as moving 64 KiB, so medium messages do not wait for one.
 inline constexpr LinkTraits kTcpTraits{.name = "tcp",

@@ -71,9 +71,13 @@ TEST(ShmStrangers, AreDroppedWithOneLineEach) {
 
 TEST(ShmStrangers, ThatFallSilentAreDroppedInTime) {
   Besieged server({"shm"});
-  server.expect_dropped({connect_over_shm(server.card()),
-                         connect_with_file(server.card(), raw(shm::Greeting{}), segment(kWhole, kSealed))},
-                        "no greeting within");
+  server.expect_dropped({connect_over_shm(server.card())}, "no greeting within");
+}
+
+TEST(ShmStrangers, AreHeldOnlyInSmallNumbers) {
+  const Besieged server({"shm"});
+  std::deque<SilentStranger> strangers;
+  server.expect_few_strangers_held([&] { strangers.emplace_back(connect_over_shm(server.card())); });
 }
 
 TEST(ShmStrangers, IncludeEveryOtherUser) {

@@ -5,6 +5,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <deque>
+
 #include "fixture/injection.h"
 #include "fixture/node.h"
 
@@ -188,7 +191,76 @@ TEST_P(Shortage, OfDescriptorsOnlyDelaysANewPeer) {
   });
 }
 
+// More clients than the server has room for, which stay until it has said so.
+void crowd(const std::string& provider, const std::function<void()>& limit_server, const char* complaint) {
+  constexpr int kClients = 40;
+  const Mailbox box;
+  const Cue told;
+  const Process server([&] {
+    Node node(provider);
+    node.sleep_for_the_first_time();
+    limit_server();
+    box.put(node.card());
+    for (int tag = 0; tag < kClients; ++tag) node.complete(node.receive(FI_ADDR_UNSPEC, tag));
+  });
+  const Process clients([&] {
+    std::deque<Node> nodes;
+    for (int tag = 0; tag < kClients; ++tag) {
+      Node& node = nodes.emplace_back(provider);
+      node.inject(node.meet(box.get()), tag);
+    }
+    told.await();
+  });
+  await([&] { return server.log_lines_with(complaint) != 0; });
+  told.give();
+}
+
+void set_limit(int resource, rlim_t value) {
+  const rlimit limit{.rlim_cur = value, .rlim_max = value};
+  checked(setrlimit(resource, &limit));
+}
+
+TEST_P(Shortage, OfDescriptorsForACrowdIsLoggedAndLosesNothing) {
+  if (kSanitized && !kThreadSanitizer) GTEST_SKIP() << "UBSan needs a pipe to check an object's type";
+  if (rdma_address() != nullptr) GTEST_SKIP() << "a verbs link has no descriptor of its own";
+  crowd(
+      provider(), [] { set_limit(RLIMIT_NOFILE, open_descriptors() + 20); }, "wait for descriptors");
+}
+
 ON_EVERY_TRANSPORT(Shortage);
+
+TEST(ShmShortage, OfAddressSpaceForACrowdIsLoggedAndLosesNothing) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer needs address space of its own";
+  const auto limit = [] {
+    set_limit(RLIMIT_AS, std::stoul(read_file("/proc/self/statm")) * getpagesize() + 48 * kMiB);
+  };
+  crowd("shm", limit, "wait for memory");
+}
+
+// The dialer has gone by then, so its segment is all that is left of its message.
+TEST(ShmShortage, AtEverySystemCallOfAcceptingLosesNothing) {
+  const Cue untouched;
+  for (int spared = 0; !untouched.given() && !HasFailure(); ++spared) {
+    SCOPED_TRACE(fmt::format("with {} spared", spared));
+    const Mailbox box;
+    const Process acceptor([&] {
+      Node node({.provider = "shm", .on_refusal = on_refusal});
+      const Op message = node.receive(FI_ADDR_UNSPEC, 1);
+      box.put(node.card());
+      inject_fault(Fault::kOneCall, spared);
+      std::raise(SIGSTOP);
+      node.complete(message);
+      lift_fault();
+      if (fault_struck() == nullptr) untouched.give();
+    });
+    acceptor.await_stop_or_end();
+    Process([&] {
+      Node node({.provider = "shm"});
+      node.complete(node.send(node.meet(box.get()), 1));
+    }).join();
+    acceptor.resume();
+  }
+}
 
 // False if the connection was not made. Either way, both sides hear all that becomes of it.
 bool connect_and_part(Node& client, Node& server, const Card& card) {

@@ -2,9 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <deque>
 #include <thread>
 
 #include "fixture/hosts.h"
+#include "fixture/injection.h"
 #include "fixture/node.h"
 
 namespace weft::faults {
@@ -87,6 +89,37 @@ TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
   std::this_thread::sleep_for(kSilenceLimit * 3 / 2);  // the pause is the fault
   for (const Process& sleeper : sleepers) sleeper.resume();
 }
+
+using StoppedDialer = OnProvider;
+
+// Each dialer stops before another of the system calls of its first send.
+TEST_P(StoppedDialer, AnywhereInFirstContactLosesNothing) {
+  constexpr int kDialers = 32;
+  for (const std::string key : {"", "a secret"}) {
+    const Mailbox box;
+    const Process acceptor([&] {
+      shorten_every_limit(false);
+      Node node({.provider = provider(), .auth_key = key});
+      box.put(node.card());
+      for (int tag = 0; tag < kDialers; ++tag) node.complete(node.receive(FI_ADDR_UNSPEC, tag));
+    });
+    std::deque<Process> dialers;
+    for (int tag = 0; tag < kDialers; ++tag) {
+      const auto dial = [&] {
+        Node node({.provider = provider(), .auth_key = key});
+        const fi_addr_t peer = node.meet(box.get());
+        inject_fault(Fault::kStop, tag);
+        node.complete(node.send(peer, tag));
+        lift_fault();
+      };
+      dialers.emplace_back(dial).await_stop_or_end();
+    }
+    std::this_thread::sleep_for(600ms);  // the pause is the fault
+    for (const Process& dialer : dialers) dialer.resume();
+  }
+}
+
+ON_PROVIDERS(StoppedDialer, "shm", "weft");
 
 TEST_P(Stopped, PeerDelaysAnExitOnlyByTheLinger) {
   const Mailbox box;

@@ -99,6 +99,25 @@ TEST_P(TcpStrangers, ThatFallSilentAreDroppedInTime) {
   fall_silent(server);
 }
 
+TEST_P(TcpStrangers, AreHeldOnlyInSmallNumbers) {
+  for (const bool connected : {false, true}) {
+    const Besieged server({.provider = provider(), .connected = connected});
+    std::deque<SilentStranger> strangers;
+    server.expect_few_strangers_held([&] { strangers.emplace_back(connect_to(server.card(), SOCK_STREAM)); });
+  }
+}
+
+TEST_P(TcpStrangers, ThatStallInTheKeysHandshakeAreHeldOnlyInSmallNumbers) {
+  const std::string challenge = overhear_greeting("the right key");
+  const Besieged server({.provider = provider(), .auth_key = "the right key"});
+  std::deque<SilentStranger> strangers;
+  server.expect_few_strangers_held([&] {
+    const int fd = connect_to(server.card(), SOCK_STREAM);
+    strangers.emplace_back(fd);
+    say(fd, challenge);
+  });
+}
+
 TEST_P(TcpStrangers, NeverBecomeConnectionRequests) {
   const std::string connectionless = overhear_greeting("");
   Besieged server({.provider = provider(), .connected = true});

@@ -96,6 +96,15 @@ TEST(UdpStrangers, ThatSayHelloAndFallSilentAreDroppedInTime) {
   server.expect_lines(kStrangers, "2000 ms");
 }
 
+TEST(UdpStrangers, AreHeldOnlyInSmallNumbers) {
+  const Besieged server({kReliableUdp});
+  std::deque<Sender> senders;
+  server.expect_few_strangers_held([&] {
+    const Sender& sender = senders.emplace_back(server);
+    sender.send(hello(senders.size()));
+  });
+}
+
 TEST(UdpStrangers, IncludeAStockLibfabric) {
   if (kSanitized || access(STOCK_LIBRARY, R_OK) != 0)
     GTEST_SKIP() << "this needs another libfabric, and no sanitizer";

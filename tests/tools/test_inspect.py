@@ -2,7 +2,11 @@
 
 import json
 import os
+import re
+import resource
 import signal
+import socket
+import time
 from typing import Any
 
 from tool_case import Process, ToolCase, program
@@ -39,6 +43,20 @@ class Inspect(ToolCase):
     def test_text(self) -> None:
         text = self.output("weft", "inspect", self.start_stuck().pid)
         self.assertRegex(text, r"posted_receives:\n +- .*tag=0xa")
+
+    def test_says_what_new_connections_wait_for(self) -> None:
+        stuck = self.start_stuck("tcp", "polls")
+        text = self.output("weft", "inspect", stuck.pid)
+        self.assertNotIn("new_connections_wait_for", text)
+        host, port = re.findall(r"address=fi_sockaddr_in://([\d.]+):(\d+)", text)[0]
+        limit = max(map(int, os.listdir(f"/proc/{stuck.pid}/fd"))) + 8
+        resource.prlimit(stuck.pid, resource.RLIMIT_NOFILE, (limit, limit))
+        for _ in range(limit):
+            self.addCleanup(socket.create_connection((host, int(port)), timeout=30).close)
+        deadline = time.monotonic() + 30
+        while "new_connections_wait_for: descriptors" not in text:
+            self.assertLess(time.monotonic(), deadline)
+            text = self.output("weft", "inspect", stuck.pid)
 
     def test_says_why_there_is_no_snapshot(self) -> None:
         self.assertIn("no process", self.complaint(1, "weft", "inspect", 2**31 - 1))

@@ -74,6 +74,11 @@ Descriptor::~Descriptor() {
   if (fd_ >= 0) Registry::instance().close(fd_);
 }
 
+Descriptor duplicate(int fd, std::string_view attempt) {
+  const ForkDelay until_owned;
+  return {fcntl(fd, F_DUPFD_CLOEXEC, 0), attempt};
+}
+
 unsigned fork_generation() { return Registry::instance().generation(); }
 
 }  // namespace weft

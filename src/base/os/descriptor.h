@@ -26,6 +26,9 @@ class Descriptor {
   int fd_ = -1;
 };
 
+// Another descriptor for the same file. If there is none, throws with `attempt` and errno.
+Descriptor duplicate(int fd, std::string_view attempt);
+
 // Differs between a process and its forked child, which tells inherited objects from its own.
 unsigned fork_generation();
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <cerrno>
 
@@ -16,6 +17,13 @@ std::string_view program_name() { return program_invocation_short_name; }
 const char* const* environment_entries() { return environ; }
 
 bool is_privileged() { return getauxval(AT_SECURE) != 0; }
+
+bool can_allocate(size_t bytes) noexcept {
+  void* const trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (trial == MAP_FAILED) return false;
+  munmap(trial, bytes);
+  return true;
+}
 
 void run_in_forked_children(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -18,6 +19,9 @@ std::string_view program_name();
 const char* const* environment_entries();
 // Whether the program has more rights than whoever started it and set its environment.
 bool is_privileged();
+
+// Whether the limits on memory and address space leave room for so many more bytes just now.
+bool can_allocate(size_t bytes) noexcept;
 
 // From now on, every forked child begins with a call of `handler`.
 void run_in_forked_children(void (*handler)());

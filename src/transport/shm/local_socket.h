@@ -40,12 +40,20 @@ struct Greeting {
 
 enum class Handover { kDone, kLater, kPeerGone };
 
+// A dialer writes to its segment as soon as it has sent it, so an acceptor that gives up on a silent dialer
+// must not close the socket under a greeting. The acceptor therefore rings and then looks for a greeting, and
+// the dialer greets and then looks for a ring. One of them sees the other.
+//
+// kPeerGone also if the acceptor has given up.
 Handover send_segment(int socket, const Descriptor& file);
-// Sets `file` when it returns kDone. Throws if the peer sent anything else, and then tells the peer which
-// versions this library knows.
-Handover receive_segment(int socket, Descriptor& file);
-// Whether anything waits to be read.
-bool has_input(int socket);
+// Returns whether the socket may be closed.
+bool turn_away_unless_greeted(int socket) noexcept;
+
+// Sets `file` when it returns kDone, and leaves the greeting in the socket. Throws if descriptors or memory
+// are short. Also throws if the peer sent anything else, and then tells the peer which versions this library
+// knows.
+Handover peek_segment(int socket, Descriptor& file);
+void discard_greeting(int socket) noexcept;
 
 // Makes the peer's socket readable.
 void ring_peer(int socket) noexcept;

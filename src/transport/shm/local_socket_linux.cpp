@@ -47,6 +47,9 @@ Descriptor open_socket() {
   return {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "cannot create a Unix socket"};
 }
 
+// Reads one byte, and leaves it in the socket. Returns as recv does.
+ssize_t peek(int socket, std::byte& first) noexcept { return recv(socket, &first, 1, MSG_PEEK); }
+
 ConnectAttempt connect_exactly(const Address& address) {
   Descriptor socket = open_socket();
   const AbstractName name = socket_name(address);
@@ -98,17 +101,32 @@ Handover send_segment(int socket, const Descriptor& file) {
   *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   const int fd = file.get();
   std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-  if (sendmsg(socket, &introduction.message, MSG_NOSIGNAL) >= 0) return Handover::kDone;
+  if (sendmsg(socket, &introduction.message, MSG_NOSIGNAL) >= 0) {
+    std::byte answer{};
+    return peek(socket, answer) == 1 && answer == kRing ? Handover::kPeerGone : Handover::kDone;
+  }
   if (errno == EAGAIN || errno == ETOOMANYREFS || errno == EINTR) return Handover::kLater;
   if (errno == EPIPE || errno == ECONNRESET) return Handover::kPeerGone;
   fail_errno("cannot hand over shared memory");
 }
 
-Handover receive_segment(int socket, Descriptor& file) {
-  // Only a peek: if we have no descriptor to spare, a real read would destroy the peer's messages.
+bool turn_away_unless_greeted(int socket) noexcept {
+  std::byte first{};
+  const auto is_silent = [&] {
+    const ssize_t size = peek(socket, first);
+    return size == 0 || (size < 0 && errno == EAGAIN);
+  };
+  // A dialer that greeted long ago is not rung at all.
+  if (!is_silent()) return false;
+  ring_peer(socket);
+  return is_silent();
+}
+
+Handover peek_segment(int socket, Descriptor& file) {
   Introduction introduction;
   const ssize_t size = recvmsg(socket, &introduction.message, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return Handover::kLater;
+  if (size < 0 && errno != ECONNRESET) fail_errno("cannot receive shared memory");
   if (size <= 0) return Handover::kPeerGone;
 
   const cmsghdr* rights = CMSG_FIRSTHDR(&introduction.message);
@@ -117,9 +135,10 @@ Handover receive_segment(int socket, Descriptor& file) {
                       "cannot receive shared memory");
   }
   const Bytes greeting = bytes_of(introduction.greeting).first(size);
+  if (!file && (introduction.message.msg_flags & MSG_CTRUNC) != 0)
+    fail(EMFILE, "cannot receive shared memory: no descriptor is free");
   try {
     check_preamble(greeting);
-    if (!file && (introduction.message.msg_flags & MSG_CTRUNC) != 0) return Handover::kLater;
     if (!file) fail(FI_EPROTO, "the peer's greeting carries no shared memory");
     check_greeting(greeting);
   } catch (const Failure&) {
@@ -127,13 +146,13 @@ Handover receive_segment(int socket, Descriptor& file) {
     send(socket, &refusal, sizeof refusal, MSG_NOSIGNAL);
     throw;
   }
-  recv(socket, &introduction.greeting, sizeof introduction.greeting, 0);
   return Handover::kDone;
 }
 
-bool has_input(int socket) {
-  char first = 0;
-  return recv(socket, &first, 1, MSG_PEEK) == 1;
+// If this fails, take_rings() reads the greeting, and finds nothing wrong with it.
+void discard_greeting(int socket) noexcept {
+  Greeting greeting;
+  recv(socket, &greeting, sizeof greeting, 0);
 }
 
 void ring_peer(int socket) noexcept {
@@ -148,7 +167,7 @@ bool take_rings(int socket) {
   std::array<std::byte, 64> bytes;
   const ssize_t size = recv(socket, bytes.data(), bytes.size(), 0);
   if (size > 0 && bytes[0] != kRing) check_greeting(Bytes(bytes).first(size));
-  return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+  return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM));
 }
 
 }  // namespace weft::shm

@@ -2,6 +2,8 @@
 
 #include "base/config/settings.h"
 #include "base/event/poller.h"
+#include "base/shortage.h"
+#include "transport/accept/headroom.h"
 
 namespace weft::shm {
 namespace {
@@ -23,10 +25,6 @@ constexpr auto kSecondLook = milliseconds(1);
 constexpr auto kBulkKeptFor = milliseconds(1000);
 
 uint32_t own_features() { return settings().shm_disable_cma ? 0U : kCrossMemoryAttach; }
-
-[[noreturn]] void fail_silent_peer() {
-  fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
-}
 
 }  // namespace
 
@@ -63,34 +61,51 @@ void ShmLink::connect(ConnectAttempt attempt) {
 void ShmLink::hand_over() {
   const Descriptor file = Segment::create_file();
   const Handover result = send_segment(descriptor(), file);
-  if (result == Handover::kDone) return open(file);
-  if (result == Handover::kPeerGone) state_ = State::kConnecting;
+  if (result == Handover::kDone) return open(Segment(file));
+  if (result == Handover::kPeerGone) {
+    set_descriptor({});
+    state_ = State::kConnecting;
+  }
   retry_later();
 }
 
+// The dialer's sends may have completed, and be nowhere but in its segment. So a shortage here only delays
+// them, and the greeting stays in the socket until nothing more can fail.
 void ShmLink::await_segment() {
-  Descriptor file;
-  const Handover result = receive_segment(descriptor(), file);
-  if (result == Handover::kDone) return open(file);
-  if (result == Handover::kPeerGone) fail(FI_ECONNRESET, "the peer left before it greeted");
-  if (Clock::now() < greeting_deadline_) return retry_later();
-  // The peer is not silent if its greeting is there, and waits for us to have a free descriptor.
-  if (has_input(descriptor())) return retry_later();
-  fail_silent_peer();
+  try {
+    Descriptor file;
+    const Handover result = peek_segment(descriptor(), file);
+    if (result == Handover::kPeerGone) fail(FI_ECONNRESET, "the peer left before it greeted");
+    if (result == Handover::kDone) {
+      Segment segment(file);
+      require_spare_memory();
+      open(std::move(segment));
+      return discard_greeting(descriptor());
+    }
+  } catch (const std::exception&) {
+    if (!is_shortage(Failure::current()) || state_ != State::kAwaitingSegment) throw;
+    note_connections_wait(Failure::current());
+  }
+  if (Clock::now() >= greeting_deadline_)
+    dismiss({FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count()});
+  if (!ended()) retry_later();
 }
 
-void ShmLink::open(const Descriptor& file) {
-  segment_ = Segment(file);
+void ShmLink::dismiss(const Failure& cause) noexcept {
+  if (turn_away_unless_greeted(descriptor())) end(cause);
+}
+
+void ShmLink::open(Segment segment) {
+  watch(Readiness::kReadable, Readiness::kPeerClosed);
+  segment_ = std::move(segment);
   std::atomic_ref(segment_->sides[side_].offer).store(offer_with(own_features()), std::memory_order_release);
   const int other = 1 - side_;
   out_ = RingWriter(segment_->rings[side_], segment_->bulk[side_], segment_->sides[other].consumed);
   in_ = RingReader(segment_->rings[other], segment_->bulk[other], segment_->sides[side_].consumed);
   peers_attention_ = &segment_->sides[other].attention;
-  watch(Readiness::kReadable, Readiness::kPeerClosed);
   state_ = State::kOpen;
   if (blocked_ != Blocked::kNo) blocked_ = Blocked::kNoLonger;
-  // An accepted link keeps a timer until its first record, so that a silent dialer is dropped.
-  side_ == 1 ? set_timer(kSecondLook) : cancel_timer();
+  cancel_timer();
   set_needs_progress(false);
   activate();
   if (finishing_) finish();
@@ -310,10 +325,6 @@ void ShmLink::on_timer() {
   }
   if (finishing_) return end({FI_ESHUTDOWN, "the link was closed on this side"});
   if (in_.has_record() || has_room()) resume();
-  if (side_ == 1 && bytes_received() == 0 && !in_.has_record()) {
-    if (Clock::now() >= greeting_deadline_) fail_silent_peer();
-    return set_timer(redial_.next_pause());
-  }
   tend_bulk();
 }
 

@@ -26,6 +26,9 @@ class ShmLink final : public Link {
 
   bool send(Bytes header, Bytes payload, bool more) override;
   void finish() override;
+  // Only Weft hands over a segment, and it may be stopped for any time before it writes to it.
+  [[nodiscard]] bool peer_identified() const override { return state_ == State::kOpen; }
+  void dismiss(const Failure& cause) noexcept override;
   ShmLink* as_shm() override { return this; }
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
   Push push(Window window, size_t offset, Bytes data) override;
@@ -55,7 +58,7 @@ class ShmLink final : public Link {
   void connect(ConnectAttempt attempt);
   void hand_over();
   void await_segment();
-  void open(const Descriptor& file);
+  void open(Segment segment);
   void retry_later();
 
   bool send_any(Bytes header, Bytes payload);

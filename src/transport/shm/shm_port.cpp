@@ -44,7 +44,8 @@ ShmPort::ShmPort(Poller& poller, const Address& address)
 void ShmPort::accept_with(Acceptor& acceptor) {
   listener_.accept_with([this, &acceptor](Descriptor socket) {
     if (identify_peer(socket.get()).same_user)
-      return acceptor.on_link(std::make_unique<ShmLink>(listener_.poller(), std::move(socket)));
+      return acceptor.on_link(
+          listener_.lobby().enter(std::make_unique<ShmLink>(listener_.poller(), std::move(socket))));
     kCoreLog.warn(FI_LOG_EP_CTRL, "dropped a shm connection to {} from another user", address_.to_string());
   });
 }

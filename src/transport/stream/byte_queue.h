@@ -37,11 +37,14 @@ class ByteQueue {
 
  private:
   static constexpr size_t kGranule = 16384;
+  // Less than any frame. A preamble may wait long for one, and should not hold a granule meanwhile.
+  static constexpr size_t kOneWord = 8;
 
   [[gnu::noinline]] void make_room(size_t wanted) {
     const size_t kept = size();
     if (kept + wanted > capacity_) {
-      const size_t capacity = round_up(std::max(kept + wanted, 2 * kept), kGranule);
+      const size_t capacity =
+          kept + wanted <= kOneWord ? kOneWord : round_up(std::max(kept + wanted, 2 * kept), kGranule);
       HeapBytes larger = allocate_bytes(capacity);
       copy_bytes(larger.get(), bytes());
       storage_ = std::move(larger);

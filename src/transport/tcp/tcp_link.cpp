@@ -239,7 +239,15 @@ void TcpLink::fail_connection(int error) const {
   fail_errno("the tcp connection failed");
 }
 
-bool TcpLink::take_input() { return state_ >= State::kOpen && read_several(16 * kReadsPerRound); }
+bool TcpLink::take_input() {
+  const bool heard = state_ >= State::kOpen && read_several(16 * kReadsPerRound);
+  // Strangers come in crowds, and a silent one never gets the turn at whose end its buffers would be freed.
+  if (!dialed_ && !peer_identified()) {
+    unsent_.release_if_empty();
+    parser_.release_memory();
+  }
+  return heard;
+}
 
 bool TcpLink::offer_room() {
   if (!user_blocked_ || !has_room()) return false;

@@ -12,7 +12,8 @@ TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms)
 
 void TcpPort::accept_with(Acceptor& acceptor) {
   listener_.accept_with([this, &acceptor](Descriptor socket) {
-    acceptor.on_link(std::make_unique<TcpLink>(listener_.poller(), std::move(socket), terms_));
+    acceptor.on_link(
+        listener_.lobby().enter(std::make_unique<TcpLink>(listener_.poller(), std::move(socket), terms_)));
   });
 }
 

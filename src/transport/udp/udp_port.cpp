@@ -1,6 +1,7 @@
 #include "transport/udp/udp_port.h"
 
 #include "base/log/log.h"
+#include "transport/accept/headroom.h"
 #include "transport/sockets.h"
 #include "transport/udp/udp_link.h"
 
@@ -12,7 +13,6 @@ constexpr int kArrivalsPerRound = 64;
 constexpr int kArrivalsToDrain = 8192;
 // A sender's address is easily forged, so a flood must not be able to fill the log.
 constexpr size_t kMostStrangersLogged = 256;
-constexpr auto kComplaintPause = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -49,9 +49,8 @@ bool UdpPort::on_ready(Readiness /*events*/) {
 
 // The hello that could not be accepted is lost, but its dialer repeats it.
 void UdpPort::on_failure(const Failure& failure) noexcept {
-  if (Clock::now() < next_complaint_) return;
-  next_complaint_ = Clock::now() + kComplaintPause;
-  kCoreLog.warn(FI_LOG_EP_CTRL, "{}; new connections wait", failure.what());
+  note_connections_wait(failure);
+  lobby_.clear_out();
 }
 
 bool UdpPort::take_one() {
@@ -79,7 +78,7 @@ bool UdpPort::take_one() {
     return true;
   }
   if (header.kind == Kind::kHello) {
-    accept(*arrival, header.connection, offer);
+    if (lobby_.make_room()) accept(*arrival, header.connection, offer);
   } else if (header.kind != Kind::kReset) {
     send_reset(*arrival, header.connection);
   }
@@ -98,8 +97,13 @@ void UdpPort::accept(const Arrival& arrival, uint64_t id, const Offer& offer) {
   }
   auto token = std::make_shared<const uint64_t>(id);
   links_[id] = token;
-  acceptor_->on_link(std::make_unique<UdpLink>(poller(), open_accepted_socket(arrival.to, arrival.from),
-                                               std::move(token), offer));
+  Descriptor socket;
+  {
+    const Headroom headroom(descriptor());
+    socket = open_accepted_socket(arrival.to, arrival.from);
+  }
+  acceptor_->on_link(
+      lobby_.enter(std::make_unique<UdpLink>(poller(), std::move(socket), std::move(token), offer)));
 }
 
 void UdpPort::send_reset(const Arrival& arrival, uint64_t id) const {

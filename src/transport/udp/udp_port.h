@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "transport/accept/lobby.h"
 #include "transport/port.h"
 #include "transport/udp/socket.h"
 #include "transport/udp/wire.h"
@@ -39,7 +40,7 @@ class UdpPort final : public Port, private Task {
   size_t prune_at_ = 0;
   // The fingerprints of the addresses whose datagrams have been dropped with a log line.
   std::unordered_set<uint64_t> strangers_;
-  Clock::time_point next_complaint_;
+  Lobby lobby_;
 };
 
 }  // namespace weft::udp

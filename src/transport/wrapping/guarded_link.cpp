@@ -76,7 +76,7 @@ class GuardedLink final : public WrappingLink {
     if (!has_secret || dialed_) challenge();
     // A dialer has no deadline, since a slow peer is not a dead one. The secret needs none of its own, since
     // it is the first frame, for which each transport has one.
-    if (prover_ && !dialed_) set_timer(patience_);
+    if (prover_ && !dialed_ && !traits.same_user) set_timer(patience_);
     set_needs_progress(true);
     activate();
   }
@@ -199,6 +199,8 @@ class GuardedLink final : public WrappingLink {
   void on_room() override { open() ? user().on_room() : send_steps(); }
 
   void on_end(const Failure& cause) noexcept override { on_failure(refusal_.value_or(cause)); }
+
+  [[nodiscard]] bool admits_peer() const override { return open(); }
 
   void check_secret(Bytes header, Bytes payload) {
     const Step step = header.size() == sizeof(Step) && payload.empty() ? load<Step>(header.data()) : Step();

@@ -97,6 +97,21 @@ TEST_F(ShmLayout, ADialerWithNoVersionInCommonIsRefusedAndToldOurs) {
   EXPECT_EQ(refusal.offer.newest, kNewestLayout);
 }
 
+// The acceptor has found no greeting, and is about to close the socket.
+TEST_F(ShmLayout, ADialerThatWasTurnedAwayTakesNoFrame) {
+  ASSERT_TRUE(turn_away_unless_greeted(our_end.get()));
+  link.emplace(poller, Address::named("peer"),
+               ConnectAttempt{ConnectAttempt::kConnected, std::move(links_end)}, Clock::duration());
+  EXPECT_FALSE(link->send(buffer, {}, false));
+}
+
+TEST_F(ShmLayout, ADialerThatHasGreetedIsNotTurnedAway) {
+  link.emplace(poller, Address::named("peer"),
+               ConnectAttempt{ConnectAttempt::kConnected, std::move(links_end)}, Clock::duration());
+  EXPECT_TRUE(link->send(buffer, {}, false));
+  EXPECT_FALSE(turn_away_unless_greeted(our_end.get()));
+}
+
 TEST_F(ShmLayout, ARefusedDialerNamesBothLayouts) {
   refuse_with({.offer = kDisjoint});
   expect_end_naming_both_ranges();
