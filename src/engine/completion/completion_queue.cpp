@@ -12,7 +12,10 @@ constexpr int kCodeBits = 16;
 
 }  // namespace
 
-CompletionQueue::CompletionQueue() : ring_(new Completion[kFirstCapacity]), capacity_(kFirstCapacity) {}
+CompletionQueue::CompletionQueue(size_t size)
+    : ring_(new Completion[kFirstCapacity]),
+      capacity_(kFirstCapacity),
+      crowded_at_(std::max(size, limits::kUnreadEntries)) {}
 
 void CompletionQueue::grow(size_t room) {
   const size_t capacity = std::bit_ceil(written_ - read_ + room);

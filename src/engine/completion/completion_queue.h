@@ -10,6 +10,7 @@
 #include "base/event/waiter.h"
 #include "base/failure.h"
 #include "base/net/address.h"
+#include "engine/wire/limits.h"
 
 namespace weft {
 
@@ -30,7 +31,8 @@ struct FailedCompletion {
 // Successes and failures, in the order in which they happened. It grows rather than overruns.
 class CompletionQueue {
  public:
-  CompletionQueue();
+  // `size` is what the program asked for.
+  explicit CompletionQueue(size_t size = 0);
 
   // Called when posting, where running out of memory can still be refused.
   [[gnu::always_inline]] void make_room(size_t entries) {
@@ -38,6 +40,8 @@ class CompletionQueue {
       grow(entries);
   }
   [[nodiscard]] bool has_room(size_t entries) const { return capacity_ - (written_ - read_) >= entries; }
+  // Whether entries that only peers cause should wait.
+  [[nodiscard]] bool crowded() const { return written_ - read_ >= crowded_at_; }
   // Whether so many pushes will neither allocate nor wake anyone.
   [[nodiscard]] bool takes_quietly(size_t entries) const { return has_room(entries) && waiters_.empty(); }
   [[gnu::always_inline]] void push_quietly(const Completion& completion) noexcept {
@@ -86,6 +90,7 @@ class CompletionQueue {
   Waiters<OnSubject> waiters_;
   // Each with the number of successes that were written before it.
   std::list<std::pair<uint64_t, FailedCompletion>> failures_;
+  uint64_t crowded_at_;
   bool overrun_ = false;
   // Failures that found no memory, and wait in the ring instead, in the place reserved for their success.
   uint32_t terse_failures_ = 0;

@@ -20,7 +20,7 @@ bool is_counted(const RxContext& rx, Counted counted, const Grant& grant) {
                      [&](const Region* region) { return region->counters[counted] != nullptr; });
 }
 
-void report_remote_data(const Inbound& from, uint32_t kind, const wire::BaseHeader& request, uint64_t data,
+void report_remote_data(Inbound& from, uint32_t kind, const wire::BaseHeader& request, uint64_t data,
                         const Grant& grant) {
   if ((request.flags & wire::kHasData) == 0) return;
   RxContext& rx = *from.rx;
@@ -32,6 +32,7 @@ void report_remote_data(const Inbound& from, uint32_t kind, const wire::BaseHead
     rx.report({nullptr, FI_COMPLETION | kUncounted}, *from.peer,
               {{nullptr, flags, size, grant.memory.data(), data, 0}});
   }
+  from.note_remote_data();
 }
 
 }  // namespace weft

@@ -38,7 +38,7 @@ void count_access(const RxContext& rx, Counted counted, const Grant& grant) noex
 [[nodiscard]] bool is_counted(const RxContext& rx, Counted counted, const Grant& grant);
 
 // Tells the program of a request's remote CQ data, if it has any. `kind` is FI_RMA or FI_ATOMIC.
-void report_remote_data(const Inbound& from, uint32_t kind, const wire::BaseHeader& request, uint64_t data,
+void report_remote_data(Inbound& from, uint32_t kind, const wire::BaseHeader& request, uint64_t data,
                         const Grant& grant);
 
 }  // namespace weft

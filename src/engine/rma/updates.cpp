@@ -27,7 +27,7 @@ const Frame* Updates::serve_run(Inbound& from, const Frame* next, const Frame* e
     const wire::BaseHeader base = request.base;
     const bool has_data = (base.flags & wire::kHasData) != 0;
     if ((base.flags & ~(wire::kHasData | wire::kNoHurry)) != 0 ||
-        (has_data && (queue == nullptr || base.kind != wire::Kind::kWrite)))
+        (has_data && (queue == nullptr || queue->crowded() || base.kind != wire::Kind::kWrite)))
       break;
     const QuickTarget region = gate_.quick_target(segment.key);
     do {

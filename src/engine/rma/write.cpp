@@ -7,7 +7,7 @@ namespace {
 
 using wire::Refusal;
 
-void report_written(const Inbound& from, const wire::Write& write, const Grant& grant) {
+void report_written(Inbound& from, const wire::Write& write, const Grant& grant) {
   count_access(*from.rx, kWrites, grant);
   report_remote_data(from, FI_RMA, write.base, write.data, grant);
 }

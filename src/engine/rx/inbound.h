@@ -5,6 +5,25 @@
 
 namespace weft {
 
+// Keeps one peer from sending requests with remote CQ data until the program has caught up. No post of ours
+// precedes their entries, so nothing else bounds them. It looks at intervals, which spares every read of a
+// completion queue a check.
+class RemoteDataHold final : public Task {
+ public:
+  RemoteDataHold(RxContext& rx, Responder& responder)
+      : Task(responder.link().poller()), rx_(rx), responder_(responder) {}
+
+  // Does nothing if the peer is held already.
+  void begin();
+
+ private:
+  void on_timer() override;
+  void on_failure(const Failure& failure) noexcept override { responder_.end_session(failure); }
+
+  RxContext& rx_;
+  Responder& responder_;
+};
+
 // The receiving half of a session, and all that a protocol sees of it: who sends, where that goes, and how to
 // answer.
 class Inbound final : private Budget::ThrottledSender {
@@ -15,6 +34,8 @@ class Inbound final : private Budget::ThrottledSender {
   void note_unexpected(size_t bytes);
   // Lets the peer send its data again if the budget has been restored, or `regardless`.
   void lift_throttle(bool regardless = false);
+  // The program has been given remote CQ data of this peer's. Holds the peer if too much is unread.
+  void note_remote_data();
   // Logs a message for a receive context that does not exist.
   void note_stray_message() const;
 
@@ -33,6 +54,8 @@ class Inbound final : private Budget::ThrottledSender {
   const Log& log_;
   // While the peer is throttled, what it has sent since.
   std::optional<size_t> overdraft_;
+  // Null until the peer is first held.
+  std::unique_ptr<RemoteDataHold> hold_;
 };
 
 }  // namespace weft

@@ -27,6 +27,7 @@ namespace weft {
     case wire::Kind::kResult: return queue_.on_result(take_chunk(header), payload);
     case wire::Kind::kCts: allow_quick_sends(false); return queue_.on_cts(wire::decode<wire::Cts>(header));
     case wire::Kind::kThrottle: allow_quick_sends(false); return queue_.on_throttle(base.detail != 0);
+    case wire::Kind::kHold: allow_quick_sends(false); return queue_.on_hold(base.detail != 0);
 
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));
     case wire::Kind::kGoodbye:

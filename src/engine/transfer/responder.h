@@ -65,6 +65,7 @@ class Responder {
     }
   }
   void pump_soon() noexcept { owner_.pump_soon(); }
+  void end_session(const Failure& cause) noexcept { owner_.on_end(cause); }
 
   // For the owner. Returns whether everything has left.
   bool pump(Allowance& allowance);

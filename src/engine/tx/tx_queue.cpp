@@ -51,6 +51,7 @@ inline bool TxQueue::must_wait(const TxOperation& operation) const {
   if ((operation.op_context.flags & FI_FENCE) != 0 &&
       !(unanswered_.empty() && unmatched_.empty() && cleared_.empty()))
     return true;
+  if (held_ && operation.kind != Kind::kSend && (operation.request.flags & wire::kHasData) != 0) return true;
   if (operation.has_result() && unanswered_reads_ >= wire::kMaxUnansweredReads) return true;
   return (operation.kind != Kind::kRead && long_reads_ != 0) || awaiting_cts_.size() >= wire::kMaxAwaitingCts;
 }

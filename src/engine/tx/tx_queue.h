@@ -40,12 +40,13 @@ class TxQueue {
 
   // Whether an eager message may go straight to the link.
   [[nodiscard]] bool clear() const {
-    return queued_.empty() && cleared_.empty() && !throttled_ && long_reads_ == 0;
+    return queued_.empty() && cleared_.empty() && !throttled_ && !held_ && long_reads_ == 0;
   }
   // Whether anything remains to be sent, now or when the peer asks.
   [[nodiscard]] bool unsent() const { return !queued_.empty() || !unmatched_.empty() || !cleared_.empty(); }
   // Whether an operation cannot go on until the peer does something.
   [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
+  [[nodiscard]] bool empty() const { return !unsent() && unanswered_.empty(); }
   // Counts no further than `limit`.
   [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 
@@ -74,6 +75,8 @@ class TxQueue {
     most_repeats_ = (common & wire::kRepeats) != 0 ? kMostRepeats : 0;
   }
   void on_throttle(bool on) { throttled_ = on; }
+  // A lingering queue is never held: it is bounded, and the peer may wait for its end before it reads.
+  void on_hold(bool on) { held_ = on; }
   void on_cts(const wire::Cts& cts);
   void on_acknowledgement(uint32_t count);
   void on_result(const wire::Chunk& chunk, Bytes payload);
@@ -133,6 +136,7 @@ class TxQueue {
   Allowance overtaken_by_ = 0;
   bool throttled_ = false;
   bool receives_are_early_ = true;
+  bool held_ = false;
   uint16_t most_repeats_ = 0;
   Link& link_;
   TxContext* lingering_tx_ = nullptr;

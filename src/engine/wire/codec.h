@@ -36,6 +36,10 @@ inline Gap gap(uint32_t count, uint64_t incarnation) {
   return {base_header(Kind::kGap, kNoFlags, 0, count), incarnation};
 }
 inline BaseHeader throttle(bool on) { return base_header(Kind::kThrottle, kNoFlags, on ? 1 : 0); }
+inline BaseHeader hold(bool on) { return base_header(Kind::kHold, kNoFlags, on ? 1 : 0); }
+inline BaseHeader part(PartStep step) {
+  return base_header(Kind::kPart, kNoFlags, static_cast<uint8_t>(step));
+}
 inline BaseHeader ack(uint32_t count) { return base_header(Kind::kAck, kNoFlags, 0, count); }
 
 [[gnu::always_inline]] inline Eager eager(Space space, uint8_t flags, uint64_t tag, uint64_t data) {

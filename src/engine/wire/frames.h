@@ -39,6 +39,9 @@ enum class Kind : uint8_t {
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,
+  kHold = 16,  // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
+  kPart,       // BaseHeader; `detail` is a PartStep
+  // Kinds from 0xf0 on belong to the links that wrap another. This one is the guarded link's.
   kChallenge = 0xfe,
 };
 
@@ -60,6 +63,9 @@ inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer un
 using Features = uint32_t;
 inline constexpr Features kRepeats = 1;  // understands kRepeat
 inline constexpr Features kAllFeatures = kRepeats;
+
+// engine/session/parting.h says what each means.
+enum class PartStep : uint8_t { kAsk, kAgree, kDecline, kDone };
 
 // Why a target did not do what it was asked.
 enum class Refusal : uint8_t {

@@ -26,6 +26,10 @@ inline constexpr size_t kDefaultTransmitDepth = 4096;
 inline constexpr size_t kDefaultReceiveDepth = 65536;
 inline constexpr size_t kDepth = size_t{1} << 24;
 
+// Unread entries of a completion queue at which peers' remote CQ data waits. What is on its way by then still
+// fits in a ring of 2^20.
+inline constexpr size_t kUnreadEntries = 800'000;
+
 // Transmit or receive contexts of one scalable endpoint.
 inline constexpr size_t kContexts = 256;
 // Members of one collective group.

@@ -253,6 +253,29 @@ TEST_F(EndpointWithAPuppet, TakesAHeadStartOnlyForAReceiveThatWasWaiting) {
   EXPECT_FALSE(completions.has_failure());
 }
 
+TEST_F(EndpointWithAPuppet, HoldsRemoteDataThatFindsNoReceivesUntilItHasThem) {
+  open();
+  endpoint->rx.budget = Budget(3 * Budget::kOverhead);
+  endpoint->rx.sinks.rebind([](SinkBindings& bound) { bound.remote_data_takes_receive = true; });
+  dial_in();
+  overhear();
+  const auto write_data = [&] {
+    link->say(wire::encode(wire::write(wire::kHasData, 7, wire::Segment{})), {});
+  };
+  write_data();
+  EXPECT_EQ(count_sent(wire::Kind::kHold), 0);
+  for (int i = 0; i < 9; ++i) write_data();
+  ASSERT_EQ(count_sent(wire::Kind::kHold), 1);
+
+  sent.clear();
+  for (int i = 0; i < 10; ++i) queue.post(Space::kPlain, {}, Buffer(), {&memory});
+  for (const auto deadline = Clock::now() + std::chrono::seconds(30); count_sent(wire::Kind::kHold) == 0;
+       poller.progress())
+    ASSERT_LT(Clock::now(), deadline);
+  EXPECT_EQ(std::ranges::find(sent, wire::Kind::kHold, &wire::BaseHeader::kind)->detail, 0);
+  link->hang_up();
+}
+
 TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
   open();
   dial_in();

@@ -12,6 +12,7 @@ CompletionQueueObject::CompletionQueueObject(Domain& domain, fi_cq_attr& attr, v
     : Object(FI_CLASS_CQ, context, domain.log()),
       BlockingWait(domain.common_member()),
       WaitSetMember(*this, attr.wait_obj, attr.wait_set),
+      queue_(attr.size),
       has_threshold_(attr.wait_cond == FI_CQ_COND_THRESHOLD),
       domain_(domain) {
   if ((attr.flags & ~FI_AFFINITY) != 0)
