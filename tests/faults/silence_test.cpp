@@ -90,10 +90,9 @@ TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
   for (const Process& sleeper : sleepers) sleeper.resume();
 }
 
-using StoppedDialer = OnProvider;
-
 // Each dialer stops before another of the system calls of its first send.
-TEST_P(StoppedDialer, AnywhereInFirstContactLosesNothing) {
+TEST_P(Stopped, AnywhereInFirstContactLosesNothing) {
+  if (rdma_address() != nullptr) GTEST_SKIP() << "a verbs dialer that was dropped does not dial again";
   constexpr int kDialers = 32;
   for (const std::string key : {"", "a secret"}) {
     const Mailbox box;
@@ -118,8 +117,6 @@ TEST_P(StoppedDialer, AnywhereInFirstContactLosesNothing) {
     for (const Process& dialer : dialers) dialer.resume();
   }
 }
-
-ON_PROVIDERS(StoppedDialer, "shm", "weft");
 
 TEST_P(Stopped, PeerDelaysAnExitOnlyByTheLinger) {
   const Mailbox box;

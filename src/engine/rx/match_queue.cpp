@@ -190,8 +190,17 @@ void MatchQueue::fail_receives(Space space, PeerId source, const Failure& cause)
   auto& posted = queues_of(space).posted;
   const auto end = [&](Receive& receive) { posted.take(receive)->fail(own_sinks(), space, cause); };
   if (source == kAnyPeer) return posted.visit([&](Receive& receive) { return end(receive), true; });
-  const auto source_of = [](const Receive& receive) { return receive.selector.source; };
-  while (Receive* receive = posted.find_by(Attribute::kSource, source, source_of)) end(*receive);
+  while (Receive* receive = oldest_directed_at(queues_of(space), source)) end(*receive);
+}
+
+bool MatchQueue::awaits(PeerId source) noexcept {
+  return std::ranges::any_of(spaces_,
+                             [&](Queues& queues) { return oldest_directed_at(queues, source) != nullptr; });
+}
+
+Receive* MatchQueue::oldest_directed_at(Queues& queues, PeerId source) noexcept {
+  return queues.posted.find_by(Attribute::kSource, source,
+                               [](const Receive& receive) { return receive.selector.source; });
 }
 
 }  // namespace weft

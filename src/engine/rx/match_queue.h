@@ -46,6 +46,8 @@ class MatchQueue {
   bool cancel(void* context) noexcept;
   // Ends the waiting receives of `space` that are directed at `source`, or all of them for kAnyPeer.
   void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
+  // Whether any waiting receive is directed at `source`.
+  bool awaits(PeerId source) noexcept;
   // No message will come again. Ends every receive that finds none here, now and from now on.
   void expect_no_more(const Failure& cause) noexcept;
   void drop_receives(Space space, const Observer& observer) noexcept;
@@ -105,6 +107,7 @@ class MatchQueue {
 
   Queues& queues_of(Space space) { return spaces_[static_cast<size_t>(space)]; }
 
+  static Receive* oldest_directed_at(Queues& queues, PeerId source) noexcept;
   Pooled<Receive> match(Queues& queues, RxContext& rx, const Peer& peer, const Envelope& envelope);
   Pooled<Receive> cut_slice(Queues& queues, Receive& whole, RxContext& rx, size_t size);
   void post_multi(Queues& queues, Pooled<Receive> receive);

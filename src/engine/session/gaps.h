@@ -40,6 +40,7 @@ class Gaps {
   }
   // `lane` says that it has made `count`. Returns whether that is more than we knew.
   bool learn(Lane lane, uint32_t count) { return std::exchange(lanes_[lane].heard, count) < count; }
+  [[nodiscard]] bool empty() const { return lanes_.empty(); }
   // Another incarnation has nothing to do with them.
   void clear() noexcept { lanes_.clear(); }
 

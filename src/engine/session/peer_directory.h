@@ -12,8 +12,9 @@ namespace weft {
 class KnownPeer final : public Peer {
  public:
   using Index = std::unordered_map<PeerId, KnownPeer*>;
-  // It has left if it said goodbye, and is lost if its sessions ended without.
-  enum class Fate : uint8_t { kPresent, kLeft, kLost };
+  // It has left if it said goodbye, and is lost if its sessions ended without. It has parted if both sides
+  // gave up their sessions. From kLost on, a receive that is directed at it dials, to learn whether it lives.
+  enum class Fate : uint8_t { kPresent, kLeft, kLost, kParted };
 
   KnownPeer(Index& index, const Address& address) : Peer(address), index_(index) { index.emplace(id, this); }
   ~KnownPeer() override { index_.erase(id); }
@@ -30,14 +31,16 @@ class KnownPeer final : public Peer {
   [[nodiscard]] const std::vector<Session*>& sessions() const { return sessions_; }
   void add(Session& session) {
     sessions_.push_back(&session);
-    first_ = session_to(0);
+    reroute();
   }
   // Returns whether it was there.
   bool remove(Session& session) noexcept {
     const bool removed = std::erase(sessions_, &session) != 0;
-    first_ = session_to(0);
+    reroute();
     return removed;
   }
+  // Follows any change in where its sessions lead.
+  void reroute() noexcept { first_ = session_to(0); }
 
   Fate fate = Fate::kPresent;
   // Zero until it has greeted.
@@ -72,13 +75,16 @@ class PeerDirectory {
   // What a receive directed at `address` selects, or kAnyPeer if that takes more than following a route.
   [[nodiscard, gnu::always_inline]] PeerId routed_source(fi_addr_t address) const {
     const KnownPeer* peer = routed_peer(address);
-    return peer != nullptr && peer->fate != KnownPeer::Fate::kLost ? peer->id : kAnyPeer;
+    return peer != nullptr && peer->fate < KnownPeer::Fate::kLost ? peer->id : kAnyPeer;
   }
   // Two shifts, because there may be no bits for a lane at all.
   [[nodiscard]] size_t lane_of(fi_addr_t address) const { return address >> 1 >> lane_shift_; }
 
   // Throws if the address vector has no such entry.
   KnownPeer& route(fi_addr_t address);
+  [[nodiscard]] bool lists(const Peer& peer) const {
+    return table_ != nullptr && table_->find(peer.id).has_value();
+  }
   // Keeps `peer` known for as long as the address vector lists it.
   void route_if_listed(const Peer& peer);
   // The address vector no longer holds `index`.

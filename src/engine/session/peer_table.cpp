@@ -50,7 +50,7 @@ void PeerTable::on_link(std::unique_ptr<Link> link) { add(std::move(link)).link(
 PeerId PeerTable::source_id(fi_addr_t address) {
   KnownPeer& peer = local_.directory.route(address);
   // Either it has come back, or the failure of this session ends the receive.
-  if (peer.fate == Fate::kLost && peer.sessions().empty()) dial(peer, 0);
+  if (peer.fate >= Fate::kLost && peer.sessions().empty()) dial(peer, 0);
   return peer.id;
 }
 
@@ -150,10 +150,49 @@ void PeerTable::on_gap(Session& session, const wire::Gap& gap) {
   fail_receives(peer, false, cause);
 }
 
+// Parting.
+
+void PeerTable::on_removed(PeerId id) noexcept try {
+  const KnownPeer* peer = local_.directory.find(id);
+  if (peer == nullptr) return;
+  for (Session* session : peer->sessions()) session->begin_parting();
+} catch (const std::exception&) {
+  local_.log.warn(FI_LOG_EP_CTRL, "keeping the link of a removed address: {}", Failure::current().what());
+}
+
+bool PeerTable::lists_peer_of(const Session& session) const {
+  return local_.directory.lists(peer_of(session));
+}
+
+bool PeerTable::awaits(const Peer& peer) const noexcept {
+  return local_.rx != nullptr && local_.rx->queue->awaits(peer.id);
+}
+
+// Only a link brings news of a death, and other lanes may count on this one's for that. A peer that was
+// forgotten along with its gaps would have them reported again.
+bool PeerTable::needs_link_of(const Session& session) const {
+  const KnownPeer& peer = peer_of(session);
+  return awaits(peer) || !peer.gaps.empty() || (on_lost && lists_peer_of(session));
+}
+
+void PeerTable::on_parted(Session& session) noexcept {
+  const Ref<KnownPeer> peer = &peer_of(session);
+  take(session)->close(false, nullptr);
+  if (!peer->sessions().empty()) return;
+  if (peer->fate == Fate::kPresent) peer->fate = Fate::kParted;
+  try {
+    local_.directory.route_if_listed(*peer);
+    if (peer->fate != Fate::kLeft && awaits(*peer)) dial(*peer, 0);
+  } catch (const std::exception&) {
+    local_.log.warn(FI_LOG_EP_CTRL, "cannot keep watch on a peer: {}", Failure::current().what());
+  }
+}
+
 // Goodbyes and deaths. A session's own operations fail as it is retired. Receives belong to no session, and
 // fail only when no other can bring their message.
 
 void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
+  if (session.parted()) return on_parted(session);
   if (session.peer() == nullptr) {
     local_.log.warn(FI_LOG_EP_CTRL, "dropped a {} connection from a stranger: {}",
                     session.link().traits().name, cause.what());
@@ -186,7 +225,7 @@ void PeerTable::on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failur
 
   fail_receives(peer, left, cause);
   if (left || !peer.sessions().empty()) return;
-  if (peer.fate == Fate::kPresent && on_lost) on_lost(peer.address);
+  if (peer.fate != Fate::kLost && on_lost) on_lost(peer.address);
   mark_lost(peer);
 }
 

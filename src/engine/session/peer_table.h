@@ -17,6 +17,7 @@ class PeerTable final : public SessionTable, public Acceptor {
   void close() noexcept override;
   void on_link(std::unique_ptr<Link> link) override;
 
+  void on_removed(PeerId id) noexcept override;
   PeerId source_id(fi_addr_t address) override;
   // Another lane of our endpoint has lost this peer.
   void hear_of_loss(const Address& address) noexcept;
@@ -42,6 +43,11 @@ class PeerTable final : public SessionTable, public Acceptor {
   void note_gap(KnownPeer& peer, const Session& session, const Failure& cause) const noexcept;
   static void tell_of_gaps(const KnownPeer& peer, Session& session) noexcept;
   void on_gap(Session& session, const wire::Gap& gap) override;
+  [[nodiscard]] bool lists_peer_of(const Session& session) const override;
+  [[nodiscard]] bool needs_link_of(const Session& session) const override;
+  void on_done_with(Session& session) noexcept override { peer_of(session).reroute(); }
+  void on_parted(Session& session) noexcept override;
+  [[nodiscard]] bool awaits(const Peer& peer) const noexcept;
 
   void on_ended(Session& session, const Failure& cause) noexcept override;
   void on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept;

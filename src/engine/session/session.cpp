@@ -123,6 +123,17 @@ void Session::on_batch_end() {
   }
 }
 
+Parting& Session::parting() {
+  if (!parting_)
+    parting_ = std::make_unique<Parting>(static_cast<Parting::Owner&>(*this), inbound_.responder);
+  return *parting_;
+}
+
+void Session::on_done() noexcept {
+  done_ = true;
+  owner_.on_done_with(*this);
+}
+
 void Session::on_end(const Failure& cause) noexcept {
   if (cause_) return;
   cause_ = cause;

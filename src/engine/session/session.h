@@ -3,6 +3,7 @@
 #include "engine/rma/shared_regions.h"
 #include "engine/rma/updates.h"
 #include "engine/rx/inbound.h"
+#include "engine/session/parting.h"
 #include "engine/session/silence.h"
 #include "engine/tx/tx_queue.h"
 #include "transport/shm/shm_link.h"
@@ -15,7 +16,11 @@ enum class Way { kStraightToRing, kAnyLink };
 // The conversation with one lane of one peer: our operations in a TxQueue, the peer's in an Inbound, and the
 // greeting and goodbye around them. It knows of its link only that frames arrive once and in order. How that
 // is kept up, and over which connections, is the link's business.
-class Session final : public Task, public Listed<>, private LinkUser, private Responder::Owner {
+class Session final : public Task,
+                      public Listed<>,
+                      private LinkUser,
+                      private Responder::Owner,
+                      private Parting::Owner {
  public:
   //   kGreeting --+-- kOpen --+-- kPeerLeft
   //               +-- kDeaf --+-- kBroken, which any state can reach
@@ -39,6 +44,13 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
     virtual void wake(const Peer& /*peer*/, WakeId /*id*/) noexcept {}
     // Destroys `session`. It comes in a round of its own, away from any call that is using the session.
     virtual void on_ended(Session& session, const Failure& cause) noexcept = 0;
+
+    // As Parting::Owner says. An owner that leaves these as they are never parts.
+    [[nodiscard]] virtual bool lists_peer_of(const Session& /*session*/) const { return true; }
+    [[nodiscard]] virtual bool needs_link_of(const Session& /*session*/) const { return true; }
+    virtual void on_done_with(Session& /*session*/) noexcept {}
+    // Destroys `session`, in a round of its own.
+    virtual void on_parted(Session& session) noexcept { on_ended(session, {FI_EPROTO, "it may not part"}); }
 
    protected:
     ~Owner() = default;
@@ -83,6 +95,8 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   void submit(Pooled<TxOperation> operation);
   // A frame that belongs to no operation. If it cannot be sent, the session ends.
   void send_control(Bytes header, Bytes payload = {}) noexcept;
+  // Gives the session up once both sides can do without it.
+  void begin_parting() { parting().begin(); }
   // Ends the session at the next round.
   void on_end(const Failure& cause) noexcept override;
 
@@ -103,7 +117,8 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   // Null for a stranger, who has dialed us and not greeted yet.
   [[nodiscard]] Peer* peer() const { return inbound_.peer.get(); }
   [[nodiscard]] std::optional<Lane> remote_lane() const { return remote_lane_; }
-  [[nodiscard]] bool leads_to(size_t lane) const { return remote_lane_ == lane; }
+  [[nodiscard]] bool leads_to(size_t lane) const { return remote_lane_ == lane && !done_; }
+  [[nodiscard]] bool parted() const { return parting_ && parting_->both_done(); }
   [[nodiscard]] Link& link() const { return *link_; }
   [[nodiscard]] const TxQueue& queue() const { return queue_; }
   [[nodiscard]] size_t inbound_transfers() const { return inbound_.transfers.size(); }
@@ -124,6 +139,14 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   bool on_idle(Clock::time_point now, bool resting) override;
   void on_timer() override;
   bool read_directly();
+  Parting& parting();
+  [[nodiscard]] bool lists_peer() const override { return owner_.lists_peer_of(*this); }
+  [[nodiscard]] bool needs_link() const override { return owner_.needs_link_of(*this); }
+  [[nodiscard]] bool has_unfinished_requests() const override {
+    return state_ != State::kOpen || !queue_.empty();
+  }
+  void on_done() noexcept override;
+  void on_both_done() noexcept override { owner_.on_parted(*this); }
 
   // In session_input.cpp.
   void on_frame(Bytes header, Bytes payload) override;
@@ -144,6 +167,8 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   ptrdiff_t until_listening_;
   State state_ = State::kGreeting;
   std::optional<Lane> remote_lane_;
+  // It takes no more of our requests, since we are parting.
+  bool done_ = false;
   uint8_t rounds_since_end_ = 0;
   Inbound inbound_;
   Updates updates_;
@@ -155,6 +180,8 @@ class Session final : public Task, public Listed<>, private LinkUser, private Re
   Owner& owner_;
   const Log& log_;
   uint64_t incarnation_ = 0;
+  // Null until either side wants to part.
+  std::unique_ptr<Parting> parting_;
   // Valid once it has ended.
   std::optional<Failure> cause_;
 };

@@ -30,6 +30,7 @@ namespace weft {
     case wire::Kind::kHold: allow_quick_sends(false); return queue_.on_hold(base.detail != 0);
 
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));
+    case wire::Kind::kPart: return parting().on_step(static_cast<wire::PartStep>(base.detail));
     case wire::Kind::kGoodbye:
       state_ = State::kPeerLeft;
       return on_end({FI_ESHUTDOWN, "it closed its endpoint"});

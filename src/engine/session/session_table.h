@@ -39,6 +39,9 @@ class SessionTable : public SourceResolver, protected Session::Owner {
   // The endpoint is closing.
   virtual void close() noexcept { close_sessions(true); }
 
+  // The program has removed an address of this peer from the address vector.
+  virtual void on_removed(PeerId /*id*/) noexcept {}
+
   // One context of a scalable endpoint is closing. A session that cannot give up its buffers is closed too.
   template <class Context>
   void close_context(Context& context) noexcept {

@@ -36,12 +36,11 @@ enum class Kind : uint8_t {
   kResult,     // Chunk for the oldest unanswered request; `detail` is a Refusal
   kRepeat,     // Repeat
   kGap,        // Gap
+  kHold,       // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
+  kPart,       // BaseHeader; `detail` is a PartStep
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,
-  kHold = 16,  // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
-  kPart,       // BaseHeader; `detail` is a PartStep
-  // Kinds from 0xf0 on belong to the links that wrap another. This one is the guarded link's.
   kChallenge = 0xfe,
 };
 

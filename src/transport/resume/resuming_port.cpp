@@ -28,6 +28,9 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
     turn_away();
   }
 
+  // A session takes the connection over once it has admitted the caller.
+  [[nodiscard]] bool admits_peer() const override { return false; }
+
   void on_room() override {
     if (!waiting() || !turned_away_ || told_) return;
     told_ = link().send(bytes_of(Count{.kind = Kind::kEnd}), {}, false);

@@ -184,13 +184,16 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
   if (flags != 0) fail(FI_EBADFLAGS, "a removal takes no flags");
   if (count != 0) required(indices, "the array of addresses");
   const std::span all(indices, count);
-  for (const fi_addr_t index : all) std::ignore = table_.at(without_context(index));
+  std::vector<PeerId> peers;
+  peers.reserve(count);
+  for (const fi_addr_t index : all) peers.push_back(table_.at(without_context(index)).fingerprint());
   for (const fi_addr_t index : all) {
     if (table_.holds(without_context(index))) table_.remove(without_context(index));
   }
   domain_->for_each_endpoint([&](const EndpointRecord& endpoint) {
     if (endpoint.addresses != &table_) return;
     for (const fi_addr_t index : all) endpoint.engine->directory.forget_route(without_context(index));
+    for (const PeerId peer : peers) endpoint.engine->sessions().on_removed(peer);
   });
   return 0;
 }

@@ -1,0 +1,73 @@
+#include "engine/session/parting.h"
+
+namespace weft {
+namespace {
+
+using wire::PartStep;
+
+// A program that removes an address and soon inserts it again keeps its link.
+constexpr Clock::duration kFirstPause = std::chrono::milliseconds(100);
+constexpr Clock::duration kLongestPause = std::chrono::seconds(5);
+
+}  // namespace
+
+void Parting::begin() {
+  pause_ = {};
+  try_later();
+}
+
+void Parting::try_later() {
+  pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+  set_timer(pause_);
+}
+
+// Once the peer is done there is no way back, and a side that needs a link then dials another.
+bool Parting::ready() const {
+  return !owner_.has_unfinished_requests() && (peer_done_ || !owner_.needs_link());
+}
+
+void Parting::on_timer() {
+  if (asking_ || !wanted()) return;
+  if (!ready()) return try_later();
+  asking_ = true;
+  sent_if_quiet_ = responder_.link().bytes_sent();
+  responder_.send_from_outside([&] { send(PartStep::kAsk); });
+}
+
+void Parting::on_step(PartStep step) {
+  switch (step) {
+    case PartStep::kAsk: return send(done_ || !owner_.needs_link() ? PartStep::kAgree : PartStep::kDecline);
+    case PartStep::kAgree:
+    case PartStep::kDecline: return on_answer(step == PartStep::kAgree);
+    case PartStep::kDone:
+      peer_done_ = true;
+      pause_ = {};
+      return done_ ? activate() : set_timer({});
+  }
+  fail(FI_EPROTO, "it sent step {} of parting, which does not exist", static_cast<int>(step));
+}
+
+void Parting::on_answer(bool agreed) {
+  if (!std::exchange(asking_, false)) fail(FI_EPROTO, "it answered a request to part that was never made");
+  if (!wanted()) return;
+  // While the responder has a backlog, the count leaves out our own steps and proves nothing.
+  const bool quiet = !responder_.backlogged() && responder_.link().bytes_sent() == sent_if_quiet_;
+  if (!agreed || !quiet || !ready()) return try_later();
+  done_ = true;
+  owner_.on_done();
+  send(PartStep::kDone);
+  if (peer_done_) activate();
+}
+
+void Parting::send(PartStep step) {
+  sent_if_quiet_ += sizeof(wire::BaseHeader);
+  responder_.send(wire::encode(wire::part(step)));
+}
+
+// In a round of its own, away from any call that is using the session.
+bool Parting::poll() {
+  owner_.on_both_done();
+  return true;
+}
+
+}  // namespace weft

@@ -1,0 +1,63 @@
+// How two live endpoints give up a session that one of them no longer needs. Each side, in its own time:
+//
+//   1. asks, once it has no unfinished operation there;
+//   2. learns from the answer that all it had sent has been delivered;
+//   3. if it has sent nothing since, says that it is done, and puts later requests in another session.
+//
+// So no request can overtake an earlier one, and none ever waits for this. A side whose peer is done follows
+// suit, and when both are, the link carries nothing that anyone needs.
+#pragma once
+
+#include "base/event/poller.h"
+#include "engine/transfer/responder.h"
+
+namespace weft {
+
+class Parting final : public Task {
+ public:
+  class Owner {
+   public:
+    // Whether the program still has the peer in its address vector.
+    [[nodiscard]] virtual bool lists_peer() const = 0;
+    // Whether this side would miss the link itself, for example as news of the peer's death.
+    [[nodiscard]] virtual bool needs_link() const = 0;
+    [[nodiscard]] virtual bool has_unfinished_requests() const = 0;
+    virtual void on_done() noexcept = 0;
+    // Destroys this object.
+    virtual void on_both_done() noexcept = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Parting(Owner& owner, Responder& responder)
+      : Task(responder.link().poller()), owner_(owner), responder_(responder) {}
+
+  // The program has removed the peer's address.
+  void begin();
+  void on_step(wire::PartStep step);
+
+  [[nodiscard]] bool both_done() const { return done_ && peer_done_; }
+
+ private:
+  void on_timer() override;
+  bool poll() override;
+  void on_failure(const Failure& failure) noexcept override { responder_.end_session(failure); }
+
+  [[nodiscard]] bool wanted() const { return !done_ && (peer_done_ || !owner_.lists_peer()); }
+  [[nodiscard]] bool ready() const;
+  void on_answer(bool agreed);
+  void try_later();
+  void send(wire::PartStep step);
+
+  Owner& owner_;
+  Responder& responder_;
+  Clock::duration pause_{};
+  // What the link's count of sent bytes would be if only these steps had been sent since we asked.
+  uint64_t sent_if_quiet_ = 0;
+  bool asking_ = false;
+  bool done_ = false;
+  bool peer_done_ = false;
+};
+
+}  // namespace weft
