@@ -122,12 +122,10 @@ std::optional<resume::Options> TransportSelector::resume_options(const Address& 
     return wrapped(std::make_unique<tcp::TcpLink>(poller, place, grace, tcp_terms(false)), key, peer.secret(),
                    true);
   };
-  return resume::Options{
-      .redial = redial,
-      .traits = carriers_.udp ? &kUdpTraits : &kTcpTraits,
-      .name = name,
-      .lane = lane,
-      .limits = {settings().silence_limit, settings().connection_silence_limit(), settings().greeting_limit}};
+  resume::TimeLimits limits{settings().silence_limit, settings().connection_silence_limit(),
+                            settings().greeting_limit};
+  limits.refusal = std::min(limits.refusal, settings().connect_grace);
+  return resume::Options{redial, carriers_.udp ? &kUdpTraits : &kTcpTraits, name, lane, limits};
 }
 
 }  // namespace weft

@@ -45,6 +45,19 @@ set(WEFT_MPICH_PREFIX "" CACHE PATH "An MPICH built with the ch4:ofi device")
 add_mpi_work(openmpi /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openmpi /usr/lib64/openmpi /usr)
 add_mpi_work(mpich ${WEFT_MPICH_PREFIX} $ENV{XDG_CACHE_HOME}/weft/mpich $ENV{HOME}/.cache/weft/mpich)
 
+# The same on two hosts, while their connections are reset.
+function(add_mpi_job_under_resets client)
+  string(REGEX REPLACE "-.*" "" mpi ${client})
+  if(TARGET mpi_work_${mpi})
+    set(script ${CMAKE_CURRENT_SOURCE_DIR}/under-resets)
+    add_client_test(${client}.weft.resets env MPI_LAUNCHER=${WEFT_${mpi}_LAUNCHER} ${CMAKE_CURRENT_SOURCE_DIR}/mpi-run
+      ${client} ${script} ${library} weft 4 ${script} --rank $<TARGET_FILE:mpi_work_${mpi}> ${ARGN})
+  endif()
+endfunction()
+foreach(client openmpi-mtl mpich)
+  add_mpi_job_under_resets(${client} p2p order ssend unexpected collectives jacobi rma_fence)
+endforeach()
+
 foreach(provider weft tcp)
   add_mpi_job(all openmpi-mtl ${provider} 4 all)
   add_mpi_job(threads openmpi-mtl ${provider} 4 threads)

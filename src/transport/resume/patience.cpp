@@ -10,9 +10,6 @@ namespace {
 
 constexpr Clock::duration kFirstPause = std::chrono::milliseconds(1);
 constexpr Clock::duration kLongestPause = std::chrono::milliseconds(256);
-// A peer that cannot be dialed may yet be alive: behind NAT, or closed with data still to deliver. It has
-// this long to dial us.
-constexpr Clock::duration kRefusalWait = std::chrono::milliseconds(500);
 
 bool is_reset(int code) { return code == ECONNRESET || code == ECONNABORTED || code == ENOTCONN; }
 
@@ -34,7 +31,7 @@ std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bo
   // The peer has admitted us before, so whoever rejects us now has taken its address.
   if (code == FI_ECONNREFUSED || (code == FI_EKEYREJECTED && contact == Contact::kHeard)) {
     if (contact == Contact::kNone) return cause;
-    if (!callable || refused_for_ >= kRefusalWait) {
+    if (!callable || refused_for_ >= limits_.refusal) {
       if (contact == Contact::kHeard) return Failure(FI_ECONNRESET, "its process ended or closed the link");
       return Failure(
           FI_ECONNRESET,

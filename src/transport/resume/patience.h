@@ -13,6 +13,9 @@ struct TimeLimits {
   std::chrono::milliseconds connection_silence;
   // How long to try a listener that has never said anything and drops every connection.
   std::chrono::milliseconds greeting;
+  // A peer that refuses a connection may yet be alive: behind NAT, or closed with data still to deliver. It
+  // has this long to dial us.
+  std::chrono::milliseconds refusal = std::chrono::milliseconds(500);
 };
 
 // Whether an error code says that there is no path to a host just now.
