@@ -17,8 +17,11 @@ struct ThreadIdleness {
 };
 thread_local ThreadIdleness idleness;
 
-// Between the sweeps of a poller with no active task, while its thread is busy with another.
-constexpr auto kColdSweepPause = std::chrono::microseconds(10);
+// Between the sweeps of a poller that is aside. The pause grows while they find nothing.
+constexpr auto kShortestColdPause = std::chrono::microseconds(10);
+constexpr auto kLongestColdPause = std::chrono::microseconds(40);
+// For a program that calls so often that the clock has not moved on.
+constexpr int kRoundsPerClockReading = 16;
 // Each may take a system call, and must not hold up the others' frames for long.
 constexpr int kMostTendedAtOnce = 8;
 
@@ -118,13 +121,15 @@ void Poller::report_failure(Task& task) noexcept { task.on_failure(Failure::curr
 // and then; one that calls rarely sweeps every time.
 bool Poller::time_has_passed() noexcept {
   const bool passed = PostTime::read_clock() != swept_at_;
-  until_clock_ = passed ? 0 : 16;
+  until_clock_ = passed ? 0 : kRoundsPerClockReading;
   return passed;
 }
 
 bool Poller::sweep_if_due() noexcept {
   if (active_count_ != 0) return (until_sweep_ <= 0 || time_has_passed()) && sweep();
-  return (next_cold_sweep_ == Clock::time_point() || Clock::now() >= next_cold_sweep_) && sweep();
+  const bool due = !is_aside() || Clock::now() >= next_cold_sweep_;
+  until_clock_ = due ? 0 : kRoundsPerClockReading;
+  return due && sweep();
 }
 
 // They take turns, since a poller may have thousands.
@@ -166,7 +171,8 @@ bool Poller::sweep() noexcept {
   should_yield_ = thread.effort > kEffortBeforeYielding;
   const bool aside =
       active_count_ == 0 && !should_yield_ && thread.last_busy != this && thread.last_busy != nullptr;
-  next_cold_sweep_ = aside ? Clock::now() + kColdSweepPause : Clock::time_point();
+  const auto cold_pause = std::min(kShortestColdPause * (pause_ / kShortestPause), kLongestColdPause);
+  next_cold_sweep_ = aside ? Clock::now() + cold_pause : Clock::time_point();
   // A poller that yields does so often: the peer that it waits for may need this very processor.
   pause_ = worked || should_yield_ ? kShortestPause : std::min(2 * pause_, kLongestPause);
   until_sweep_ = pause_;

@@ -133,7 +133,8 @@ class Poller {
       return true;
     }
     spend(static_cast<int>(active_count_));
-    if (until_sweep_ <= 0 || active_count_ == 0 || --until_clock_ <= 0) worked = sweep_if_due();
+    if (until_sweep_ <= 0 || --until_clock_ <= 0 || (active_count_ == 0 && !is_aside()))
+      worked = sweep_if_due();
     if (round % kRoundsPerTending == 0 && !waiting_.empty()) worked |= tend_waiting();
     return worked;
   }
@@ -202,6 +203,8 @@ class Poller {
   }
   [[gnu::cold]] static void report_failure(Task& task) noexcept;
 
+  // Whether it has no active task, while its thread is busy with another poller.
+  [[nodiscard]] bool is_aside() const { return next_cold_sweep_ != Clock::time_point(); }
   bool sweep_if_due() noexcept;
   bool time_has_passed() noexcept;
   bool tend_waiting() noexcept;
