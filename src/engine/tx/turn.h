@@ -71,8 +71,9 @@ inline Progress stream_data(TxOperation& operation, const Turn& turn) {
     const wire::Chunk end = wire::chunk(wire::Kind::kData, wire::kWithdrawn, id);
     return turn.link.send(wire::encode(end), {}, false) ? Progress::kSent : Progress::kBlocked;
   }
-  Loan* const loan =
-      !turn.lingering && operation.chunks_out->worth_a_loan(turn.link) ? &turn.loans[&operation] : nullptr;
+  const bool lends = (!turn.lingering && operation.chunks_out->worth_a_loan(turn.link)) ||
+                     (!turn.loans.empty() && turn.loans.contains(&operation));
+  Loan* const loan = lends ? &turn.loans[&operation] : nullptr;
   operation.wants_answer |= loan != nullptr || operation.chunks_out->lends_source(turn.link);
   const uint8_t last_flags = operation.wants_answer ? wire::kWantsAnswer : wire::kNoFlags;
   return operation.chunks_out->pump(turn.link, operation.source, wire::Kind::kData, id, last_flags,

@@ -1,14 +1,10 @@
-// When links over sockets write and read.
+// When links over sockets read. When they write is in burst.h.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
 namespace weft {
-
-// A frame that comes later than this after the last write starts a new burst.
-inline constexpr auto kBurstGap = std::chrono::microseconds(50);
 
 // A hot socket is read on every round, without waiting for a sweep. That costs a system call each time, so
 // only a few sockets may be hot, and an idle one soon stops being so.

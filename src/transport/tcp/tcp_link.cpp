@@ -13,7 +13,8 @@ namespace {
 // With half of this, streams of 4 to 64 KiB messages are a tenth slower.
 constexpr size_t kGatherLimit = 256 * kKiB;
 // Copying a longer payload costs more than the system call and the short packet that gathering saves.
-constexpr size_t kLongestGathered = 128 * kKiB;
+constexpr size_t kLongestGathered = 128 * kKiB - 1;
+static_assert(kHeadStart > kLongestGathered);
 // A longer one is not copied if it leaves at once.
 constexpr size_t kLongestCopied = 16 * kKiB;
 constexpr uint32_t kDirectReadsBeforeUnwatching = 16;
@@ -86,7 +87,7 @@ bool TcpLink::send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& 
 }
 
 [[gnu::always_inline]] inline bool TcpLink::take(Bytes header, Bytes payload, bool more, FrameBlock* block) {
-  const bool waits = more || (in_burst_ && (gathering_ || Clock::now() - last_write_ < kBurstGap));
+  const bool waits = more || (payload.size() <= kLongestGathered && burst_.may_gather(payload.size()));
   const bool gathered = payload.size() <= (waits ? kLongestGathered : kLongestCopied);
   if (!unsent_.can_continue_in(gathered ? block : nullptr) && has_room()) [[unlikely]]
     unsent_.size() <= kLongestGathered ? unsent_.unshare() : flush();
@@ -104,13 +105,14 @@ bool TcpLink::send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& 
     unsent_.append(payload);
   }
   count_sent(header.size() + payload.size());
+  if (payload.size() > kLongestGathered) burst_.interrupt();
   if (!gathered) return true;
   if (!waits || unsent_.size() >= kGatherLimit) {
     flush();
   } else {
     activate();
     if (!more) {
-      gathering_ = true;
+      burst_.on_gathered();
       set_needs_progress(true);
     }
   }
@@ -158,9 +160,7 @@ size_t TcpLink::write(Bytes first, Bytes second) {
 
 void TcpLink::after_write() {
   socket_full_ = !unsent_.empty();
-  gathering_ = false;
-  in_burst_ = true;
-  last_write_ = Clock::now();
+  burst_.on_write();
   // The next round ends the burst, or deals with a full socket or an error.
   activate();
   set_needs_progress(socket_full_ || state_ != State::kOpen);
@@ -266,8 +266,8 @@ bool TcpLink::flush_gathered() {
 }
 
 bool TcpLink::poll() {
+  burst_.end();
   bool worked = flush_gathered();
-  in_burst_ = false;
   if (hot_ || write_error_ != 0) {
     poller().spend(Poller::kSystemCall);
     const bool heard = read_several(kReadsPerRound);
@@ -284,8 +284,7 @@ bool TcpLink::poll() {
 // Ends a turn. It writes what was gathered, unless every such frame was sent with `more`, and arranges to be
 // called for whatever is left.
 void TcpLink::settle() {
-  if (gathering_) flush_gathered();
-  in_burst_ = false;
+  if (burst_.end()) flush_gathered();
   // A watched socket slows its sender, who has to notify the watchers. So one that is read directly is not
   // watched.
   if (!hot_) direct_reads_ = 0;
@@ -308,6 +307,7 @@ void TcpLink::settle() {
 
 void TcpLink::rest() {
   hot_ = false;
+  burst_.end();
   flush_gathered();
   settle();
 }

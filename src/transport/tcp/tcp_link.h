@@ -3,6 +3,7 @@
 #include "base/net/address.h"
 #include "transport/link.h"
 #include "transport/redial.h"
+#include "transport/stream/burst.h"
 #include "transport/stream/frame_parser.h"
 #include "transport/tcp/send_buffer.h"
 
@@ -15,7 +16,7 @@ struct Terms {
 };
 
 // Frames over a tcp connection. The first frame after a pause is written at once; those that follow in
-// a burst are gathered, and leave in one write at the next round, which the progress thread makes if the
+// a burst may be gathered, and leave in one write at the next round, which the progress thread makes if the
 // program does not. One read yields many frames, and large payloads are read in place.
 class TcpLink final : public Link {
  public:
@@ -69,9 +70,6 @@ class TcpLink final : public Link {
   State state_;
   // Whether the socket is read on every round, without waiting for a sweep.
   bool hot_ = false;
-  bool in_burst_ = false;
-  // Whether frames of the burst are waiting for the next round.
-  bool gathering_ = false;
   bool socket_full_ = false;
   bool user_blocked_ = false;
   bool heard_frame_ = false;
@@ -80,7 +78,7 @@ class TcpLink final : public Link {
   uint32_t idle_polls_ = 0;
   // Since it turned hot.
   uint32_t direct_reads_ = 0;
-  Clock::time_point last_write_;
+  Burst burst_;
   SendBuffer unsent_;
   FrameParser parser_;
 

@@ -70,20 +70,19 @@ bool UdpLink::send(Bytes header, Bytes payload, bool more) {
     wanted_room_ = size;
     return false;
   }
-  const bool gathering = in_burst_ && connection_.unsent() != 0;
   connection_.append(bytes_of(prefix));
   connection_.append(header);
   connection_.append(payload);
   count_sent(header.size() + payload.size());
   activate();
-  if ((more || gathering) && connection_.unsent() < kGatherLimit) return true;
 
-  const auto now = Clock::now();
-  const bool waits = more || gathering || (in_burst_ && now - last_write_ < kBurstGap);
-  if (waits && connection_.unsent() < kGatherLimit) return true;
-  transmit(now, waits);
-  in_burst_ = true;
-  last_write_ = now;
+  const bool waits = more || burst_.may_gather(payload.size());
+  if (waits && connection_.unsent() < kGatherLimit) {
+    if (!more) burst_.on_gathered();
+    return true;
+  }
+  transmit(Clock::now(), waits);
+  burst_.on_write();
   return true;
 }
 
@@ -216,7 +215,7 @@ bool UdpLink::settle() {
   if (!input_left_) connection_.check_time(now);
   if (finishing_) connection_.answer_now();
   transmit(now, false);
-  in_burst_ = false;
+  burst_.end();
   check_refusal();
   if (finishing_ && connection_.unacknowledged() == 0) fail(FI_ESHUTDOWN, "the link was closed on this side");
 
@@ -239,7 +238,7 @@ void UdpLink::arm_timer(Clock::time_point now) {
 
 bool UdpLink::poll() {
   if (connection_.unsent() != 0) transmit(Clock::now(), false);
-  in_burst_ = false;
+  burst_.end();
   bool heard = false;
   if (hot_ || input_left_) {
     poller().spend(Poller::kSystemCall);
@@ -264,7 +263,7 @@ bool UdpLink::on_ready(Readiness /*events*/) {
 
 void UdpLink::on_timer() {
   settle();
-  if (active() || Clock::now() - std::max(last_write_, last_delivery_) < kQuietBeforeRelease) return;
+  if (active() || Clock::now() - std::max(burst_.last_write(), last_delivery_) < kQuietBeforeRelease) return;
   connection_.release_memory();
   parser_.release_memory();
   inbox_.reset();

@@ -2,6 +2,7 @@
 
 #include "base/net/address.h"
 #include "transport/link.h"
+#include "transport/stream/burst.h"
 #include "transport/stream/frame_parser.h"
 #include "transport/udp/batches_linux.h"
 #include "transport/udp/connection.h"
@@ -50,7 +51,6 @@ class UdpLink final : public Link {
   // Whether the socket is read on every round, without waiting for a sweep.
   bool hot_ = false;
   bool input_left_ = false;
-  bool in_burst_ = false;
   bool segmenting_ = false;
   bool finishing_ = false;
   // The peer's kernel has said that nobody is at its address.
@@ -59,7 +59,7 @@ class UdpLink final : public Link {
   uint32_t idle_polls_ = 0;
   // The size of the frame that found no room, or 0.
   size_t wanted_room_ = 0;
-  Clock::time_point last_write_;
+  Burst burst_;
   Clock::time_point last_delivery_;
   Clock::time_point timer_at_;
   Clock::time_point grace_end_;
