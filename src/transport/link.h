@@ -50,6 +50,8 @@ struct LinkTraits {
   bool pushes_by_device = false;
   // A peer that is silent for so long is taken to be away, and direct_reads() are worth trying.
   Clock::duration read_directly_after{};
+  // How long a peer that is in a call may need for each KiB that the system has buffered for it.
+  Clock::duration time_per_kib{};
   // Whether it uses no network, not even loopback.
   bool within_host = false;
   // Whether a frame that send() accepted is already within the peer's reach.
@@ -215,6 +217,8 @@ class Link : public Task, public Listed<InLobby> {
   // Headers, payloads, and what went by direct access.
   [[nodiscard]] virtual uint64_t bytes_sent() const { return bytes_sent_; }
   [[nodiscard]] virtual uint64_t bytes_received() const { return bytes_received_; }
+  // The bytes that have moved either way, parts of frames included. Only its changes mean anything.
+  [[nodiscard]] virtual uint64_t traffic() const { return bytes_sent_ + bytes_received_; }
 
  protected:
   // Delivers frames with deliver(), then calls on_batch_end(). Returns whether there were any.

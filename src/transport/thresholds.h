@@ -33,6 +33,7 @@ inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 256 * kKiB,
                                        .gives_head_starts = true,
+                                       .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};
 
 // A frame is copied before any of it leaves, so one is no longer than what the kernel takes in one call.
@@ -40,6 +41,7 @@ inline constexpr LinkTraits kUdpTraits{.name = "udp",
                                        .max_payload = 64 * kKiB,
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 256 * kKiB,
+                                       .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};
 
 // Every posted receive must hold the largest frame, so frames are small. Pinning a buffer on both sides

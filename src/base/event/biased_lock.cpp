@@ -45,7 +45,9 @@ void BiasedLock::lock_slowly() {
 }
 
 bool BiasedLock::try_lock() {
-  if (queued_ != 0 || !mutex_.try_lock()) return false;
+  // Revoking the bias would cost its holder dearly, and could not succeed just now.
+  const bool held = biased_to_.load(std::memory_order_relaxed)->inside.load(std::memory_order_relaxed);
+  if (held || queued_ != 0 || !mutex_.try_lock()) return false;
   revoke();
   streak_ = 0;
   if (revoked_slot_is_empty()) return true;

@@ -23,6 +23,7 @@ Session::Session(Owner& owner, std::unique_ptr<Link> link, RegionGate& regions, 
       updates_(regions),
       queue_(*link_),
       regions_(regions),
+      silence_(link_->traits().time_per_kib),
       owner_(owner),
       log_(log) {
   link_->attach(*this);

@@ -10,7 +10,7 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
     stop_waiting();
     return false;
   }
-  const Clock::duration silence = silence_.note(link_->bytes_sent() + link_->bytes_received(), now);
+  const Clock::duration silence = silence_.note(link_->traffic(), now);
   if ((resting || silence >= link_->traits().read_directly_after) && read_directly()) return true;
 
   if (peer_wake_id_ == kNoWakeId) return false;
@@ -27,9 +27,9 @@ void Session::on_timer() { on_idle(Clock::now(), true); }
 bool Session::read_directly() {
   DirectReads* reads = link_->direct_reads();
   if (reads == nullptr) return false;
-  const uint64_t before = link_->bytes_received();
+  const uint64_t before = link_->traffic();
   const bool worked = inbound_.transfers.pull(*reads) || queue_.finish_read_directly(*reads);
-  silence_.excuse(link_->bytes_received() - before);
+  silence_.excuse(link_->traffic() - before);
   return worked;
 }
 

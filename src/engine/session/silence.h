@@ -19,12 +19,16 @@ class Silence {
   static constexpr Clock::duration kLeastPatience = std::chrono::microseconds(40);
   static constexpr Clock::duration kMostPatience = 32 * kLeastPatience;
 
-  // `traffic` is the sum of the link's counts. Returns for how long it has stayed the same.
+  // A peer gets `time_per_kib` more for what moved just before a silence.
+  explicit Silence(Clock::duration time_per_kib) : time_per_kib_(time_per_kib) {}
+
+  // Takes Link::traffic(), and returns for how long that has stayed the same.
   Clock::duration note(uint64_t traffic, Clock::time_point now) {
     if (traffic != traffic_) {
       if (std::exchange(awaits_quick_answer_, false)) patience_ = kLeastPatience;
       wake_ups_ = 0;
-      traffic_ = traffic;
+      const uint64_t moved = std::min(traffic - std::exchange(traffic_, traffic), kMostBuffered);
+      backlog_ = time_per_kib_ * (moved >> 10);
       since_ = now;
     } else if (awaits_quick_answer_ && now - woken_at_ > kQuickAnswer) {
       awaits_quick_answer_ = false;
@@ -38,7 +42,7 @@ class Silence {
   // How long this silence may last before the next wake-up, if there is to be one. There is a second, because
   // the first can be lost, or overtake the frame that it is about.
   [[nodiscard]] std::optional<Clock::duration> patience() const {
-    if (wake_ups_ == 0) return patience_;
+    if (wake_ups_ == 0) return patience_ + backlog_;
     if (wake_ups_ == 1) return woken_at_ - since_ + kMostPatience;
     return std::nullopt;
   }
@@ -49,7 +53,10 @@ class Silence {
 
  private:
   static constexpr Clock::duration kQuickAnswer = std::chrono::microseconds(150);
+  static constexpr uint64_t kMostBuffered = 4 << 20;
 
+  Clock::duration time_per_kib_;
+  Clock::duration backlog_{};
   uint64_t traffic_ = 0;
   Clock::time_point since_;
   Clock::duration patience_ = kLeastPatience;

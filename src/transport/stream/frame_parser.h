@@ -69,6 +69,8 @@ class FrameParser {
   }
 
   [[nodiscard]] bool greeted() const { return greeted_; }
+  // The bytes of a frame that is not whole yet.
+  [[nodiscard]] size_t held() const { return placed_ + queue_.size(); }
   void release_memory() { queue_.release_if_empty(); }
 
  private:

@@ -28,6 +28,9 @@ class TcpLink final : public Link {
   bool send(Bytes header, Bytes payload, bool more) override;
   bool send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& block) override;
   void finish() override;
+  [[nodiscard]] uint64_t traffic() const override {
+    return Link::traffic() - unsent_.size() + parser_.held();
+  }
 
  private:
   enum class State { kPausing, kConnecting, kOpen, kFinishing, kShutDown };

@@ -16,6 +16,7 @@ class WrappingLink : public Link, protected LinkUser {
     Link::count_direct(sent, received);
     inner_->count_direct(sent, received);
   }
+  [[nodiscard]] uint64_t traffic() const override { return inner_->traffic(); }
   void settle_pushes() noexcept override { inner_->settle_pushes(); }
 
   void leave_poller() noexcept override {

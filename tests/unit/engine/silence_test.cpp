@@ -7,9 +7,9 @@ namespace {
 
 class ASilence : public testing::Test {
  protected:
-  // Returns how many wake-ups the peer gets if it sends something and is then silent for `length`.
-  int wake_ups_in(Clock::duration length) {
-    ++traffic_;
+  // Returns how many wake-ups the peer gets if `bytes` move and it is then silent for `length`.
+  int wake_ups_in(Clock::duration length, size_t bytes = 1) {
+    traffic_ += bytes;
     int wake_ups = 0;
     for (const auto end = now_ + length; now_ < end; now_ += std::chrono::microseconds(1)) {
       const Clock::duration so_far = silence_.note(traffic_, now_);
@@ -21,7 +21,7 @@ class ASilence : public testing::Test {
   }
 
  private:
-  Silence silence_;
+  Silence silence_{std::chrono::microseconds(1)};
   Clock::time_point now_;
   uint64_t traffic_ = 0;
 };
@@ -30,6 +30,11 @@ TEST_F(ASilence, BringsTwoWakeUpsHoweverLongItLasts) {
   EXPECT_EQ(wake_ups_in(Silence::kLeastPatience / 2), 0);
   EXPECT_EQ(wake_ups_in(2 * Silence::kLeastPatience), 1);
   EXPECT_EQ(wake_ups_in(100 * Silence::kMostPatience), 2);
+}
+
+TEST_F(ASilence, LeavesThePeerTimeForWhatWasSent) {
+  EXPECT_EQ(wake_ups_in(std::chrono::microseconds(1000), 1 << 20), 0);
+  EXPECT_EQ(wake_ups_in(std::chrono::microseconds(1100), 1 << 20), 1);
 }
 
 TEST_F(ASilence, IsBorneLongerWhileWakeUpsAreOfNoUse) {
