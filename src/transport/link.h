@@ -57,7 +57,7 @@ struct LinkTraits {
   // Whether a frame that send() accepted is already within the peer's reach.
   bool sent_means_transmitted = false;
   // Whether a session on it goes on over another connection when this one breaks (transport/resume). Such a
-  // link has no direct access, and delivers its frames one by one.
+  // link has no direct access.
   bool resumable = false;
   // Whether the kernel vouches that the peer is a live process of our own user. Its silence is then no reason
   // to drop it.
@@ -158,6 +158,7 @@ class Link : public Task, public Listed<InLobby> {
   }
 
   void attach(LinkUser& user) { user_ = &user; }
+  [[nodiscard]] LinkUser& user() const { return *user_; }
   // Until the next attach(), nothing may run the link.
   void forget_user() { user_ = nullptr; }
   // Hands frames that an earlier user has read on to the next one, which must call receive() before the
@@ -224,7 +225,6 @@ class Link : public Task, public Listed<InLobby> {
   // Delivers frames with deliver(), then calls on_batch_end(). Returns whether there were any.
   virtual bool take_input() = 0;
 
-  [[nodiscard]] LinkUser& user() const { return *user_; }
   void deliver(Bytes header, Bytes payload) {
     assert(!handing_over_);
     bytes_received_ += header.size() + payload.size();

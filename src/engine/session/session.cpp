@@ -83,7 +83,7 @@ void Session::submit(Pooled<TxOperation> operation) {
     if (!operation) return allow_quick_sends(queue_.clear());
   }
   allow_quick_sends(false);
-  const bool expects_cts_soon = is_worth_a_head_start(*operation, *link_);
+  const bool expects_cts_soon = is_worth_a_head_start(*operation, *link_) && queue_.head_start_pays();
   queue_.enqueue(std::move(operation));
   pump_or_end();
   // If the receive was posted, its CTS has come by now, and the rest leaves before the program does.

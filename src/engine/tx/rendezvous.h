@@ -33,9 +33,9 @@ inline bool is_worth_a_head_start(const TxOperation& operation, const Link& link
          operation.source.size() > kLargestPush;
 }
 
-// Nothing depends on it, so it is left out if the link has no room, or if it would probably be dropped.
+// Nothing depends on it, so it is left out if the link has no room.
 inline void give_head_start(TxOperation& send, const Turn& turn) {
-  if (!is_worth_a_head_start(send, turn.link) || !turn.receives_are_early || !may_precede_match(send, turn))
+  if (!is_worth_a_head_start(send, turn.link) || !turn.head_start_pays || !may_precede_match(send, turn))
     return;
   const Bytes head = send.source.host_run(0, kHeadStart);
   const wire::Chunk chunk = wire::chunk(wire::Kind::kData, wire::kHeadStart, send.request.id);

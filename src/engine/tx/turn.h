@@ -54,8 +54,8 @@ struct Turn {
   Loans& loans;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
-  // The last long message found its receive waiting.
-  bool receives_are_early;
+  // The link is otherwise idle, and the last long message found its receive waiting.
+  bool head_start_pays;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.
   bool lingering;
 };

@@ -30,6 +30,10 @@ class Connection : public Task, protected LinkUser {
   }
   void on_failure(const Failure& /*failure*/) noexcept override {}
   void on_frame(Bytes /*header*/, Bytes /*payload*/) override {}
+  // Any of them may make a session take the link over.
+  void on_frames(std::span<const Frame> frames) override {
+    for (const Frame& frame : frames) link_->user().on_frame(frame.header, frame.payload);
+  }
   void on_room() override {}
   void on_end(const Failure& /*cause*/) noexcept override {}
 

@@ -223,6 +223,27 @@ void ResumingLink::on_frame(Bytes header, Bytes payload) {
   });
 }
 
+void ResumingLink::on_frames(std::span<const Frame> frames) {
+  while (!frames.empty() && carrier_ != nullptr) {
+    size_t count = 0;
+    size_t bytes = 0;
+    // A long frame may weigh less than its size, and goes by itself.
+    for (; count < frames.size() && is_users(frames[count].header) &&
+           frames[count].payload.size() <= kGuaranteedPayload;
+         ++count)
+      bytes += frames[count].header.size() + frames[count].payload.size();
+    if (count < 2 || !reading()) {
+      count = 1;
+      on_frame(frames[0].header, frames[0].payload);
+    } else {
+      taken_ += count;
+      owed_ += bytes + count * sizeof(FramePrefix);
+      or_end([&] { deliver(frames.first(count), bytes); });
+    }
+    frames = frames.subspan(count);
+  }
+}
+
 std::byte* ResumingLink::place_for(Bytes header, size_t size) {
   std::byte* place = nullptr;
   if (reading() && is_users(header)) or_end([&] { place = user().place_for(header, size); });

@@ -54,6 +54,7 @@ class ResumingLink final : public Link, private LinkUser {
   void on_failure(const Failure& failure) noexcept override;
 
   void on_frame(Bytes header, Bytes payload) override;
+  void on_frames(std::span<const Frame> frames) override;
   std::byte* place_for(Bytes header, size_t size) override;
   void on_batch_end() override;
   void on_room() override;

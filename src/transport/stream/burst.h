@@ -18,8 +18,9 @@ class BasicBurst {
  public:
   // For each frame that is posted.
   bool may_gather(size_t bytes) {
-    if (frames_ != 0 && !gathering_ && Time::now() - last_write_ >= kGap) end();
-    allowance_ += kPerFrame + kPerKiB * static_cast<int>(bytes >> 10);
+    allowance_ += kPerFrame + kPerByte * bytes;
+    if (gathering_) return true;
+    if (frames_ != 0 && Time::now() - last_write_ >= kGap) end();
     frames_ = std::min(frames_ + 1, 2);
     return frames_ > 1 && prompt_ends_needed_ == 0;
   }
@@ -47,7 +48,7 @@ class BasicBurst {
   static constexpr auto kLateEnd = std::chrono::microseconds(100);
   // What a frame and its bytes cost the program, with a wide margin.
   static constexpr auto kPerFrame = std::chrono::nanoseconds(500);
-  static constexpr auto kPerKiB = std::chrono::nanoseconds(1000);
+  static constexpr auto kPerByte = std::chrono::nanoseconds(1);
   static constexpr uint32_t kLowestPrice = 2;
   static constexpr uint32_t kHighestPrice = 128;
 

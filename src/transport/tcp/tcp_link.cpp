@@ -4,6 +4,7 @@
 
 #include "base/config/settings.h"
 #include "base/event/poller.h"
+#include "transport/stream/frame_batch.h"
 #include "transport/stream/pacing.h"
 #include "transport/tcp/socket.h"
 
@@ -196,8 +197,9 @@ TcpLink::ReadResult TcpLink::read_once() {
   struct Sink {
     TcpLink& link;
     std::byte* place_for(Bytes header, size_t size) { return link.user().place_for(header, size); }
-    void on_frame(Bytes header, Bytes payload) { link.deliver(header, payload); }
-  } sink{*this};
+    void on_frames(std::span<const Frame> frames, size_t bytes) { link.deliver(frames, bytes); }
+  };
+  FrameBatch sink(Sink{*this});
 
   std::array<iovec, 2> room = parser_.room(sink);
   const ptrdiff_t size = read_some(descriptor(), room);
@@ -206,7 +208,14 @@ TcpLink::ReadResult TcpLink::read_once() {
     return {};
   }
   if (size <= 0) fail_connection(size < 0 ? static_cast<int>(-size) : write_error_);
-  parser_.parse(size, sink);
+  try {
+    parser_.parse(size, sink);
+  } catch (const Failure&) {
+    // What came before a malformed frame still counts.
+    sink.flush();
+    throw;
+  }
+  sink.flush();
   if (!heard_frame_ && bytes_received() != 0) [[unlikely]] {
     heard_frame_ = true;
     if (!dialed_ && state_ == State::kOpen) cancel_timer();
