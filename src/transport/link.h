@@ -179,7 +179,9 @@ class Link : public Task, public Listed<InLobby> {
   }
   // As send(), but `payload` stays as it is until the peer has answered this or a later frame, or `loan` is
   // recalled. A link that may have to send it again then needs no copy.
-  virtual bool lend(Bytes header, Bytes payload, Loan& /*loan*/) { return send(header, payload, false); }
+  virtual bool lend(Bytes header, Bytes payload, bool more, Loan& /*loan*/) {
+    return send(header, payload, more);
+  }
   // Shows the headers of the frames that the peer is not known to have, if the link keeps track of them.
   virtual void visit_unacknowledged(const std::function<void(Bytes header)>& /*visitor*/) const {}
   // Delivers what has arrived, without waiting for the poller to notice.

@@ -33,7 +33,7 @@ class ChunkSender {
       last = moved_ + run.size() == size_;
       const uint8_t flags = last ? wire::kLast | last_flags : wire::kNoFlags;
       const wire::Chunk chunk = wire::chunk(kind, flags, id, placed_);
-      const bool taken = loan != nullptr && !staging ? link.lend(wire::encode(chunk), run, *loan)
+      const bool taken = loan != nullptr && !staging ? link.lend(wire::encode(chunk), run, !last, *loan)
                                                      : link.send(wire::encode(chunk), run, false);
       if (!taken) return false;
       placed_ = 0;

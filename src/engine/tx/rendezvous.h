@@ -40,7 +40,7 @@ inline void give_head_start(TxOperation& send, const Turn& turn) {
   const Bytes head = send.source.host_run(0, kHeadStart);
   const wire::Chunk chunk = wire::chunk(wire::Kind::kData, wire::kHeadStart, send.request.id);
   send.had_head_start =
-      head.size() == kHeadStart && turn.link.lend(wire::encode(chunk), head, turn.loans[&send]);
+      head.size() == kHeadStart && turn.link.lend(wire::encode(chunk), head, true, turn.loans[&send]);
   if (send.had_head_start) turn.allowance -= std::ssize(head);
 }
 

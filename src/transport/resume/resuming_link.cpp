@@ -122,10 +122,10 @@ bool ResumingLink::send(Bytes header, Bytes payload, bool more) {
   return true;
 }
 
-bool ResumingLink::lend(Bytes header, Bytes payload, Loan& loan) {
-  if (payload.size() < kShortestLoan) return send(header, payload, false);
+bool ResumingLink::lend(Bytes header, Bytes payload, bool more, Loan& loan) {
+  if (payload.size() < kShortestLoan) return send(header, payload, more);
   const auto send_now = [&](Bytes /*header*/, Bytes /*payload*/) {
-    return carrier_->send(header, payload, false);
+    return carrier_->send(header, payload, more);
   };
   if (!make_way() || log_.full() || !log_.add_lent(header, payload, loan, send_now)) return refuse();
   count_sent(header.size() + payload.size());

@@ -97,7 +97,7 @@ bool TcpLink::send_and_keep(Bytes header, Bytes payload, bool more, FrameBlock& 
     return false;
   }
   if (!gathered) {
-    write_through(header, payload, block);
+    write_through(header, payload, more, block);
   } else if (block != nullptr) {
     block->append(header, payload);
     unsent_.share(*block, size_in_stream(header, payload));
@@ -128,10 +128,10 @@ inline void TcpLink::gather_header(Bytes header, Bytes payload, size_t copied) {
   unsent_.append(header);
 }
 
-void TcpLink::write_through(Bytes header, Bytes payload, FrameBlock* block) {
+void TcpLink::write_through(Bytes header, Bytes payload, bool more, FrameBlock* block) {
   // Once part of the frame has been written, keeping the rest must not fail.
   gather_header(header, payload, block != nullptr ? 0 : payload.size());
-  const size_t written = write(unsent_.pieces()[0], payload);
+  const size_t written = write(unsent_.pieces()[0], payload, more);
   const size_t gathered = std::min(written, unsent_.size());
   unsent_.consume(gathered);
   const Bytes rest = payload.subspan(written - gathered);
@@ -150,9 +150,9 @@ void TcpLink::flush() {
   after_write();
 }
 
-size_t TcpLink::write(Bytes first, Bytes second) {
+size_t TcpLink::write(Bytes first, Bytes second, bool more) {
   std::array pieces{as_iovec(first), as_iovec(second)};
-  const ptrdiff_t written = write_some(descriptor(), std::span(pieces).first(second.empty() ? 1 : 2));
+  const ptrdiff_t written = write_some(descriptor(), std::span(pieces).first(second.empty() ? 1 : 2), more);
   if (written >= 0) return written;
   // The link ends from its reading side, so that no input is lost.
   if (written != -EAGAIN) write_error_ = static_cast<int>(-written);

@@ -60,8 +60,8 @@ class TcpLink final : public Link {
   }
   bool take(Bytes header, Bytes payload, bool more, FrameBlock* block);
   void gather_header(Bytes header, Bytes payload, size_t copied);
-  void write_through(Bytes header, Bytes payload, FrameBlock* block);
-  size_t write(Bytes first, Bytes second);
+  void write_through(Bytes header, Bytes payload, bool more, FrameBlock* block);
+  size_t write(Bytes first, Bytes second, bool more = false);
   void flush();
   void after_write();
   bool offer_room();
