@@ -39,8 +39,8 @@ struct LinkTraits {
   size_t eager_limit;
   // Up to here, a message's data follows its request to send at once. Beyond, it waits for a match.
   size_t push_limit;
-  // Whether the start of a message that waits for a match is sent meanwhile.
-  bool gives_head_starts = false;
+  // Whether a post waits a moment for its CTS, because only the sender can move the data.
+  bool cts_is_worth_a_wait = false;
   // From here on, expose() and push() are worth trying.
   size_t direct_from = SIZE_MAX;
   // The most that one push() takes.

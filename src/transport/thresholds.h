@@ -10,9 +10,6 @@ inline constexpr size_t kKiB = 1024;
 // No transport sends more than this of an unmatched message, so a receiver need not buffer more for one
 // message.
 inline constexpr size_t kLargestPush = 256 * kKiB;
-// On a link that gives head starts, this much of a longer message may follow its RTS unasked. It takes about
-// as long to send as the CTS takes to come.
-inline constexpr size_t kHeadStart = 128 * kKiB;
 
 // A rendezvous costs 0.3 us here, so little is gained by sending data before it is asked for. What a closing
 // endpoint must still deliver takes the ring. A push holds up its poller, and the longest takes about 0.1 ms.
@@ -32,7 +29,7 @@ inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .max_payload = 512 * kKiB,
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 256 * kKiB,
-                                       .gives_head_starts = true,
+                                       .cts_is_worth_a_wait = true,
                                        .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};
 

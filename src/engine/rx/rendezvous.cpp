@@ -38,15 +38,8 @@ class RendezvousReceive final : public SplitMessage {
     }
   }
 
-  void on_unexpected() { expected_ = false; }
-
   std::byte* place_for(size_t size) override { return chunks_.place_for(destination(), size); }
-  void take(const wire::Chunk& chunk, Bytes payload) override {
-    if ((chunk.base.flags & wire::kHeadStart) != 0 && !expected_) return;
-    if (is_long() && unexpected != nullptr)
-      fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
-    chunks_.take(destination(), chunk, payload);
-  }
+  void take(const wire::Chunk& chunk, Bytes payload) override { chunks_.take(destination(), chunk, payload); }
 
   wire::Refusal finish() override {
     chunks_.require(std::min(unpulled_, destination().size()));
@@ -109,21 +102,20 @@ class RendezvousReceive final : public SplitMessage {
     responder.send_from_outside([&] {
       const size_t wanted = unpulled_;
       const std::optional<Window> window = chunks_.expose(responder.link(), destination(), wanted);
-      responder.send(wire::encode(wire::cts(id_, wanted, window, expected_)));
+      responder.send(wire::encode(wire::cts(id_, wanted, window)));
     });
   }
 
-  // Of such a message, only a head start comes unasked, and that is not kept for a later receive.
-  [[nodiscard]] bool is_long() const { return envelope_.size > kLargestPush; }
-
   // Where the chunks go. Those of a discarded message go nowhere.
   Buffer destination() {
-    if (unexpected != nullptr && !bounce_ && !is_long()) begin_bouncing();
+    if (unexpected != nullptr && !bounce_) begin_bouncing();
     if (bounce_) return {bounce_.get(), envelope_.size};
     return receive_ ? receive_->buffer : Buffer();
   }
 
   void begin_bouncing() {
+    if (envelope_.size > kLargestPush)
+      fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
     bounce_ = allocate_bytes(envelope_.size);
     state_ = State::kReceiving;
     rx_.budget.spend(envelope_.size);
@@ -148,8 +140,6 @@ class RendezvousReceive final : public SplitMessage {
   Envelope envelope_;
   uint32_t id_;
   State state_;
-  // Whether its receive was waiting for it.
-  bool expected_ = true;
   // Where the data can be pulled from, until that fails.
   std::optional<Window> source_;
   // The sender answers for the bytes before this.
@@ -173,7 +163,6 @@ void receive_rts(Inbound& from, Bytes header) {
       new RendezvousReceive(from, envelope, rts.base, wire::decode_source(rts, header));
   from.transfers.add(rts.base.id, message);
   from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
-  if (message->unexpected != nullptr) message->on_unexpected();
 }
 
 }  // namespace weft

@@ -9,9 +9,6 @@
 //
 // The data of a medium message, and that of a sender which is closing, follows the RTS unasked. Step 2 is
 // then left out, and data that comes before the receive waits in a bounce buffer.
-//
-// The first chunk of a long message may also come unasked, as a head start. It counts only if the receive was
-// waiting, which the CTS tells the sender. So an unexpected long message costs no more than its envelope.
 #pragma once
 
 #include "engine/rx/inbound.h"

@@ -3,7 +3,6 @@
 
 #include "base/event/poller.h"
 #include "engine/session/lingering_link.h"
-#include "engine/tx/rendezvous.h"
 
 namespace weft {
 namespace {
@@ -83,11 +82,10 @@ void Session::submit(Pooled<TxOperation> operation) {
     if (!operation) return allow_quick_sends(queue_.clear());
   }
   allow_quick_sends(false);
-  const bool expects_cts_soon = is_worth_a_head_start(*operation, *link_) && queue_.head_start_pays();
+  const bool alone = queue_.empty();
   queue_.enqueue(std::move(operation));
   pump_or_end();
-  // If the receive was posted, its CTS has come by now, and the rest leaves before the program does.
-  if (expects_cts_soon && !ended()) link_->receive();
+  if (alone && queue_.awaits_match() && link_->traits().cts_is_worth_a_wait) wait_briefly_for_cts();
 }
 
 void Session::pump() {

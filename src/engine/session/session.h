@@ -139,6 +139,7 @@ class Session final : public Task,
   bool on_idle(Clock::time_point now, bool resting) override;
   void on_timer() override;
   bool read_directly();
+  void wait_briefly_for_cts() noexcept;
   Parting& parting();
   [[nodiscard]] bool lists_peer() const override { return owner_.lists_peer_of(*this); }
   [[nodiscard]] bool needs_link() const override { return owner_.needs_link_of(*this); }
@@ -170,6 +171,9 @@ class Session final : public Task,
   // It takes no more of our requests, since we are parting.
   bool done_ = false;
   uint8_t rounds_since_end_ = 0;
+  // Each wait for a CTS that is in vain doubles how many of the next are skipped.
+  uint8_t cts_backoff_ = 0;
+  uint8_t cts_waits_to_skip_ = 0;
   Inbound inbound_;
   Updates updates_;
   TxQueue queue_;

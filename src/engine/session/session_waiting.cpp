@@ -24,6 +24,20 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
 
 void Session::on_timer() { on_idle(Clock::now(), true); }
 
+// If the receive is waiting, its CTS comes at once, and the data then leaves before the program does.
+void Session::wait_briefly_for_cts() noexcept {
+  // These take about 80 us, which is a slow round trip within a cluster.
+  constexpr int kReads = 160;
+  constexpr int kMostSkipped = 63;
+  if (cts_waits_to_skip_ != 0) {
+    --cts_waits_to_skip_;
+    return;
+  }
+  for (int read = 0; read < kReads && queue_.awaits_match() && !ended(); ++read) link_->receive();
+  cts_backoff_ = queue_.awaits_match() ? std::min(2 * cts_backoff_ + 1, kMostSkipped) : 0;
+  cts_waits_to_skip_ = cts_backoff_;
+}
+
 bool Session::read_directly() {
   DirectReads* reads = link_->direct_reads();
   if (reads == nullptr) return false;

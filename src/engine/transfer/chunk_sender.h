@@ -14,10 +14,9 @@ inline constexpr Allowance kAllowancePerTurn = 4 << 20;
 // the answers to long reads all use it. `Memory` is a Buffer or a TargetMemory.
 class ChunkSender {
  public:
-  // With a window, the data goes there for as long as the link can push it. The first `moved` bytes
-  // have gone already.
-  explicit ChunkSender(size_t size, std::optional<Window> window = {}, size_t moved = 0)
-      : size_(size), moved_(moved), window_(window.value_or(Window{})), has_window_(window.has_value()) {}
+  // With a window, the data goes there for as long as the link can push it.
+  explicit ChunkSender(size_t size, std::optional<Window> window = {})
+      : size_(size), window_(window.value_or(Window{})), has_window_(window.has_value()) {}
 
   // Sends until it is done, which it returns, or until the link or `allowance` has no more room. The chunks
   // are of `kind` and name transfer `id`; the last has `last_flags`. With a `loan`, the source is lent to the
@@ -77,7 +76,7 @@ class ChunkSender {
   }
 
   size_t size_;
-  size_t moved_;
+  size_t moved_ = 0;
   Window window_;
   // Pushed, but not yet reported in a chunk.
   size_t placed_ : 62 = 0;

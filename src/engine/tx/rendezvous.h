@@ -10,8 +10,6 @@
 // Where the link allows, the RTS also offers the buffer, so that the receiver can pull the data while our
 // program computes. Step 3 then carries only what is left.
 //
-// Where a round trip is long, the start of the data goes during step 2.
-//
 // A medium message skips step 2, since the round trip would cost more than the peer's bounce buffer. So does
 // one whose endpoint has closed.
 #pragma once
@@ -26,22 +24,6 @@ inline void offer_source(TxOperation& send, const Turn& turn) {
   if (turn.lingering || !send.source.is_plain() || send.source.size() <= turn.link.traits().push_limit)
     return;
   if (DirectReads* reads = turn.link.direct_reads()) send.offer = reads->offer(send.source.plain_bytes());
-}
-
-inline bool is_worth_a_head_start(const TxOperation& operation, const Link& link) {
-  return link.traits().gives_head_starts && operation.kind == TxOperation::Kind::kSend &&
-         operation.source.size() > kLargestPush;
-}
-
-// Nothing depends on it, so it is left out if the link has no room.
-inline void give_head_start(TxOperation& send, const Turn& turn) {
-  if (!is_worth_a_head_start(send, turn.link) || !turn.head_start_pays || !may_precede_match(send, turn))
-    return;
-  const Bytes head = send.source.host_run(0, kHeadStart);
-  const wire::Chunk chunk = wire::chunk(wire::Kind::kData, wire::kHeadStart, send.request.id);
-  send.had_head_start =
-      head.size() == kHeadStart && turn.link.lend(wire::encode(chunk), head, true, turn.loans[&send]);
-  if (send.had_head_start) turn.allowance -= std::ssize(head);
 }
 
 inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
@@ -61,7 +43,6 @@ inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
     if (!sent) return send.offer.reset(), Progress::kBlocked;
     if (!pushed) {
       turn.awaiting_cts.add(send);
-      give_head_start(send, turn);
       return Progress::kAwaitsCts;
     }
     send.begin_streaming(size);
@@ -75,7 +56,6 @@ inline void take_cts(TxOperation& operation, const wire::Cts& cts) {
     fail(FI_EPROTO, "it asked for {} bytes of a transfer of {}", cts.size, operation.source.size());
   const auto [end, being_pulled] =
       operation.offer ? operation.offer->take_back() : SourceOffer::Remainder{cts.size, false};
-  operation.had_head_start &= cts.was_expected();
   // All that was pulled has been delivered.
   if (operation.offer && end == 0) operation.wants_answer = false;
   operation.begin_streaming(std::min<size_t>(cts.size, end),

@@ -54,8 +54,6 @@ struct Turn {
   Loans& loans;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
-  // The link is otherwise idle, and the last long message found its receive waiting.
-  bool head_start_pays;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.
   bool lingering;
 };
@@ -71,9 +69,8 @@ inline Progress stream_data(TxOperation& operation, const Turn& turn) {
     const wire::Chunk end = wire::chunk(wire::Kind::kData, wire::kWithdrawn, id);
     return turn.link.send(wire::encode(end), {}, false) ? Progress::kSent : Progress::kBlocked;
   }
-  const bool lends = (!turn.lingering && operation.chunks_out->worth_a_loan(turn.link)) ||
-                     (!turn.loans.empty() && turn.loans.contains(&operation));
-  Loan* const loan = lends ? &turn.loans[&operation] : nullptr;
+  Loan* const loan =
+      !turn.lingering && operation.chunks_out->worth_a_loan(turn.link) ? &turn.loans[&operation] : nullptr;
   operation.wants_answer |= loan != nullptr || operation.chunks_out->lends_source(turn.link);
   const uint8_t last_flags = operation.wants_answer ? wire::kWantsAnswer : wire::kNoFlags;
   return operation.chunks_out->pump(turn.link, operation.source, wire::Kind::kData, id, last_flags,

@@ -9,7 +9,6 @@
 #include "engine/transfer/chunk_receiver.h"
 #include "engine/transfer/chunk_sender.h"
 #include "engine/tx/operations.h"
-#include "transport/thresholds.h"
 
 namespace weft {
 
@@ -68,7 +67,7 @@ struct TxOperation : Listed<> {
   void begin_streaming(size_t size, std::optional<Window> window = {}) {
     assert(phase == Phase::kQueued || phase == Phase::kAwaitingCts);
     phase = Phase::kStreaming;
-    chunks_out.emplace(size, window, had_head_start ? std::min(size, kHeadStart) : 0);
+    chunks_out.emplace(size, window);
   }
 
   [[nodiscard]] bool fits_one_frame(const Link& link) const {
@@ -101,7 +100,6 @@ struct TxOperation : Listed<> {
   // Its context closed after the peer had heard of it. The source is the program's again, and only its size
   // is valid.
   bool withdrawn = false;
-  bool had_head_start = false;
   // How many more injects of the same shape it stands for. Each has an answer of its own.
   uint16_t repeats = 0;
   HeapBytes copy;

@@ -166,7 +166,6 @@ void TxQueue::on_cts(const wire::Cts& cts) {
   if (operation == nullptr && lingering()) return;
   if (operation == nullptr) fail(FI_EPROTO, "it asked for transfer {}, which was not announced", cts.base.id);
   take_cts(*operation, cts);
-  if (is_worth_a_head_start(*operation, link_)) receives_are_early_ = cts.was_expected();
   // Nothing would keep the source until a device had read it.
   if (lingering()) operation->chunks_out->forget_window();
   clear_to_send(*operation);

@@ -47,9 +47,7 @@ class TxQueue {
   // Whether an operation cannot go on until the peer does something.
   [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
   [[nodiscard]] bool empty() const { return !unsent() && unanswered_.empty(); }
-  [[nodiscard]] bool head_start_pays() const {
-    return receives_are_early_ && unmatched_.empty() && cleared_.empty() && unanswered_.empty();
-  }
+  [[nodiscard]] bool awaits_match() const { return !unmatched_.empty(); }
   // Counts no further than `limit`.
   [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 
@@ -104,7 +102,7 @@ class TxQueue {
 
   [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
   Turn turn(Allowance& allowance) {
-    return {link_, allowance, awaiting_cts_, loans_, throttled_, head_start_pays(), lingering()};
+    return {link_, allowance, awaiting_cts_, loans_, throttled_, lingering()};
   }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
   [[nodiscard]] bool only_forsaken_reads_unanswered() const;
@@ -138,7 +136,6 @@ class TxQueue {
   // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.
   Allowance overtaken_by_ = 0;
   bool throttled_ = false;
-  bool receives_are_early_ = true;
   bool held_ = false;
   uint16_t most_repeats_ = 0;
   Link& link_;

@@ -53,8 +53,8 @@ inline RtsWithSource with_source(Rts rts, Window source) {
   rts.base.flags |= kDirect;
   return {rts, source};
 }
-inline Cts cts(uint32_t id, uint64_t size, const std::optional<Window>& window = {}, bool expected = false) {
-  return {base_header(Kind::kCts, flag_of(window), expected ? 1 : 0, id), size, window.value_or(Window{})};
+inline Cts cts(uint32_t id, uint64_t size, const std::optional<Window>& window = {}) {
+  return {base_header(Kind::kCts, flag_of(window), 0, id), size, window.value_or(Window{})};
 }
 // `kind` is kData or kResult.
 inline Chunk chunk(Kind kind, uint8_t flags, uint32_t id, uint64_t placed = 0) {

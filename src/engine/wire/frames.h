@@ -53,7 +53,6 @@ inline constexpr uint8_t kAwaitsCts = 8;    // kData frames follow a kCts
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk
 inline constexpr uint8_t kConnecting = 64;  // a Hello between connected endpoints
-inline constexpr uint8_t kHeadStart = 64;   // a kData that does not wait for its kCts
 // The last bit has a meaning for each kind of frame that uses it.
 inline constexpr uint8_t kNoHurry = 128;    // a request whose answer nobody awaits, so it may wait a round
 inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer unfinished
@@ -137,9 +136,6 @@ struct RtsWithSource {
 
 // Clear to send the first `size` bytes. With none, it discards the message.
 struct Cts {
-  // Whether the receive was waiting for the RTS. Only then does a head start count.
-  [[nodiscard]] bool was_expected() const { return base.detail != 0; }
-
   BaseHeader base;
   uint64_t size;
   Window window;

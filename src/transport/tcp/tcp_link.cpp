@@ -14,8 +14,7 @@ namespace {
 // With half of this, streams of 4 to 64 KiB messages are a tenth slower.
 constexpr size_t kGatherLimit = 256 * kKiB;
 // Copying a longer payload costs more than the system call and the short packet that gathering saves.
-constexpr size_t kLongestGathered = 128 * kKiB - 1;
-static_assert(kHeadStart > kLongestGathered);
+constexpr size_t kLongestGathered = 128 * kKiB;
 // A longer one is not copied if it leaves at once.
 constexpr size_t kLongestCopied = 16 * kKiB;
 constexpr uint32_t kDirectReadsBeforeUnwatching = 16;
