@@ -231,5 +231,40 @@ TEST_P(Sessions, WaitAtFirstContactForAnInterfaceThatIsDown) {
 
 ON_PROVIDERS(Sessions, "tcp", "weft", "udp;ofi_rxd");
 
+TEST(QuietTcpPeer, CostsAtMostEightKiBWhateverItSentBefore) {
+  if (kSanitized) GTEST_SKIP() << "the sanitizers have a heap of their own";
+  constexpr size_t kPeers = 50;
+  constexpr size_t kSize = 48 * kKiB;
+  const Mailbox box;
+  const Cue measured;
+  const Process server([&] {
+    Node node({.provider = "tcp"});
+    node.exchange(node.meet(node.card()), 0, kSize);
+    const size_t before = heap_bytes();
+    box.put(node.card());
+    for (size_t count = 0; count < kPeers; ++count) {
+      const Op card = node.receive_bytes(FI_ADDR_UNSPEC, 1, sizeof(Card));
+      node.complete(card);
+      node.exchange(node.meet(*reinterpret_cast<const Card*>(card->buffer.get())), 2, kSize);
+    }
+    node.serve_until([&] { return heap_bytes() <= before + kPeers * 8 * kKiB; });
+    measured.give();
+  });
+  const Process clients([&] {
+    std::deque<Node> nodes;
+    for (size_t count = 0; count < kPeers; ++count) {
+      Node& node = nodes.emplace_back(Node::Options{.provider = "tcp"});
+      const fi_addr_t peer = node.meet(box.get());
+      const Card card = node.card();
+      node.complete(node.send_bytes(peer, 1, {reinterpret_cast<const char*>(&card), sizeof card}));
+      node.exchange(peer, 2, kSize);
+    }
+    await([&] {
+      for (Node& node : nodes) node.progress();
+      return measured.given();
+    });
+  });
+}
+
 }  // namespace
 }  // namespace weft::faults

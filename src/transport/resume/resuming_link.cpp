@@ -298,7 +298,10 @@ void ResumingLink::on_timer() {
   if (owed_ != 0 && !acknowledged_lately_) acknowledge(false);
   acknowledged_lately_ = false;
   if (owed_ != 0) return set_timer(kLazyDelay);
-  if (log_.acknowledged() == log_.end()) log_.release_spare();
+  if (log_.acknowledged() != log_.end()) return;
+  // A stream's log is empty now and then, and its blocks are worth keeping.
+  if (std::exchange(sent_at_last_look_, log_.end()) != log_.end()) return set_timer(kLazyDelay);
+  log_.release_spare();
 }
 
 // Changing connections.
@@ -316,11 +319,11 @@ void ResumingLink::on_connection_lost(const Failure& cause) {
   enter(State::kPausing);
   reached_ |= cause.code() == FI_ECONNRESET;
   // With nothing taken, the opener can start again, and a stranger cannot make us dial.
-  if (role_ == Role::kAcceptor && taken_ == 0 && log_.end() == 0) throw cause;
+  if (role_ == Role::kAcceptor && taken_ == 0 && log_.end() == 0) throw Failure(cause);
 
   const bool was_long_silent = patience_.long_silent();
   if (was_reading) patience_.on_dial();
-  if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) throw *verdict;
+  if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) throw Failure(*verdict);
   if (patience_.long_silent() && !was_long_silent) {
     kCoreLog.warn(FI_LOG_EP_CTRL, "peer {}: {}; trying on for up to {} ms in all", peer_.to_string(),
                   cause.what(), directory_->options.limits.silence.count());

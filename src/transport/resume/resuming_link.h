@@ -97,6 +97,7 @@ class ResumingLink final : public Link, private LinkUser {
   ReplayLog log_;
   // While replaying, the number of the next frame to send.
   uint64_t next_ = 0;
+  uint64_t sent_at_last_look_ = 0;
   // That of the latest call that was sent or adopted.
   std::optional<uint32_t> epoch_;
 
