@@ -51,8 +51,7 @@ class BiasedLock {
   // Its ticket is null.
   void lock_slowly();
 
-  // For a background thread: never waits, never overtakes a waiter, and never gets the bias. Its ticket is
-  // null.
+  // Never waits, never overtakes a waiter, and never gets the bias. Its ticket is null.
   bool try_lock();
 
   [[gnu::always_inline]] void unlock(Ticket slot) {

@@ -22,7 +22,7 @@ using TimerHook = boost::intrusive::set_base_hook<boost::intrusive::link_mode<bo
 
 // Something that a poller runs: on every round while it is active, when its descriptor is ready, and
 // when its timer expires. Everything here happens under the poller's lock. A task may destroy itself
-// or any other from a callback, provided that the callback then returns without thrneeded.
+// or any other from a callback, provided that the callback then returns without throwing.
 class Task : public Listed<InPoller>, public Listed<WaitingInPoller>, public TimerHook {
  public:
   explicit Task(Poller& poller) noexcept;

@@ -62,7 +62,7 @@ class AddressTable {
 
   // The hash table is written by hand because its links are 32-bit indices. At a million addresses, a
   // table of this shape took 50 B each and 0.1 s. With boost::intrusive::unordered_multiset it took 65 to 67
-  // B and 0.2 to 0.4 s, and with std::unordered_multimap 86 B and 0.2 s. The bar is 64 B.
+  // B and 0.2 to 0.4 s, and with std::unordered_multimap 86 B and 0.2 s. The aim is at most 64 B.
   struct Entry {
     Address address;
     uint32_t next_in_bucket = kEnd;

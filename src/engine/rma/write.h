@@ -2,8 +2,7 @@
 //
 //   1. The request is admitted: key, rights and range (admission.h).
 //   2. A short write has brought its data. That of a long one follows in kData frames, unasked, or after a
-//   CTS
-//      that offers the region for direct access.
+//      CTS that offers the region for direct access.
 //   3. Counters move, remote CQ data is reported, and the request is acknowledged or refused.
 #pragma once
 

@@ -10,7 +10,7 @@
 
 namespace weft {
 
-// The first takes only tiny payloads on shared memory, and makes no call.
+// How a quick send reaches the link. kStraightToRing takes only tiny payloads on shm, and makes no call.
 enum class Way { kStraightToRing, kAnyLink };
 
 // The conversation with one lane of one peer: our operations in a TxQueue, the peer's in an Inbound, and the

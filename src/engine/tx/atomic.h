@@ -2,8 +2,7 @@
 //
 //   1. One frame carries the segments, the operands and any comparands.
 //   2. A plain atomic completes on the target's acknowledgement. One that fetches or compares completes with
-//   a
-//      kResult that holds the old values, as a read does. Either fails with the target's refusal.
+//      a kResult that holds the old values, as a read does. Either fails with the target's refusal.
 #pragma once
 
 #include "engine/tx/turn.h"

@@ -3,15 +3,15 @@
 //
 //   1. An RTS carries the envelope. The send then steps aside, and holds up nothing while it waits.
 //   2. The peer matches it and answers with a CTS: how many bytes fit, and perhaps a window for direct
-//   access.
+//      access.
 //   3. The data goes into the window or in kData frames. The send completes with the last frame, or on the
 //      peer's acknowledgement of it.
 //
 // Where the link allows, the RTS also offers the buffer, so that the receiver can pull the data while our
 // program computes. Step 3 then carries only what is left.
 //
-// A medium message skips step 2, since the round trip would cost more than the peer's bounce buffer. So does
-// one whose endpoint has closed.
+// A medium message is "pushed": it skips step 2, since the round trip would cost more than the peer's bounce
+// buffer. So is one whose endpoint has closed. Its data goes in frames, and never by Link::push().
 #pragma once
 
 #include "engine/tx/eager.h"

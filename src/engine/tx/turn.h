@@ -62,8 +62,8 @@ struct Turn {
 inline Progress stream_data(TxOperation& operation, const Turn& turn) {
   assert(operation.phase == TxOperation::Phase::kStreaming);
   const uint32_t id = operation.request.id;
-  // One that was waiting for its CTS says this only in answer to that, which an earlier word could have
-  // crossed.
+  // An operation that was withdrawn while it waited for its CTS tells the peer only once that has come.
+  // Any sooner, the notice could cross the CTS, which would then name an unknown transfer.
   if (operation.withdrawn) [[unlikely]] {
     operation.wants_answer = false;
     const wire::Chunk end = wire::chunk(wire::Kind::kData, wire::kWithdrawn, id);

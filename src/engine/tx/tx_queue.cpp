@@ -18,6 +18,7 @@ constexpr Allowance kMostOvertaking = 256 * kKiB;
 // What an operation counts for in that, beyond its data.
 constexpr Allowance kCostOfHeader = 256;
 
+// A read that the program no longer waits for, because it was done directly or its context has closed.
 bool is_forsaken_read(const TxOperation& operation) {
   return operation.kind == Kind::kRead && (operation.op_context.flags & kInternal) == kInternal;
 }

@@ -52,7 +52,8 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
       loans_.erase(&operation);
       const bool small = is_worth_a_copy(operation);
       if (small && list == &queued_) --small_ones_behind;
-      // A write of any size goes if something behind it does, which tells the target that it has been made.
+      // A write of any size goes if something behind it does, since the target may take that as a sign that
+      // the write is complete.
       const bool goes = link_lasts && list != &unanswered_ &&
                         (small || (operation.kind == TxOperation::Kind::kWrite && small_ones_behind != 0));
       if (teardown.reason == Reason::kContextCloses) {

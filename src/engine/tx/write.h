@@ -2,8 +2,7 @@
 //
 //   1. A short write is one frame. A long one sends its segments first, and then its data in kData frames.
 //   2. One that is long enough for direct access waits in between for a CTS with the target's window. It
-//   stays
-//      at the head of its queue meanwhile, since nothing may overtake a write.
+//      stays at the head of its queue meanwhile, since nothing may overtake a write.
 //   3. It completes on the target's acknowledgement, or fails with the target's refusal.
 #pragma once
 
