@@ -135,6 +135,8 @@ class TxQueue {
   uint32_t long_reads_ = 0;
   // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.
   Allowance overtaken_by_ = 0;
+  // Link::bytes_sent(), just after the latest read had left.
+  uint64_t sent_with_last_read_ = 0;
   bool throttled_ = false;
   bool held_ = false;
   uint16_t most_repeats_ = 0;
