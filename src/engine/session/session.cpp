@@ -67,12 +67,17 @@ void Session::allow_quick_sends(bool allowed) noexcept {
 }
 
 void Session::submit(Pooled<TxOperation> operation) {
-  check_invariants();
-  start_waiting();
+  accept(std::move(operation));
+  // Only afterwards, since a session that is still idle could hear that it may part from its link.
   if (until_listening_ <= 0) [[unlikely]] {
     until_listening_ = kBytesBetweenListening;
     link_->receive();
   }
+}
+
+inline void Session::accept(Pooled<TxOperation> operation) {
+  check_invariants();
+  start_waiting();
   if (operation->kind == TxOperation::Kind::kSend) {
     until_listening_ -= static_cast<ptrdiff_t>(
         Budget::kOverhead + std::min(operation->source.size(), link_->traits().push_limit));

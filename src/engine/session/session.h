@@ -127,6 +127,7 @@ class Session final : public Task,
   bool poll() override;
   void on_failure(const Failure& failure) noexcept override { on_end(failure); }
 
+  void accept(Pooled<TxOperation> operation);
   void pump() override;
   void pump_soon() noexcept override { activate(); }
   void pump_or_end() noexcept;
