@@ -87,11 +87,13 @@ void ResumingLink::leave() noexcept {
 // In a callback of the connection, an exception would end only that.
 template <class Step>
 [[gnu::always_inline]] inline void ResumingLink::or_end(Step step) noexcept {
+  const bool nested = std::exchange(in_callback_, true);
   try {
     step();
   } catch (const std::exception&) {
     on_failure(Failure::current());
   }
+  in_callback_ = nested;
 }
 
 void ResumingLink::on_failure(const Failure& failure) noexcept {
@@ -209,7 +211,8 @@ bool ResumingLink::poll() {
 
 bool ResumingLink::take_input() {
   const uint64_t before = taken_;
-  if (carrier_ != nullptr) carrier_->receive();
+  // The frames of a read that is being delivered lie in the buffer that another read would reuse.
+  if (carrier_ != nullptr && !in_callback_) carrier_->receive();
   return taken_ != before;
 }
 

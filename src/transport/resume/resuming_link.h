@@ -86,6 +86,7 @@ class ResumingLink final : public Link, private LinkUser {
   State state_ = State::kPausing;
   Role role_;
   uint8_t peers_lane_;
+  bool in_callback_ = false;
   bool user_blocked_ = false;
   bool finish_wanted_ = false;
   bool acknowledged_lately_ = false;
