@@ -176,6 +176,8 @@ class LaneSwitch::LanePort final : public Port, private Task, private Acceptor {
   bool has_had_link_ = false;
 };
 
+LaneSwitch::Slot::Slot(const WorkerMember& member) : member(member) {}
+
 LaneSwitch::LaneSwitch(Port& port, const std::vector<const WorkerMember*>& lanes) : port_(port) {
   for (const WorkerMember* member : lanes) slots_.emplace_back(*member);
 }

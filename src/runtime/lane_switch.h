@@ -36,6 +36,8 @@ class LaneSwitch {
   class LanePort;
   class UnsortedLink;
   struct Slot {
+    explicit Slot(const WorkerMember& member);
+
     const WorkerMember& member;
     std::unique_ptr<LanePort> port;
     std::atomic<bool> closed = false;

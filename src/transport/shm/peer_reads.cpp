@@ -116,6 +116,9 @@ bool PeerReads::copy(MutableBytes to, uint64_t address) noexcept {
 
 std::optional<size_t> PeerReads::pull(Window source, MutableBytes missing) noexcept {
   const uint64_t slot = source.key & kSizeMask;
+  // A claim keeps the sender from pushing, so none is made before the kernel has shown that it allows the
+  // copy.
+  if (!std::exchange(probed_, true)) copy({}, 0);
   if (!permitted_ || slot >= theirs_.offers.size() || generation_of(source.key) == 0) return std::nullopt;
   const std::atomic_ref word(theirs_.offers[slot]);
   uint64_t open = word.load();

@@ -79,6 +79,7 @@ class PeerReads final : public DirectReads {
   size_t piece_ = 0;
   // Cleared for good when the kernel forbids it.
   bool permitted_ = true;
+  bool probed_ = false;
 };
 
 }  // namespace weft::shm

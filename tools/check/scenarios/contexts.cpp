@@ -252,6 +252,8 @@ SCENARIO(promise, a_send_to_a_missing_context_fails_alone) {
       await_error(astray, FI_EINVAL);
       await(follower);
     }
+    // Messages from different contexts may overtake each other.
+    meet();
   }
 }
 

@@ -9,7 +9,7 @@ class EndpointHandle::Alias final : public EndpointHandle {
       : EndpointHandle(original.domain(), original.fid.fclass, original.fid.context, &original),
         original_(original) {
     const WorkerLock lock(*this);
-    static_cast<fid_ep&>(*this) = original;  // for its ops tables
+    static_cast<fid_ep&>(*this) = static_cast<const fid_ep&>(original);  // for its ops tables
     endpoint = original.endpoint;
     owner_ = original.owner_;
     caps_ = original.caps_;
