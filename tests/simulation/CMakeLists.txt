@@ -11,7 +11,7 @@ target_link_options(simulation PRIVATE LINKER:--wrap=_ZNSt6chrono3_V212steady_cl
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON)
 target_compile_options(simulation PRIVATE -O1)
 
-# About a minute of one core in a release build, in parts that run side by side.
+# About five minutes of one core in a release build, in parts that run side by side.
 if(WEFT_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
   set(seeds 100)
 else()

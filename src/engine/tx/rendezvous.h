@@ -51,11 +51,12 @@ inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
 }
 
 // Also for a write that waits for one.
-inline void take_cts(TxOperation& operation, const wire::Cts& cts) {
+inline void take_cts(TxOperation& operation, Link& link, const wire::Cts& cts) {
   if (cts.size > operation.source.size())
     fail(FI_EPROTO, "it asked for {} bytes of a transfer of {}", cts.size, operation.source.size());
   const auto [end, being_pulled] =
       operation.offer ? operation.offer->take_back() : SourceOffer::Remainder{cts.size, false};
+  link.count_direct(cts.size - std::min<size_t>(cts.size, end), 0);
   // All that was pulled has been delivered.
   if (operation.offer && end == 0) operation.wants_answer = false;
   operation.begin_streaming(std::min<size_t>(cts.size, end),

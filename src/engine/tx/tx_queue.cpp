@@ -170,7 +170,7 @@ void TxQueue::on_cts(const wire::Cts& cts) {
   // It has crossed data that went unasked, or is for a transfer that was dropped.
   if (operation == nullptr && lingering()) return;
   if (operation == nullptr) fail(FI_EPROTO, "it asked for transfer {}, which was not announced", cts.base.id);
-  take_cts(*operation, cts);
+  take_cts(*operation, link_, cts);
   // Nothing would keep the source until a device had read it.
   if (lingering()) operation->chunks_out->forget_window();
   clear_to_send(*operation);

@@ -43,6 +43,7 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
       // A peer that has pulled all of a message has received it, whatever became of the peer afterwards.
       if (operation.offer && operation.offer->take_back().end == 0 && !link_lasts &&
           teardown.cause != nullptr) {
+        if (operation.phase == TxOperation::Phase::kAwaitingCts) link_.count_direct(operation.size(), 0);
         operation.succeed();
         drop(operation, {teardown.reason, nullptr});
         continue;
