@@ -183,8 +183,9 @@ void measure_million_addresses(const Setup& setup, const Emit& emit) {
   constexpr uint16_t kAnyPort = 9;
 
   auto [line, unused_end] = Line::pair();
-  const Rank rank(setup, line);
-  if (rank.info().addr_format != FI_SOCKADDR_IN) throw NotOffered("its addresses are not IPv4");
+  Setup with_ipv4 = setup;
+  with_ipv4.job.request.address_format = FI_SOCKADDR_IN;
+  const Rank rank(with_ipv4, line);
 
   std::vector<sockaddr_in> batch(kBatch, {.sin_family = AF_INET, .sin_port = htons(kAnyPort)});
   const double resident_before = resident_bytes();
