@@ -10,9 +10,8 @@ Clock::time_point virtual_now(std::chrono::years(50));
 
 void pass_time(Clock::duration time) { virtual_now += time; }
 
-}  // namespace weft::simulation
-
 // The linker puts this in place of std::chrono::steady_clock::now().
-extern "C" weft::Clock::time_point __wrap__ZNSt6chrono3_V212steady_clock3nowEv() {
-  return weft::simulation::virtual_now;
-}
+Clock::time_point read_virtual_clock() asm("__wrap__ZNSt6chrono3_V212steady_clock3nowEv");
+Clock::time_point read_virtual_clock() { return virtual_now; }
+
+}  // namespace weft::simulation
