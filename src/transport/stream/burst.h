@@ -21,8 +21,8 @@ class BasicBurst {
     allowance_ += kPerFrame + kPerByte * bytes;
     if (gathering_) return true;
     if (frames_ != 0 && Time::now() - last_write_ >= kGap) end();
-    frames_ = std::min(frames_ + 1, 2);
-    return frames_ > 1 && prompt_ends_needed_ == 0;
+    frames_ = std::min(frames_ + 1, kLongBurst);
+    return frames_ == kLongBurst || (frames_ > 1 && prompt_ends_needed_ == 0);
   }
   void on_gathered() { gathering_ = true; }
   void on_write() {
@@ -49,6 +49,8 @@ class BasicBurst {
   // What a frame and its bytes cost the program, with a wide margin.
   static constexpr auto kPerFrame = std::chrono::nanoseconds(500);
   static constexpr auto kPerByte = std::chrono::nanoseconds(1);
+  // From here on, the system calls would cost more than a lost bet.
+  static constexpr int kLongBurst = 64;
   static constexpr uint32_t kLowestPrice = 2;
   static constexpr uint32_t kHighestPrice = 128;
 
@@ -67,7 +69,7 @@ class BasicBurst {
   Clock::time_point last_write_;
   // How long the frames since then may have taken to post.
   Clock::duration allowance_{};
-  // In this burst, counted up to two.
+  // In this burst, counted up to kLongBurst.
   int frames_ = 0;
   uint32_t prompt_ends_needed_ = 0;
   uint32_t prompt_ends_ = 0;

@@ -48,6 +48,11 @@ TEST_F(ABurst, GathersNothingForAProgramThatComputesAfterPosting) {
   for (int i = 0; i < 100; ++i) EXPECT_EQ(post(4, 1ms), 0);
 }
 
+TEST_F(ABurst, GathersMostOfALongOneInAnyCase) {
+  post(4, 1ms);
+  EXPECT_GT(post(1000, 1ms), 900);
+}
+
 TEST_F(ABurst, IsTrustedAgainMoreSlowlyAfterEachLoss) {
   post(2, 1ms);
   const int first = price();
