@@ -10,6 +10,8 @@ namespace {
 using UnreadEntries = OnProvider;
 
 TEST_P(UnreadEntries, HoldTheirSenderAtTheBoundAndNoneIsLost) {
+  if (kThreadSanitizer || (kSanitized && provider() != "shm"))
+    GTEST_SKIP() << "a million writes take a sanitizer too long";
   constexpr uint64_t kMost = limits::kUnreadEntries + limits::kUnreadEntries / 4;
   const Mailbox box;
   const Cue held, drained;

@@ -27,7 +27,7 @@ foreach(suite IN LISTS suites)
     COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v test_${suite}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(tools.${suite} PROPERTIES LABELS tools TIMEOUT 250 SKIP_RETURN_CODE 77
-    ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR}
+    ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};SANITIZERS=${WEFT_SANITIZE}"
     # ThreadSanitizer would otherwise sleep for a second as each of some hundred processes exits.
     ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
 endforeach()

@@ -45,6 +45,8 @@ class Inspect(ToolCase):
         self.assertRegex(text, r"posted_receives:\n +- .*tag=0xa")
 
     def test_says_what_new_connections_wait_for(self) -> None:
+        if "undefined" in os.environ.get("SANITIZERS", ""):
+            self.skipTest("UBSan needs a pipe to check an object's type")
         stuck = self.start_stuck("tcp", "polls")
         text = self.output("weft", "inspect", stuck.pid)
         self.assertNotIn("new_connections_wait_for", text)
