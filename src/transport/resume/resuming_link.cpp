@@ -196,6 +196,7 @@ void ResumingLink::on_room() {
   or_end([&] {
     advance();
     if (owed_ >= kOwedBeforeHurrying && speaking()) acknowledge(false);
+    if (owed_ != 0 && speaking() && !timer_set()) set_timer(kLazyDelay);
     if (state_ == State::kFlowing && !log_.full() && std::exchange(user_blocked_, false)) user().on_room();
   });
 }
@@ -297,8 +298,9 @@ void ResumingLink::on_batch_end() {
 void ResumingLink::on_timer() {
   if (state_ == State::kPausing) return dial();
   if (!speaking()) return;
-  // While acknowledgements go anyway, none goes for the sake of time.
-  if (owed_ != 0 && !acknowledged_lately_) acknowledge(false);
+  // While acknowledgements go anyway, none goes for the sake of time. If there is no room for one,
+  // on_room() sets the timer again.
+  if (owed_ != 0 && !acknowledged_lately_ && !acknowledge(false)) return;
   acknowledged_lately_ = false;
   if (owed_ != 0) return set_timer(kLazyDelay);
   if (log_.acknowledged() != log_.end()) return;
