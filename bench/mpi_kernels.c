@@ -120,9 +120,11 @@ static double allreduce(struct side* side) {
 static double while_away(struct side* side, int sender, int messages, double absence) {
   if (side->rank == sender) produce(side);
   MPI_Request requests[kMostAtOnce];
-  for (int i = 0; i < messages && side->rank != sender; ++i) start_passing(side, sender, i, &requests[i]);
+  /* Only a receiver that is not timed may post before the barrier, in which the data could otherwise move. */
+  const int posts_early = side->rank == 1 && sender == 0;
+  for (int i = 0; i < messages && posts_early; ++i) start_passing(side, sender, i, &requests[i]);
   const double start = start_together();
-  for (int i = 0; i < messages && side->rank == sender; ++i) start_passing(side, sender, i, &requests[i]);
+  for (int i = 0; i < messages && !posts_early; ++i) start_passing(side, sender, i, &requests[i]);
   if (side->rank == 1) compute(absence);
   wait_for_all(messages, requests);
   const double seconds = MPI_Wtime() - start;
