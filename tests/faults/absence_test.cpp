@@ -94,6 +94,13 @@ class AbsenceOverShm : public Absence {
   // Each round strikes later in the copy.
   static std::chrono::nanoseconds moment_of(int round) { return 1'500'000ns * round / kMoments; }
 
+  // The progress thread may still be in the round in which it answered. A call of our own waits for its end.
+  static void stop_once_served(Node& node, const Cue& served) {
+    node.serve_until(served);
+    node.progress();
+    std::raise(SIGSTOP);
+  }
+
   // The receiver is stopped in mid-pull, and the sender then does `meanwhile`.
   void pull_from_sender_that(const std::function<void(Node&)>& meanwhile) const;
 };
@@ -176,8 +183,7 @@ TEST_P(AbsenceOverShm, AStoppedTargetIsReadUntilItClosesTheRegion) {
   const Process target([&] {
     Node node({.provider = provider(), .region_size = kOffered});
     meet_as_leaver(node);
-    node.serve_until(shown_key);
-    std::raise(SIGSTOP);
+    stop_once_served(node, shown_key);
     node.close_region();
     closed.give();
     node.serve_until(refused);
@@ -189,6 +195,9 @@ TEST_P(AbsenceOverShm, AStoppedTargetIsReadUntilItClosesTheRegion) {
     node.complete(node.read(peer, card, 8));
     shown_key.give();
     stopped.await();
+    // That read may have been made directly, and its answer must not come between the next ones: the longest
+    // is made directly only while an earlier one is unanswered.
+    node.progress();
     for (const size_t size : {size_t{8}, 48 * kKiB, kOffered}) node.complete(node.read(peer, card, size));
     was_read.give();
     closed.await();
@@ -207,8 +216,7 @@ TEST_P(AbsenceOverShm, ADirectReadOvertakesNeitherAWriteNorASend) {
     const Process target([&] {
       Node node({.provider = provider(), .region_size = kMiB});
       meet_as_leaver(node, round);
-      node.serve_until(shown_key);
-      std::raise(SIGSTOP);
+      stop_once_served(node, shown_key);
       node.serve_until(done);
     });
     const Process initiator([&] {

@@ -14,11 +14,11 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
   if ((resting || silence >= link_->traits().read_directly_after) && read_directly()) return true;
 
   if (peer_wake_id_ == kNoWakeId) return false;
-  if (const auto patience = silence_.patience(); patience && silence >= *patience) {
+  if (silence >= silence_.patience()) {
     silence_.note_wake_up(now);
     owner_.wake(*peer(), peer_wake_id_);
   }
-  if (const auto patience = silence_.patience(); patience && resting) set_timer(*patience - silence);
+  if (resting) set_timer(silence_.patience() - silence);
   return false;
 }
 

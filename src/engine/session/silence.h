@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "base/os/clock.h"
@@ -26,7 +25,7 @@ class Silence {
   Clock::duration note(uint64_t traffic, Clock::time_point now) {
     if (traffic != traffic_) {
       if (std::exchange(awaits_quick_answer_, false)) patience_ = kLeastPatience;
-      wake_ups_ = 0;
+      woken_ = false;
       const uint64_t moved = std::min(traffic - std::exchange(traffic_, traffic), kMostBuffered);
       backlog_ = time_per_kib_ * (moved >> 10);
       since_ = now;
@@ -39,15 +38,13 @@ class Silence {
   // Our own direct reads are no sign of the peer.
   void excuse(uint64_t bytes) { traffic_ += bytes; }
 
-  // How long this silence may last before the next wake-up, if there is to be one. There is a second, because
-  // the first can be lost, or overtake the frame that it is about.
-  [[nodiscard]] std::optional<Clock::duration> patience() const {
-    if (wake_ups_ == 0) return patience_ + backlog_;
-    if (wake_ups_ == 1) return woken_at_ - since_ + kMostPatience;
-    return std::nullopt;
+  // How long this silence may last before the next wake-up. Any of them can be lost, or overtake the frames
+  // that it is about, so they never stop. But each waits until the silence has doubled: a day brings 27.
+  [[nodiscard]] Clock::duration patience() const {
+    return woken_ ? 2 * (woken_at_ - since_) + kMostPatience : patience_ + backlog_;
   }
   void note_wake_up(Clock::time_point now) {
-    awaits_quick_answer_ = wake_ups_++ == 0;
+    awaits_quick_answer_ = !std::exchange(woken_, true);
     woken_at_ = now;
   }
 
@@ -62,7 +59,7 @@ class Silence {
   Clock::duration patience_ = kLeastPatience;
   Clock::time_point woken_at_;
   // In this silence.
-  uint8_t wake_ups_ = 0;
+  bool woken_ = false;
   bool awaits_quick_answer_ = false;
 };
 

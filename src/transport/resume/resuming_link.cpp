@@ -258,7 +258,11 @@ void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
   if (state_ == State::kEnded) return;
   if (header[0] == kGuardMark) return on_connection_lost(explain_guard_frame(header));
   const Count count = parse_count(header, payload);
-  if (count.kind == Kind::kAck && contact() != Contact::kHeard) acceptor_ = count.acceptor;
+  if (count.kind == Kind::kAck && contact() != Contact::kHeard) {
+    acceptor_ = count.acceptor;
+    // Until the acceptor knows that we have heard it, it must remember the session even past its end.
+    owed_ = kOwedBeforeRiding;
+  }
   if (state_ == State::kAwaitingAnswer && count.kind == Kind::kEnd) {
     on_connection_lost({FI_ECONNREFUSED, "the endpoint at its address does not know the session"});
   } else if (state_ == State::kAwaitingAnswer && count.kind == Kind::kAck) {

@@ -13,7 +13,7 @@ class ASilence : public testing::Test {
     int wake_ups = 0;
     for (const auto end = now_ + length; now_ < end; now_ += std::chrono::microseconds(1)) {
       const Clock::duration so_far = silence_.note(traffic_, now_);
-      if (so_far < silence_.patience().value_or(Clock::duration::max())) continue;
+      if (so_far < silence_.patience()) continue;
       silence_.note_wake_up(now_);
       ++wake_ups;
     }
@@ -26,10 +26,11 @@ class ASilence : public testing::Test {
   uint64_t traffic_ = 0;
 };
 
-TEST_F(ASilence, BringsTwoWakeUpsHoweverLongItLasts) {
+TEST_F(ASilence, BringsAWakeUpWheneverItHasDoubled) {
   EXPECT_EQ(wake_ups_in(Silence::kLeastPatience / 2), 0);
   EXPECT_EQ(wake_ups_in(2 * Silence::kLeastPatience), 1);
-  EXPECT_EQ(wake_ups_in(100 * Silence::kMostPatience), 2);
+  EXPECT_EQ(wake_ups_in(100 * Silence::kMostPatience), 7);
+  EXPECT_EQ(wake_ups_in(200 * Silence::kMostPatience), 8);
 }
 
 TEST_F(ASilence, LeavesThePeerTimeForWhatWasSent) {
