@@ -224,7 +224,10 @@ ProgressThread::Next ProgressThread::serve(Record& record, bool program_active) 
   bool busy = record.sweep();
   busy |= record.progress();
   // A sweep may have taken a peer's wake-up, so the thread does not leave while it finds work.
-  const auto needed = [&] { return record.needs_progress() || (busy && !program_active); };
+  // Nor while a transfer is half done, for which the peer would have to wake it again.
+  const auto needed = [&] {
+    return record.needs_progress() || ((busy || record.has_waiting_tasks()) && !program_active);
+  };
   for (int round = 0, empty = 0; round < kRoundsPerVisit && empty < kEmptyRoundsBeforeRest && needed();
        ++round) {
     busy = record.progress();

@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "base/bytes.h"
 
@@ -54,9 +53,9 @@ class DirectReads {
   virtual std::unique_ptr<SourceOffer> offer(Bytes source) = 0;
   virtual std::unique_ptr<SharedRegion> share(const RegionView& region) = 0;
 
-  // Copies some of the last bytes of `missing`, which starts where the offered source does. Returns how many
-  // are still missing, or nothing if the rest will have to come from the sender.
-  virtual std::optional<size_t> pull(Window source, MutableBytes missing) noexcept = 0;
+  // Copies `missing` from `offset` on. It starts where the offered source does. After false, all of it will
+  // have to come from the sender.
+  virtual bool pull(Window source, MutableBytes missing, size_t offset) noexcept = 0;
   // False unless the peer shares a region with that key which holds the whole range. `to` is then undefined.
   virtual bool read(uint64_t key, uint64_t address, MutableBytes to) noexcept = 0;
   // Whether `test` holds for the header of each frame of ours that the peer has yet to act on.

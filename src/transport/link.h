@@ -157,10 +157,12 @@ class Link : public Task, public Listed<InLobby> {
     Task::leave_poller();
   }
 
-  void attach(LinkUser& user) { user_ = &user; }
+  virtual void attach(LinkUser& user) { user_ = reader_ = &user; }
+  // For a user that would only pass frames and the ends of batches on: `reader` gets them instead.
+  void deliver_to(LinkUser& reader) { reader_ = &reader; }
   [[nodiscard]] LinkUser& user() const { return *user_; }
   // Until the next attach(), nothing may run the link.
-  void forget_user() { user_ = nullptr; }
+  void forget_user() { user_ = reader_ = nullptr; }
   // Hands frames that an earlier user has read on to the next one, which must call receive() before the
   // poller runs the link again. That call delivers them first. If the link has ended by then, it then reports
   // the end, even if the earlier user has heard of it too.
@@ -179,9 +181,7 @@ class Link : public Task, public Listed<InLobby> {
   }
   // As send(), but `payload` stays as it is until the peer has answered this or a later frame, or `loan` is
   // recalled. A link that may have to send it again then needs no copy.
-  virtual bool lend(Bytes header, Bytes payload, bool more, Loan& /*loan*/) {
-    return send(header, payload, more);
-  }
+  virtual bool lend(Bytes header, Bytes payload, Loan& /*loan*/) { return send(header, payload, false); }
   // Shows the headers of the frames that the peer is not known to have, if the link keeps track of them.
   virtual void visit_unacknowledged(const std::function<void(Bytes header)>& /*visitor*/) const {}
   // Delivers what has arrived, without waiting for the poller to notice.
@@ -224,19 +224,20 @@ class Link : public Task, public Listed<InLobby> {
   [[nodiscard]] virtual uint64_t traffic() const { return bytes_sent_ + bytes_received_; }
 
  protected:
-  // Delivers frames with deliver(), then calls on_batch_end(). Returns whether there were any.
+  // Delivers frames with deliver(), then calls end_batch(). Returns whether there were any.
   virtual bool take_input() = 0;
 
   void deliver(Bytes header, Bytes payload) {
     assert(!handing_over_);
     bytes_received_ += header.size() + payload.size();
-    user_->on_frame(header, payload);
+    reader_->on_frame(header, payload);
   }
   void deliver(std::span<const Frame> frames, size_t bytes) {
     assert(!handing_over_);
     bytes_received_ += bytes;
-    user_->on_frames(frames);
+    reader_->on_frames(frames);
   }
+  void end_batch() { reader_->on_batch_end(); }
   void count_sent(size_t bytes) { bytes_sent_ += bytes; }
   void forget_traffic() { bytes_sent_ = bytes_received_ = 0; }
   // Stops the task, closes its descriptor and tells the user, once.
@@ -251,6 +252,7 @@ class Link : public Task, public Listed<InLobby> {
 
   const LinkTraits& traits_;
   LinkUser* user_ = nullptr;
+  LinkUser* reader_ = nullptr;
   uint64_t bytes_sent_ = 0;
   uint64_t bytes_received_ = 0;
   bool ended_ = false;

@@ -9,7 +9,10 @@ inline constexpr size_t kKiB = 1024;
 
 // No transport sends more than this of an unmatched message, so a receiver need not buffer more for one
 // message.
-inline constexpr size_t kLargestPush = 256 * kKiB;
+inline constexpr size_t kLargestPush = 768 * kKiB;
+// Up to here, a send or write that has been accepted depends on nothing more. It is copied where it has to
+// be: for a link that may send it again, and by an endpoint that closes.
+inline constexpr size_t kLargestCopied = 256 * kKiB;
 
 // A rendezvous costs 0.3 us here, so little is gained by sending data before it is asked for. What a closing
 // endpoint must still deliver takes the ring. A push holds up its poller, and the longest takes about 0.1 ms.
@@ -17,18 +20,19 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_payload = 32 * kKiB,
                                        .eager_limit = 16 * kKiB,
                                        .push_limit = 64 * kKiB,
-                                       .direct_from = kLargestPush + 1,
+                                       .direct_from = kLargestCopied + 1,
                                        .max_push = 2048 * kKiB,
                                        .read_directly_after = std::chrono::microseconds(2),
                                        .within_host = true,
                                        .sent_means_transmitted = true,
                                        .same_user = true};
 
-// A round trip costs as much as moving 64 KiB, so medium messages do not wait for one.
+// A message that comes before its receive is copied once more. Up to the push limit, a round trip costs as
+// much.
 inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .max_payload = 512 * kKiB,
                                        .eager_limit = 16 * kKiB,
-                                       .push_limit = 256 * kKiB,
+                                       .push_limit = kLargestPush,
                                        .cts_is_worth_a_wait = true,
                                        .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};

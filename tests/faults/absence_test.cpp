@@ -193,11 +193,12 @@ TEST_P(AbsenceOverShm, AStoppedTargetIsReadUntilItClosesTheRegion) {
     const fi_addr_t peer = meet_as_stayer(node);
     const Card card = leaver_box.get();
     node.complete(node.read(peer, card, 8));
+    // That read may have been made directly, and this one ends only after its answer. The answer must not
+    // come among the next reads, of which the longest is made directly only while an earlier one is
+    // unanswered.
+    node.complete(node.fetch_add(peer, card));
     shown_key.give();
     stopped.await();
-    // That read may have been made directly, and its answer must not come between the next ones: the longest
-    // is made directly only while an earlier one is unanswered.
-    node.progress();
     for (const size_t size : {size_t{8}, 48 * kKiB, kOffered}) node.complete(node.read(peer, card, size));
     was_read.give();
     closed.await();

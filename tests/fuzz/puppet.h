@@ -36,7 +36,7 @@ class PuppetLink final : public Link {
       }
       const Frame frame{header, payload};
       in_place ? deliver(header, payload) : deliver({&frame, 1}, 0);
-      user().on_batch_end();
+      end_batch();
     });
   }
   void set_room(bool room) {

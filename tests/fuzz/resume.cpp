@@ -55,7 +55,7 @@ void act_as_user(Sessions::Entry& entry, Input& input) {
   Loan loan;
   switch (input.byte() % 8) {
     case 0: entry.finished = true; return entry.link->finish();
-    case 1: entry.link->lend(bytes_of(header), payload, false, loan); return;
+    case 1: entry.link->lend(bytes_of(header), payload, loan); return;
     default: entry.link->send(bytes_of(header), payload, false);
   }
 }

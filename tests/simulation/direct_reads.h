@@ -39,14 +39,13 @@ class SimulatedReads final : public DirectReads {
     return std::make_unique<Share>(ours_, region);
   }
 
-  std::optional<size_t> pull(Window source, MutableBytes missing) noexcept override {
+  bool pull(Window source, MutableBytes missing, size_t offset) noexcept override {
     const auto offer = theirs_.offers.find(source.key);
-    if (offer == theirs_.offers.end()) return std::nullopt;
-    const size_t left = dice_.one_in(2) ? 0 : dice_.below(missing.size());
-    if (dice_.one_in(8)) return std::ranges::fill(missing.subspan(left), std::byte{}), std::nullopt;
-    copy_bytes(missing.data() + left, offer->second.subspan(left, missing.size() - left));
-    offer->second = offer->second.first(left);
-    return left;
+    if (offer == theirs_.offers.end()) return false;
+    if (dice_.one_in(8)) return std::ranges::fill(missing.subspan(offset), std::byte{}), false;
+    copy_bytes(missing.data() + offset, offer->second.subspan(offset, missing.size() - offset));
+    offer->second = offer->second.first(offset);
+    return true;
   }
 
   bool read(uint64_t key, uint64_t address, MutableBytes to) noexcept override {

@@ -168,7 +168,7 @@ class SimulatedLink final : public Link {
     }
     void finish() {
       if (!run.empty()) link.deliver(run, 0);
-      if (any) link.user().on_batch_end();
+      if (any) link.end_batch();
     }
 
     SimulatedLink& link;

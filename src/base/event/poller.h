@@ -149,6 +149,10 @@ class Poller {
   // Tasks report costly polls here, so that sweeps do not become rare in real time.
   void spend(int effort) { until_sweep_ -= effort; }
 
+  // A task has moved part of a transfer, and the rest is to come at once.
+  void note_transfer_under_way() { transfer_under_way_ = true; }
+  bool take_news_of_transfer() { return transfer_under_way_ && std::exchange(transfer_under_way_, false); }
+
   // Prepares for sleep. On success descriptor() turns readable when there is work, and `waiter` is
   // woken if another thread's call changes that.
   bool rest(Waiter& waiter) noexcept;
@@ -164,6 +168,7 @@ class Poller {
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t active_count() const { return active_count_; }
   [[nodiscard]] bool needs_progress() const { return tasks_needing_progress_ != 0; }
+  [[nodiscard]] bool has_waiting_tasks() const { return !waiting_.empty(); }
   [[nodiscard]] List<Task, InPoller>& tasks() { return tasks_; }
 
  protected:
@@ -224,6 +229,7 @@ class Poller {
   int until_clock_ = 0;
   int pause_ = kShortestPause;
   bool should_yield_ = false;
+  bool transfer_under_way_ = false;
   bool worked_since_sweep_ = false;
   // While no task is active.
   Clock::time_point next_cold_sweep_;

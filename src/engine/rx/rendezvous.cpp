@@ -7,6 +7,12 @@
 namespace weft {
 namespace {
 
+// Once the sender has been cleared, a piece is wasted if it comes back meanwhile. The longer it has been
+// away, the less likely that is.
+constexpr size_t kFirstPiece = 128 * kKiB;
+constexpr size_t kLargestPiece = 2048 * kKiB;
+constexpr size_t kPieceGrowth = 8;
+
 class RendezvousReceive final : public SplitMessage {
  public:
   RendezvousReceive(Inbound& from, const Envelope& envelope, const wire::BaseHeader& rts,
@@ -28,7 +34,7 @@ class RendezvousReceive final : public SplitMessage {
     assert(!receive_ && unexpected == nullptr);
     receive_ = std::move(receive);
     switch (state_) {
-      case State::kOwesCts: return send_cts();
+      case State::kOwesCts: return fetch();
       case State::kReceiving: return;
       case State::kReceived: return complete();
       case State::kLost:
@@ -43,6 +49,8 @@ class RendezvousReceive final : public SplitMessage {
 
   wire::Refusal finish() override {
     chunks_.require(std::min(unpulled_, destination().size()));
+    unlink();
+    if (std::exchange(bets_on_sender_, false)) from_->transfers.sender_answers.settle(unpulled_ != 0);
     if (state_ == State::kLost) return wire::Refusal::kNoSuchContext;
     state_ = State::kReceived;
     from_ = nullptr;
@@ -51,6 +59,7 @@ class RendezvousReceive final : public SplitMessage {
   }
 
   void abandon(const Failure* cause) noexcept override {
+    unlink();
     chunks_.withdraw();
     state_ = State::kLost;
     from_ = nullptr;
@@ -66,19 +75,17 @@ class RendezvousReceive final : public SplitMessage {
   }
 
   bool pull(DirectReads& reads) noexcept override {
-    if (!source_ || !receive_) return false;
-    const MutableBytes missing = receive_->buffer.host_run(0, unpulled_);
-    const std::optional<size_t> left =
-        missing.size() == unpulled_ ? reads.pull(*source_, missing) : std::nullopt;
-    if (!left) return source_.reset(), false;
-    from_->responder.link().count_direct(0, unpulled_ - *left);
-    unpulled_ = *left;
-    if (unpulled_ != 0) return true;
-    // The sender still ends the transfer with an empty chunk, for which the program need not wait.
-    unlink();
-    chunks_.note_filled();
-    complete();
-    return true;
+    const bool pulled = pull_piece(reads);
+    if (pulled && unpulled_ != 0) return true;
+    source_.reset();
+    if (pulled) {
+      // The sender still ends the transfer with an empty chunk, for which the program need not wait.
+      unlink();
+      chunks_.note_filled();
+      complete();
+    }
+    if (std::exchange(pulls_first_, false)) send_cts();
+    return pulled;
   }
 
   bool release_receive(const Failure& cause) noexcept override {
@@ -94,16 +101,39 @@ class RendezvousReceive final : public SplitMessage {
   // How far the data has got. Whether the message has been matched is a separate matter.
   enum class State : uint8_t { kOwesCts, kReceiving, kReceived, kLost };
 
-  void send_cts() noexcept {
+  void fetch() noexcept {
     state_ = State::kReceiving;
     unpulled_ = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
+    DirectReads* const reads = source_ && unpulled_ != 0 ? from_->responder.link().direct_reads() : nullptr;
+    if (reads == nullptr) return send_cts();
+    bets_on_sender_ = from_->transfers.sender_answers.take();
+    if (bets_on_sender_) return send_cts();
+    pulls_first_ = true;
+    piece_ = kLargestPiece;
+    from_->transfers.pull_soon(*this, *reads);
+  }
+
+  void send_cts() noexcept {
+    if (!receive_) unpulled_ = 0;
+    unlink();
     if (unpulled_ != 0) from_->transfers.expect_data(*this);
     Responder& responder = from_->responder;
     responder.send_from_outside([&] {
-      const size_t wanted = unpulled_;
-      const std::optional<Window> window = chunks_.expose(responder.link(), destination(), wanted);
-      responder.send(wire::encode(wire::cts(id_, wanted, window)));
+      const std::optional<Window> window = chunks_.expose(responder.link(), destination(), unpulled_);
+      responder.send(wire::encode(wire::cts(id_, unpulled_, window)));
     });
+  }
+
+  bool pull_piece(DirectReads& reads) noexcept {
+    if (!source_ || !receive_) return false;
+    const MutableBytes missing = receive_->buffer.host_run(0, unpulled_);
+    // A short rest is not worth a call of its own.
+    const size_t left = unpulled_ < piece_ + piece_ / 2 ? 0 : unpulled_ - piece_;
+    if (missing.size() != unpulled_ || !reads.pull(*source_, missing, left)) return false;
+    from_->responder.link().count_direct(0, unpulled_ - left);
+    unpulled_ = left;
+    piece_ = std::min(kPieceGrowth * piece_, kLargestPiece);
+    return true;
   }
 
   // Where the chunks go. Those of a discarded message go nowhere.
@@ -142,6 +172,10 @@ class RendezvousReceive final : public SplitMessage {
   State state_;
   // Where the data can be pulled from, until that fails.
   std::optional<Window> source_;
+  // Whether we pull before sending the CTS. If not, whether that was a choice.
+  bool pulls_first_ = false;
+  bool bets_on_sender_ = false;
+  size_t piece_ = kFirstPiece;
   // The sender answers for the bytes before this.
   size_t unpulled_;
   ChunkReceiver chunks_;
@@ -162,6 +196,7 @@ void receive_rts(Inbound& from, Bytes header) {
   const Ref<RendezvousReceive> message =
       new RendezvousReceive(from, envelope, rts.base, wire::decode_source(rts, header));
   from.transfers.add(rts.base.id, message);
+  if ((rts.base.flags & wire::kPushed) != 0) from.transfers.expect_data(*message);
   from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
 }
 

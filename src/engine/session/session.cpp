@@ -93,13 +93,22 @@ inline void Session::accept(Pooled<TxOperation> operation) {
   if (alone && queue_.awaits_match() && link_->traits().cts_is_worth_a_wait) wait_briefly_for_cts();
 }
 
+inline void Session::follow_inbound_data() {
+  if (!inbound_.transfers.awaits_data()) [[likely]]
+    return;
+  start_waiting();
+  poller().note_transfer_under_way();
+}
+
 void Session::pump() {
   if (ended()) return;
   Responder& responder = inbound_.responder;
   Allowance allowance = kAllowancePerTurn;
   if (responder.pump(allowance)) queue_.pump(allowance);
-  if (allowance <= 0) activate();
-  if (inbound_.transfers.awaits_data()) start_waiting();
+  const bool goes_on = allowance <= 0 || inbound_.transfers.has_pulls();
+  if (goes_on) activate();
+  follow_inbound_data();
+  if (goes_on || responder.backlogged() || queue_.is_streaming()) poller().note_transfer_under_way();
   set_needs_progress(!greeted() || !responder.empty() || queue_.unsent());
   check_invariants();
 }
@@ -114,6 +123,7 @@ void Session::pump_or_end() noexcept {
 
 void Session::on_batch_end() {
   Responder& responder = inbound_.responder;
+  follow_inbound_data();
   if (responder.urgent() || queue_.unsent()) {
     pump();
   } else if (!responder.empty()) {
@@ -152,6 +162,7 @@ bool Session::poll() {
   if (!ended()) {
     deactivate();
     inbound_.lift_throttle();
+    inbound_.transfers.pull_next();
     pump();
   } else if (rounds_since_end_++ < kRoundsBeforeRetiring) {
     // What the peer sent on its other links before this one ended is reported first. Otherwise a program

@@ -134,6 +134,7 @@ class Session final : public Task,
   void allow_quick_sends(bool allowed) noexcept;
   void check_invariants() const;
   void on_batch_end() override;
+  void follow_inbound_data();
   void on_room() override { pump(); }
 
   // In session_waiting.cpp.
@@ -172,9 +173,7 @@ class Session final : public Task,
   // It takes no more of our requests, since we are parting.
   bool done_ = false;
   uint8_t rounds_since_end_ = 0;
-  // Each wait for a CTS that is in vain doubles how many of the next are skipped.
-  uint8_t cts_backoff_ = 0;
-  uint8_t cts_waits_to_skip_ = 0;
+  Bet cts_comes_at_once_;
   Inbound inbound_;
   Updates updates_;
   TxQueue queue_;

@@ -6,11 +6,12 @@
 namespace weft {
 
 bool Session::on_idle(Clock::time_point now, bool resting) {
+  // Also when there is nothing to wait for, so that the next wait does not take old traffic for a backlog.
+  const Clock::duration silence = silence_.note(link_->traffic(), now);
   if (state_ != State::kOpen || !(queue_.awaits_peer() || inbound_.transfers.awaits_data())) {
     stop_waiting();
     return false;
   }
-  const Clock::duration silence = silence_.note(link_->traffic(), now);
   if ((resting || silence >= link_->traits().read_directly_after) && read_directly()) return true;
 
   if (peer_wake_id_ == kNoWakeId) return false;
@@ -28,14 +29,9 @@ void Session::on_timer() { on_idle(Clock::now(), true); }
 void Session::wait_briefly_for_cts() noexcept {
   // These take about 80 us, which is a slow round trip within a cluster.
   constexpr int kReads = 160;
-  constexpr int kMostSkipped = 63;
-  if (cts_waits_to_skip_ != 0) {
-    --cts_waits_to_skip_;
-    return;
-  }
+  if (!cts_comes_at_once_.take()) return;
   for (int read = 0; read < kReads && queue_.awaits_match() && !ended(); ++read) link_->receive();
-  cts_backoff_ = queue_.awaits_match() ? std::min(2 * cts_backoff_ + 1, kMostSkipped) : 0;
-  cts_waits_to_skip_ = cts_backoff_;
+  cts_comes_at_once_.settle(!queue_.awaits_match());
 }
 
 bool Session::read_directly() {

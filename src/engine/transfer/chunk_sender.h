@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/wire/codec.h"
+#include "transport/thresholds.h"
 
 namespace weft {
 
@@ -32,7 +33,7 @@ class ChunkSender {
       last = moved_ + run.size() == size_;
       const uint8_t flags = last ? wire::kLast | last_flags : wire::kNoFlags;
       const wire::Chunk chunk = wire::chunk(kind, flags, id, placed_);
-      const bool taken = loan != nullptr && !staging ? link.lend(wire::encode(chunk), run, !last, *loan)
+      const bool taken = loan != nullptr && !staging ? link.lend(wire::encode(chunk), run, *loan)
                                                      : link.send(wire::encode(chunk), run, false);
       if (!taken) return false;
       placed_ = 0;
@@ -46,11 +47,10 @@ class ChunkSender {
   [[nodiscard]] bool lends_source(const Link& link) const {
     return link.traits().pushes_by_device && (has_window_ || pushed_);
   }
-  // Whether to wait for an answer so that the link need not keep a copy. A message that goes unasked should
-  // not wait for its receiver, so only longer data does.
+  // Whether to wait for an answer so that the link need not keep a copy.
   [[nodiscard]] bool worth_a_loan(const Link& link) const {
     const LinkTraits& traits = link.traits();
-    return traits.resumable && traits.max_payload >= kShortestLoan && size_ > traits.push_limit;
+    return traits.resumable && traits.max_payload >= kShortestLoan && size_ > kLargestCopied;
   }
   // The rest goes in frames.
   void forget_window() { has_window_ = false; }

@@ -3,12 +3,13 @@
 
 #include <unordered_map>
 
+#include "base/bet.h"
 #include "base/ref.h"
 #include "engine/transfer/responder.h"
 
 namespace weft {
 
-// It is listed while the peer has been cleared to send its data.
+// It is listed while its data is due: from the peer, or by our own pulling.
 class InboundTransfer : public RefCounted<InboundTransfer>, public Listed<InboundTransfer> {
  public:
   InboundTransfer(const InboundTransfer&) = delete;
@@ -41,11 +42,22 @@ class InboundTransfers {
   // For a transfer that `start` begins and that we refuse. Its chunks are dropped, and the last is answered.
   void refuse(const wire::BaseHeader& start, wire::Refusal refusal);
 
-  // A CTS has been sent for it.
+  // Its data comes unasked, or a CTS has been sent for it.
   void expect_data(InboundTransfer& transfer) { expected_.push_back(transfer); }
   [[nodiscard]] bool awaits_data() const { return !expected_.empty(); }
   // As InboundTransfer::pull(), for the oldest that can.
   bool pull(DirectReads& reads) noexcept;
+
+  // Has it pull from the next round on, without waiting for the sender to fall silent.
+  void pull_soon(InboundTransfer& transfer, DirectReads& reads) {
+    reads_ = &reads;
+    to_pull_.push_back(transfer);
+    responder_.pump_soon();
+  }
+  [[nodiscard]] bool has_pulls() const { return !to_pull_.empty(); }
+  void pull_next() noexcept {
+    if (has_pulls()) to_pull_.front().pull(*reads_);
+  }
 
   std::byte* place_for(uint32_t id, size_t size) { return at(id).place_for(size); }
   void on_data(const wire::Chunk& chunk, Bytes payload);
@@ -56,11 +68,17 @@ class InboundTransfers {
 
   [[nodiscard]] size_t size() const { return transfers_.size(); }
 
+  // That the sender will answer a CTS before we have pulled all the data.
+  Bet sender_answers;
+
  private:
   InboundTransfer& at(uint32_t id);
 
   Responder& responder_;
   List<InboundTransfer, InboundTransfer> expected_;
+  List<InboundTransfer, InboundTransfer> to_pull_;
+  // Valid if has_pulls().
+  DirectReads* reads_ = nullptr;
   std::unordered_map<uint32_t, Ref<InboundTransfer>> transfers_;
 };
 

@@ -56,7 +56,7 @@ inline void take_cts(TxOperation& operation, Link& link, const wire::Cts& cts) {
     fail(FI_EPROTO, "it asked for {} bytes of a transfer of {}", cts.size, operation.source.size());
   const auto [end, being_pulled] =
       operation.offer ? operation.offer->take_back() : SourceOffer::Remainder{cts.size, false};
-  link.count_direct(cts.size - std::min<size_t>(cts.size, end), 0);
+  if (operation.offer) link.count_direct(operation.source.size() - end, 0);
   // All that was pulled has been delivered.
   if (operation.offer && end == 0) operation.wants_answer = false;
   operation.begin_streaming(std::min<size_t>(cts.size, end),

@@ -48,6 +48,10 @@ class TxQueue {
   [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
   [[nodiscard]] bool empty() const { return !unsent() && unanswered_.empty(); }
   [[nodiscard]] bool awaits_match() const { return !unmatched_.empty(); }
+  [[nodiscard]] bool is_streaming() const {
+    return !cleared_.empty() ||
+           (!queued_.empty() && queued_.begin()->phase == TxOperation::Phase::kStreaming);
+  }
   // Counts no further than `limit`.
   [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 

@@ -7,7 +7,7 @@ namespace {
 
 bool is_worth_a_copy(const TxOperation& operation) {
   return operation.kind != TxOperation::Kind::kRead && !operation.withdrawn &&
-         operation.source.size() <= kLargestPush;
+         operation.source.size() <= kLargestCopied;
 }
 
 // An inject that has left may well have been applied, with only its answer outstanding. Unless a counter

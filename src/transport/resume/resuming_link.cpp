@@ -124,10 +124,10 @@ bool ResumingLink::send(Bytes header, Bytes payload, bool more) {
   return true;
 }
 
-bool ResumingLink::lend(Bytes header, Bytes payload, bool more, Loan& loan) {
-  if (payload.size() < kShortestLoan) return send(header, payload, more);
+bool ResumingLink::lend(Bytes header, Bytes payload, Loan& loan) {
+  if (payload.size() < kShortestLoan) return send(header, payload, false);
   const auto send_now = [&](Bytes /*header*/, Bytes /*payload*/) {
-    return carrier_->send(header, payload, more);
+    return carrier_->send(header, payload, false);
   };
   if (!make_way() || log_.full() || !log_.add_lent(header, payload, loan, send_now)) return refuse();
   count_sent(header.size() + payload.size());
@@ -292,7 +292,7 @@ void ResumingLink::on_acknowledged(uint64_t count) {
 void ResumingLink::on_batch_end() {
   or_end([&] {
     if (!reading()) return;
-    user().on_batch_end();
+    end_batch();
     if (!speaking()) return;
     if (owed_ >= kOwedBeforeHurrying) acknowledge(false);
     if (!timer_set()) set_timer(kLazyDelay);

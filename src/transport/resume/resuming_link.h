@@ -29,7 +29,7 @@ class ResumingLink final : public Link, private LinkUser {
   void adopt(std::unique_ptr<Connection> connection, const Call& call) noexcept;
 
   bool send(Bytes header, Bytes payload, bool more) override;
-  bool lend(Bytes header, Bytes payload, bool more, Loan& loan) override;
+  bool lend(Bytes header, Bytes payload, Loan& loan) override;
   void finish() override;
   [[nodiscard]] uint64_t traffic() const override { return carrier_ != nullptr ? carrier_->traffic() : 0; }
   void visit_unacknowledged(const std::function<void(Bytes header)>& visitor) const override {

@@ -72,11 +72,6 @@ void CrossMemory::bar_writer() noexcept {
 bool CrossMemory::begin(const Job& job) {
   job_.reset();
   if (!pushes_ || !chooser_.picks_direct(job.size)) return false;
-  // Before every job, because writing to the wrong process would be fatal to it.
-  if (!peer_.is(theirs_.identity)) {
-    give_up();
-    return false;
-  }
   job_ = job;
   const Job half = half_of_job(false);
   ours_.half = {half.key, half.offset, half.size, reinterpret_cast<uintptr_t>(half.source)};
@@ -93,7 +88,8 @@ CrossMemory::Job CrossMemory::half_of_job(bool ours) const {
 }
 
 bool CrossMemory::write_halves(Window window) {
-  const bool written = write(window, half_of_job(true));
+  // Before every job, because writing to the wrong process would be fatal to it. The peer copies meanwhile.
+  const bool written = peer_.is(theirs_.identity) && write(window, half_of_job(true));
   CmaControl::Offer open = CmaControl::kOpen;
   const bool declined = std::atomic_ref(ours_.offer).compare_exchange_strong(open, CmaControl::kNone);
   return written && (!declined || write(window, half_of_job(false)));

@@ -5,6 +5,7 @@
 
 #include <rdma/fabric.h>
 #include "base/bytes.h"
+#include "base/os/descriptor.h"
 #include "base/os/process.h"
 #include "base/os/thread.h"
 
@@ -48,6 +49,23 @@ class Neighbour {
 
  private:
   ProcessId pid_;
+};
+
+// A neighbour's memory as a file. That stands for the program which the process ran when it was opened, so
+// a read needs no check of identity, which is a third of the cost of a short one. A long read is slower this
+// way.
+class MemoryFile {
+ public:
+  static constexpr size_t kLongestRead = 2048;
+
+  // If it cannot be opened, or is not that of `identity`, every read fails.
+  MemoryFile(ProcessId pid, const Identity& identity) noexcept;
+
+  // Returns whether every byte was copied.
+  [[nodiscard]] bool read(MutableBytes to, uint64_t address) const;
+
+ private:
+  Descriptor file_;
 };
 
 }  // namespace weft::shm

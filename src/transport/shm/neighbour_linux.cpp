@@ -12,6 +12,9 @@
 #include <cerrno>
 #include <string_view>
 
+#include "base/failure.h"
+#include "base/log/log.h"
+#include "base/os/fork_delay.h"
 #include "base/os/random.h"
 #include "transport/sockets.h"
 
@@ -83,6 +86,25 @@ bool Neighbour::may_be_running(ThreadId thread) const {
   // The state follows the program's name, which may have parentheses of its own.
   const size_t name_end = line.rfind(") ");
   return name_end == std::string_view::npos || line.find_first_of("TtZX", name_end) != name_end + 2;
+}
+
+MemoryFile::MemoryFile(ProcessId pid, const Identity& identity) noexcept {
+  try {
+    const auto path = short_text("/proc/{}/mem", pid);
+    const ForkDelay until_owned;
+    file_ = {static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC)),
+             "cannot open a peer's memory"};
+  } catch (const std::exception&) {
+    kCoreLog.info(FI_LOG_EP_DATA, "{}; cross-memory attach serves instead", Failure::current().what());
+  }
+  uint64_t token = 0;
+  if (!read(std::as_writable_bytes(std::span(&token, 1)), identity.address) || token != identity.token)
+    file_ = {};
+}
+
+// Not pread(), which is a cancellation point.
+bool MemoryFile::read(MutableBytes to, uint64_t address) const {
+  return file_ && syscall(SYS_pread64, file_.get(), to.data(), to.size(), address) == std::ssize(to);
 }
 
 }  // namespace weft::shm

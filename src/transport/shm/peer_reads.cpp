@@ -16,12 +16,6 @@ constexpr uint64_t kGenerations = uint64_t{1} << (64 - kGenerationShift);
 // Its key is the same word with the index of its slot in place of the size.
 constexpr uint64_t generation_of(uint64_t word_or_key) { return word_or_key >> kGenerationShift; }
 
-// A piece is wasted if the sender comes back meanwhile, and the longer it has been away the less likely that
-// is.
-constexpr size_t kFirstPiece = 128 * kKiB;
-constexpr size_t kLargestPiece = 2048 * kKiB;
-constexpr size_t kPieceGrowth = 8;
-
 uint64_t load_word(uint64_t& word) { return std::atomic_ref(word).load(std::memory_order_acquire); }
 void store_word(uint64_t& word, uint64_t value) {
   std::atomic_ref(word).store(value, std::memory_order_release);
@@ -107,37 +101,39 @@ std::unique_ptr<SharedRegion> PeerReads::share(const RegionView& region) {
 }
 
 bool PeerReads::copy(MutableBytes to, uint64_t address) noexcept {
-  const Neighbour::Outcome outcome = peer_.read_if_it_is(identity_, to, address);
-  permitted_ = outcome != Neighbour::Outcome::kForbidden;
+  const bool is_short = !to.empty() && to.size() <= MemoryFile::kLongestRead;
+  bool copied = is_short && memory_file_ && memory_file_->read(to, address);
+  if (!copied) {
+    const Neighbour::Outcome outcome = peer_.read_if_it_is(identity_, to, address);
+    permitted_ = outcome != Neighbour::Outcome::kForbidden;
+    copied = outcome == Neighbour::Outcome::kCopied;
+    if (copied && is_short && !memory_file_) memory_file_.emplace(peer_.pid(), identity_);
+  }
   // The check that follows must not be made before the copy.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  return outcome == Neighbour::Outcome::kCopied;
+  return copied;
 }
 
-std::optional<size_t> PeerReads::pull(Window source, MutableBytes missing) noexcept {
+bool PeerReads::pull(Window source, MutableBytes missing, size_t offset) noexcept {
   const uint64_t slot = source.key & kSizeMask;
   // A claim keeps the sender from pushing, so none is made before the kernel has shown that it allows the
   // copy.
   if (!std::exchange(probed_, true)) copy({}, 0);
-  if (!permitted_ || slot >= theirs_.offers.size() || generation_of(source.key) == 0) return std::nullopt;
+  if (!permitted_ || slot >= theirs_.offers.size() || generation_of(source.key) == 0) return false;
   const std::atomic_ref word(theirs_.offers[slot]);
   uint64_t open = word.load();
   if (generation_of(open) != generation_of(source.key) || (open & kSizeMask) < missing.size() ||
       !word.compare_exchange_strong(open, open | kBeingPulled))
-    return std::nullopt;
+    return false;
 
-  piece_ = std::exchange(pulled_key_, source.key) == source.key
-               ? std::min(kPieceGrowth * piece_, kLargestPiece)
-               : kFirstPiece;
-  // A short rest is not worth a call of its own.
-  const size_t left = missing.size() < piece_ + piece_ / 2 ? 0 : missing.size() - piece_;
-  const MutableBytes piece = missing.subspan(left);
-  const bool copied = copy(piece, source.address + left);
+  const MutableBytes piece = missing.subspan(offset);
   uint64_t pulling = open | kBeingPulled;
-  if (copied && word.compare_exchange_strong(pulling, (open & ~kSizeMask) | left)) return left;
+  if (copy(piece, source.address + offset) &&
+      word.compare_exchange_strong(pulling, (open & ~kSizeMask) | offset))
+    return true;
   // The word keeps its bit, or is the sender's again. Either way the sender will not push into this buffer.
   wipe(piece);
-  return std::nullopt;
+  return false;
 }
 
 bool PeerReads::read(uint64_t key, uint64_t address, MutableBytes to) noexcept {

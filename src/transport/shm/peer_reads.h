@@ -9,7 +9,7 @@
 // for it.
 #pragma once
 
-#include <bitset>
+#include <optional>
 
 #include "base/list.h"
 #include "transport/direct_reads.h"
@@ -45,7 +45,7 @@ class PeerReads final : public DirectReads {
 
   std::unique_ptr<SourceOffer> offer(Bytes source) override;
   std::unique_ptr<SharedRegion> share(const RegionView& region) override;
-  std::optional<size_t> pull(Window source, MutableBytes missing) noexcept override;
+  bool pull(Window source, MutableBytes missing, size_t offset) noexcept override;
   bool read(uint64_t key, uint64_t address, MutableBytes to) noexcept override;
   bool all_untaken_frames(const std::function<bool(Bytes header)>& test) const override;
 
@@ -74,9 +74,8 @@ class PeerReads final : public DirectReads {
   uint64_t offers_in_use_ = 0;
   uint64_t regions_in_use_ = 0;
   uint64_t generation_ = 0;
-  // The offer that was pulled from last, and how much the next piece of it may be.
-  uint64_t pulled_key_ = 0;
-  size_t piece_ = 0;
+  // Opened after the first short read, if it can be.
+  std::optional<MemoryFile> memory_file_;
   // Cleared for good when the kernel forbids it.
   bool permitted_ = true;
   bool probed_ = false;

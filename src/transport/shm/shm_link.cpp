@@ -228,7 +228,7 @@ void ShmLink::publish_position() {
   idle_polls_ = 0;
   deliver({frames, count}, bytes);
   if (in_.should_publish()) publish_position();
-  user().on_batch_end();
+  end_batch();
   return bytes;
 }
 
@@ -249,7 +249,7 @@ bool ShmLink::take_input() {
   out_.expect_writes();
   idle_polls_ = 0;
   if (in_.should_publish()) publish_position();
-  user().on_batch_end();
+  end_batch();
   return true;
 }
 

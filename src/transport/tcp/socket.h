@@ -20,9 +20,8 @@ std::optional<int> connecting_result(int socket, const Address& peer);
 void configure_connection(int socket, std::chrono::milliseconds silence_limit);
 
 // Neither waits. Both return a count of bytes or a negated errno, which is -EAGAIN if it is worth trying
-// again. Reading gives 0 at the end of the stream, and the first of its pieces may be empty. With
-// `more`, the kernel keeps a last packet that is not full for the next write, though for 200 ms at most.
-ptrdiff_t write_some(int socket, std::span<iovec> pieces, bool more);
+// again. Reading gives 0 at the end of the stream, and the first of its pieces may be empty.
+ptrdiff_t write_some(int socket, std::span<iovec> pieces);
 ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces);
 // The peer reads the end of the stream after what was written.
 void stop_writing(int socket);

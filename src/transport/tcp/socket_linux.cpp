@@ -107,12 +107,11 @@ void configure_connection(int socket, std::chrono::milliseconds silence_limit) {
 
 // Reads and writes bypass the C library, whose wrappers are cancellation points and pay two locked
 // instructions for it.
-ptrdiff_t write_some(int socket, std::span<iovec> pieces, bool more) {
-  const int flags = MSG_NOSIGNAL | (more ? MSG_MORE : 0);
+ptrdiff_t write_some(int socket, std::span<iovec> pieces) {
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
   return count_or_error(pieces.size() == 1 ? syscall(SYS_sendto, socket, pieces[0].iov_base,
-                                                     pieces[0].iov_len, flags, nullptr, 0)
-                                           : syscall(SYS_sendmsg, socket, &message, flags));
+                                                     pieces[0].iov_len, MSG_NOSIGNAL, nullptr, 0)
+                                           : syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL));
 }
 
 ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces) {

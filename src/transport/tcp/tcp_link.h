@@ -60,8 +60,8 @@ class TcpLink final : public Link {
   }
   bool take(Bytes header, Bytes payload, bool more, FrameBlock* block);
   void gather_header(Bytes header, Bytes payload, size_t copied);
-  void write_through(Bytes header, Bytes payload, bool more, FrameBlock* block);
-  size_t write(Bytes first, Bytes second, bool more = false);
+  void write_through(Bytes header, Bytes payload, FrameBlock* block);
+  size_t write(Bytes first, Bytes second);
   void flush();
   void after_write();
   bool offer_room();
@@ -81,6 +81,9 @@ class TcpLink final : public Link {
   uint32_t idle_polls_ = 0;
   // Since it turned hot.
   uint32_t direct_reads_ = 0;
+  // The bytes read since a read last ended with a whole frame.
+  size_t streamed_ = 0;
+  Clock::time_point next_read_at_;
   Burst burst_;
   SendBuffer unsent_;
   FrameParser parser_;

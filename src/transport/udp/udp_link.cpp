@@ -173,7 +173,7 @@ bool UdpLink::read_several(int reads) {
     inbox_->for_each_datagram([&](Bytes datagram) { take_datagram(datagram, now); });
     // Refusals from before the peer was there no longer count.
     if (!was_open && connection_.open()) refused_ = false;
-    user().on_batch_end();
+    end_batch();
     if (input_left_) transmit(now, true);
   }
   // A peer that has sent only a hello may be a stranger, so the 256 KiB of buffers are not kept for it.

@@ -112,7 +112,7 @@ bool VerbsLink::deliver_input() {
   open();
   awaits_greeting_ = false;
   pair_->read([this](Bytes header, Bytes payload) { deliver(header, payload); });
-  user().on_batch_end();
+  end_batch();
   return true;
 }
 

@@ -81,6 +81,11 @@ class GuardedLink final : public WrappingLink {
     activate();
   }
 
+  void attach(LinkUser& user) override {
+    Link::attach(user);
+    if (open()) inner().deliver_to(user);
+  }
+
   bool send(Bytes header, Bytes payload, bool more) override {
     if (!open()) [[unlikely]]
       return send_first(header, payload, more);
@@ -158,20 +163,12 @@ class GuardedLink final : public WrappingLink {
 
   void on_failure(const Failure& failure) noexcept override {
     state_ = State::kClosed;
+    inner().deliver_to(*this);
     end(failure);
   }
 
+  // Once the link is open, only the rest of the batch that opened it comes this way.
   void on_frame(Bytes header, Bytes payload) override {
-    open() ? user().on_frame(header, payload) : on_early_frame(header, payload);
-  }
-
-  void on_frames(std::span<const Frame> frames) override {
-    open() ? user().on_frames(frames) : on_early_frames(frames);
-  }
-
-  [[gnu::noinline]] void on_early_frames(std::span<const Frame> frames) { LinkUser::on_frames(frames); }
-
-  [[gnu::noinline]] void on_early_frame(Bytes header, Bytes payload) {
     if (state_ == State::kAdmitted) send_steps();
     if (open()) return user().on_frame(header, payload);
     bytes_withheld_ += header.size() + payload.size();
@@ -190,10 +187,6 @@ class GuardedLink final : public WrappingLink {
 
   std::byte* place_for(Bytes header, size_t size) override {
     return open() ? user().place_for(header, size) : nullptr;
-  }
-
-  void on_batch_end() override {
-    if (open()) user().on_batch_end();
   }
 
   void on_room() override { open() ? user().on_room() : send_steps(); }
@@ -274,6 +267,7 @@ class GuardedLink final : public WrappingLink {
 
   void become_open() {
     state_ = State::kOpen;
+    inner().deliver_to(user());
     cancel_timer();
     set_needs_progress(false);
   }

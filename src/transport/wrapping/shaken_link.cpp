@@ -92,7 +92,7 @@ class ShakenLink final : public WrappingLink {
     }
     if (release()) {
       input_calm_until_ = end_of_calm();
-      user().on_batch_end();
+      end_batch();
     }
     if (stalled) user().on_room();
   }
@@ -101,7 +101,7 @@ class ShakenLink final : public WrappingLink {
   bool take_input() override {
     const uint64_t before = bytes_received();
     inner().receive();
-    if (!ended() && release()) user().on_batch_end();
+    if (!ended() && release()) end_batch();
     return bytes_received() != before;
   }
 
@@ -126,7 +126,7 @@ class ShakenLink final : public WrappingLink {
   }
 
   void on_batch_end() override {
-    if (!ended()) user().on_batch_end();
+    if (!ended()) end_batch();
   }
 
   void on_room() override {

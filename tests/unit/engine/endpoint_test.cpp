@@ -203,13 +203,13 @@ TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
   dial_in();
   overhear();
   link->say(wire::encode(wire::throttle(true)), {});
-  for (int i = 0; i < 3; ++i) ASSERT_TRUE(send(kLargestPush));
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(send(kLargestCopied));
   endpoint.reset();
   run_dry(poller);
   EXPECT_EQ(count_sent(wire::Kind::kRts), 3);
   EXPECT_EQ(sent.size(), 3);
 
-  link->say(wire::encode(wire::cts(sent[2].id, kLargestPush)), {});
+  link->say(wire::encode(wire::cts(sent[2].id, kLargestCopied)), {});
   EXPECT_EQ(sent.size(), 4);
   EXPECT_EQ(sent.back().id, sent[2].id);
 

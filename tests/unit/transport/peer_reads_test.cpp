@@ -9,6 +9,7 @@ namespace weft::shm::peer_reads_test {
 namespace {
 
 constexpr size_t kSize = 1024 * kKiB;
+constexpr size_t kLeft = 900 * kKiB;
 constexpr uint64_t kKey = 7;
 constexpr uint64_t kBase = 1000;
 
@@ -37,29 +38,28 @@ class PeerReading : public testing::Test {
   std::vector<std::byte> target = std::vector<std::byte>(kSize);
 };
 
-TEST_F(PeerReading, PullsAWholeSourceInGrowingPieces) {
+TEST_F(PeerReading, PullsAWholeSourceInPieces) {
   const auto offer = owner->offer(source);
-  const size_t left = reader.pull(offer->window(), target).value();
-  EXPECT_EQ(untouched(), left);
-  EXPECT_GT(left, kSize / 2);
-  EXPECT_EQ(reader.pull(offer->window(), MutableBytes(target).first(left)), 0);
+  EXPECT_TRUE(reader.pull(offer->window(), target, kLeft));
+  EXPECT_EQ(untouched(), kLeft);
+  EXPECT_TRUE(reader.pull(offer->window(), MutableBytes(target).first(kLeft), 0));
   EXPECT_TRUE(target == source);
   EXPECT_EQ(offer->take_back().end, 0);
 }
 
 TEST_F(PeerReading, ASenderThatComesBackAnswersForTheRest) {
   const auto offer = owner->offer(source);
-  const size_t left = reader.pull(offer->window(), target).value();
-  EXPECT_EQ(offer->take_back().end, left);
+  ASSERT_TRUE(reader.pull(offer->window(), target, kLeft));
+  EXPECT_EQ(offer->take_back().end, kLeft);
   EXPECT_FALSE(offer->take_back().being_pulled);
-  EXPECT_EQ(reader.pull(offer->window(), MutableBytes(target).first(left)), std::nullopt);
-  EXPECT_EQ(untouched(), left);
+  EXPECT_FALSE(reader.pull(offer->window(), MutableBytes(target).first(kLeft), 0));
+  EXPECT_EQ(untouched(), kLeft);
 }
 
 TEST_F(PeerReading, AnOldWindowDoesNotReachTheNextOfferInItsSlot) {
   const Window old = owner->offer(source)->window();
   const auto next = owner->offer(source);
-  EXPECT_EQ(reader.pull(old, target), std::nullopt);
+  EXPECT_FALSE(reader.pull(old, target, 0));
   EXPECT_EQ(untouched(), kSize);
 }
 
@@ -67,7 +67,7 @@ TEST_F(PeerReading, NothingComesFromAProcessThatIsNotThePeer) {
   const auto offer = owner->offer(source);
   const uint64_t other_token = identity.token + 1;
   identity.address = reinterpret_cast<uintptr_t>(&other_token);
-  EXPECT_EQ(reader.pull(offer->window(), target), std::nullopt);
+  EXPECT_FALSE(reader.pull(offer->window(), target, 0));
   EXPECT_EQ(untouched(), kSize);
   EXPECT_EQ(offer->take_back().end, kSize);
 }
@@ -90,7 +90,7 @@ TEST_F(PeerReading, AllIsWithdrawnWithTheLink) {
   const auto offer = owner->offer(source);
   owner.reset();
   EXPECT_FALSE(reader.read(kKey, kBase, target));
-  EXPECT_EQ(reader.pull(offer->window(), target), std::nullopt);
+  EXPECT_FALSE(reader.pull(offer->window(), target, 0));
 }
 
 TEST_F(PeerReading, NeverKeepsBytesThatWereWrittenAfterTheRegionClosed) {

@@ -72,7 +72,7 @@ class PipeEnd final : public Link {
       in.pop_front();
       deliver(frame.header(), frame.payload());
     }
-    if (any) user().on_batch_end();
+    if (any) end_batch();
     if (pipe_->broken || pipe_->closed[1 - side_]) fail(FI_ECONNRESET, "reset");
     return any;
   }
@@ -391,7 +391,7 @@ TEST(ResumingLink, ReplaysALentPayloadFromItsPlaceUntilItIsRecalled) {
     pair.break_at({0});
     std::vector<std::byte> payload(kShortestLoan, std::byte{1});
     Loan loan;
-    ASSERT_TRUE(pair.opener.link->lend(bytes_of(Party::Header{1, 1}), payload, false, loan));
+    ASSERT_TRUE(pair.opener.link->lend(bytes_of(Party::Header{1, 1}), payload, loan));
     if (recalled) loan.recall();
     std::fill(payload.begin(), payload.end(), std::byte{2});
     pair.run_until([&] { return pair.acceptor.received.size() == 2; });
@@ -405,7 +405,7 @@ TEST(ResumingLink, TheAnswerToALentFrameFindsItAcknowledged) {
   pair.acceptor.echoes = true;
   const std::vector<std::byte> payload(kShortestLoan);
   Loan loan;
-  ASSERT_TRUE(pair.opener.link->lend(bytes_of(Party::Header{1, 1}), payload, false, loan));
+  ASSERT_TRUE(pair.opener.link->lend(bytes_of(Party::Header{1, 1}), payload, loan));
   pair.run_until([&] { return pair.opener.received.size() == 2; });
   EXPECT_EQ(pair.opener.unacknowledged(), 0);
 }

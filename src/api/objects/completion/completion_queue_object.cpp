@@ -85,7 +85,7 @@ template <size_t kEntrySize, bool kShaken>
   {
     const WorkerLock lock(self);
     if (self.queue_.readable() < count || count == 0 || ++self.reads_ % kReadsPerForcedRound == 0) {
-      lock.worker().progress();
+      self.dwell_.progress(lock.worker(), self.queue_);
     }
     if (kShaken && count != 0 && self.queue_.readable() != 0) {
       count = self.shaker_->ration(count);

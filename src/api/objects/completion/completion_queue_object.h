@@ -6,6 +6,7 @@
 #include "engine/completion/completion_queue.h"
 #include "engine/completion/completion_shaker.h"
 #include "runtime/blocking_wait.h"
+#include "runtime/dwell.h"
 
 namespace weft {
 
@@ -46,6 +47,7 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
 
   CompletionQueue queue_;
   uint32_t reads_ = 0;
+  Dwell dwell_;
   bool has_threshold_;
   // A signal wakes every thread that is waiting, or else the next one to wait.
   bool signalled_ = false;

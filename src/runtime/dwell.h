@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/bet.h"
+#include "engine/completion/completion_queue.h"
+#include "runtime/worker.h"
+
+namespace weft {
+
+// Decides how many rounds one read of a completion queue makes. An MPI library can take microseconds to come
+// back for the next, so a read that has nothing to report stays a little where something is about to happen.
+class Dwell {
+ public:
+  [[gnu::always_inline]] void progress(Worker& worker, const CompletionQueue& queue) noexcept {
+    if (worker.progress()) {
+      idle_reads_ = 0;
+    } else if (++idle_reads_ != kReadThatWaits || !wait_for_reply(worker, queue)) [[likely]] {
+      return;
+    }
+    if (worker.take_news_of_transfer()) [[unlikely]]
+      follow_transfers(worker, queue);
+  }
+
+ private:
+  // The first may only end the program's loop over the completions, after which it sends.
+  static constexpr uint32_t kReadThatWaits = 2;
+
+  // Returns whether a round found work.
+  bool wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcept;
+  static void follow_transfers(Worker& worker, const CompletionQueue& queue) noexcept;
+
+  // Since a round last found work.
+  uint32_t idle_reads_ = 0;
+  Bet reply_comes_;
+};
+
+}  // namespace weft
