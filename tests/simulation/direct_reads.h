@@ -39,6 +39,9 @@ class SimulatedReads final : public DirectReads {
     return std::make_unique<Share>(ours_, region);
   }
 
+  [[nodiscard]] bool is_offering() const override { return !ours_->offers.empty(); }
+  [[nodiscard]] bool is_being_pulled() const override { return false; }
+
   bool pull(Window source, MutableBytes missing, size_t offset) noexcept override {
     const auto offer = theirs_.offers.find(source.key);
     if (offer == theirs_.offers.end()) return false;

@@ -50,7 +50,8 @@ class RendezvousReceive final : public SplitMessage {
   wire::Refusal finish() override {
     chunks_.require(std::min(unpulled_, destination().size()));
     unlink();
-    if (std::exchange(bets_on_sender_, false)) from_->transfers.sender_answers.settle(unpulled_ != 0);
+    if (reads_if_asked_ != nullptr)
+      from_->transfers.fetch_policy.on_received(unpulled_ == 0, reads_if_asked_->is_offering());
     if (state_ == State::kLost) return wire::Refusal::kNoSuchContext;
     state_ = State::kReceived;
     from_ = nullptr;
@@ -105,10 +106,12 @@ class RendezvousReceive final : public SplitMessage {
     state_ = State::kReceiving;
     unpulled_ = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
     DirectReads* const reads = source_ && unpulled_ != 0 ? from_->responder.link().direct_reads() : nullptr;
-    if (reads == nullptr) return send_cts();
-    bets_on_sender_ = from_->transfers.sender_answers.take();
-    if (bets_on_sender_) return send_cts();
-    pulls_first_ = true;
+    pulls_first_ = reads != nullptr &&
+                   from_->transfers.fetch_policy.pulls_at_once(unpulled_, reads->is_offering(), Clock::now());
+    if (!pulls_first_) {
+      reads_if_asked_ = reads;
+      return send_cts();
+    }
     piece_ = kLargestPiece;
     from_->transfers.pull_soon(*this, *reads);
   }
@@ -172,9 +175,10 @@ class RendezvousReceive final : public SplitMessage {
   State state_;
   // Where the data can be pulled from, until that fails.
   std::optional<Window> source_;
-  // Whether we pull before sending the CTS. If not, whether that was a choice.
+  // Whether we pull with the CTS still owed.
   bool pulls_first_ = false;
-  bool bets_on_sender_ = false;
+  // Null unless we could have pulled first, and chose not to.
+  const DirectReads* reads_if_asked_ = nullptr;
   size_t piece_ = kFirstPiece;
   // The sender answers for the bytes before this.
   size_t unpulled_;

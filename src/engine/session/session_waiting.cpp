@@ -17,7 +17,8 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
   if (peer_wake_id_ == kNoWakeId) return false;
   if (silence >= silence_.patience()) {
     silence_.note_wake_up(now);
-    owner_.wake(*peer(), peer_wake_id_);
+    const DirectReads* reads = link_->direct_reads();
+    if (reads == nullptr || !reads->is_being_pulled()) owner_.wake(*peer(), peer_wake_id_);
   }
   if (resting) set_timer(silence_.patience() - silence);
   return false;

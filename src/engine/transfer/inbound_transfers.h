@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "base/bet.h"
 #include "base/ref.h"
+#include "engine/transfer/fetch_policy.h"
 #include "engine/transfer/responder.h"
 
 namespace weft {
@@ -68,8 +68,7 @@ class InboundTransfers {
 
   [[nodiscard]] size_t size() const { return transfers_.size(); }
 
-  // That the sender will answer a CTS before we have pulled all the data.
-  Bet sender_answers;
+  FetchPolicy fetch_policy;
 
  private:
   InboundTransfer& at(uint32_t id);

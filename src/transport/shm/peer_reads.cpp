@@ -33,6 +33,7 @@ class PeerReads::Offer final : public SourceOffer, public Entry {
     key_ = owner.generation_ << kGenerationShift | slot;
     store_word(owner.ours_.offers[slot], owner.generation_ << kGenerationShift | source.size());
     owner.offers_in_use_ |= uint64_t{1} << slot;
+    open_offers_.fetch_add(1, std::memory_order_relaxed);
     owner.entries_.push_back(*this);
   }
   ~Offer() override { Offer::withdraw(); }
@@ -44,6 +45,7 @@ class PeerReads::Offer final : public SourceOffer, public Entry {
     if (!is_linked()) return;
     unlink();
     owner_.offers_in_use_ &= ~(uint64_t{1} << slot_);
+    open_offers_.fetch_sub(1, std::memory_order_relaxed);
     const uint64_t word = std::atomic_ref(owner_.ours_.offers[slot_]).exchange(0);
     remainder_ = {std::min<size_t>(word & kSizeMask, source_.size()), (word & kBeingPulled) != 0};
   }
@@ -98,6 +100,11 @@ std::unique_ptr<SharedRegion> PeerReads::share(const RegionView& region) {
   // The peer reads directly only once it knows that we have acted on its earlier frames.
   in_.publish_every_batch();
   return std::unique_ptr<SharedRegion>(new (std::nothrow) Share(*this, slot, region));
+}
+
+bool PeerReads::is_being_pulled() const {
+  return std::ranges::any_of(std::span(ours_.offers).first(std::bit_width(offers_in_use_)),
+                             [](uint64_t& word) { return (load_word(word) & kBeingPulled) != 0; });
 }
 
 bool PeerReads::copy(MutableBytes to, uint64_t address) noexcept {

@@ -9,6 +9,7 @@
 // for it.
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "base/list.h"
@@ -45,6 +46,10 @@ class PeerReads final : public DirectReads {
 
   std::unique_ptr<SourceOffer> offer(Bytes source) override;
   std::unique_ptr<SharedRegion> share(const RegionView& region) override;
+  [[nodiscard]] bool is_offering() const override {
+    return open_offers_.load(std::memory_order_relaxed) != 0;
+  }
+  [[nodiscard]] bool is_being_pulled() const override;
   bool pull(Window source, MutableBytes missing, size_t offset) noexcept override;
   bool read(uint64_t key, uint64_t address, MutableBytes to) noexcept override;
   bool all_untaken_frames(const std::function<bool(Bytes header)>& test) const override;
@@ -62,6 +67,8 @@ class PeerReads final : public DirectReads {
   class Share;
 
   bool copy(MutableBytes to, uint64_t address) noexcept;
+
+  static inline std::atomic<size_t> open_offers_ = 0;
 
   const Neighbour& peer_;
   const Identity& identity_;

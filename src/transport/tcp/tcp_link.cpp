@@ -5,7 +5,6 @@
 #include "base/config/settings.h"
 #include "base/event/poller.h"
 #include "transport/stream/frame_batch.h"
-#include "transport/stream/pacing.h"
 #include "transport/tcp/socket.h"
 
 namespace weft::tcp {
@@ -20,10 +19,8 @@ constexpr size_t kLongestCopied = 16 * kKiB;
 constexpr uint32_t kDirectReadsBeforeUnwatching = 16;
 
 constexpr int kReadsPerRound = 8;
-// Each read takes the socket from the kernel's receiving side, and may send a window update. So once this
-// much has come without a break, a reader that has caught up pauses, which raises the bandwidth by a seventh.
-constexpr size_t kLongStream = 512 * kKiB;
-constexpr auto kPauseInStream = std::chrono::microseconds(12);
+// The effort of looking at the clock.
+constexpr int kRoundSatOut = 4;
 
 }  // namespace
 
@@ -165,6 +162,7 @@ size_t TcpLink::write(Bytes first, Bytes second) {
 void TcpLink::after_write() {
   socket_full_ = !unsent_.empty();
   burst_.on_write();
+  pacer_.on_write();
   // The next round ends the burst, or deals with a full socket or an error.
   activate();
   set_needs_progress(socket_full_ || state_ != State::kOpen);
@@ -208,6 +206,7 @@ TcpLink::ReadResult TcpLink::read_once() {
   const ptrdiff_t size = read_some(descriptor(), room);
   if (size == -EAGAIN) {
     if (write_error_ != 0) fail_connection(write_error_);
+    pacer_.on_empty_read();
     return {};
   }
   if (size <= 0) fail_connection(size < 0 ? static_cast<int>(-size) : write_error_);
@@ -219,7 +218,7 @@ TcpLink::ReadResult TcpLink::read_once() {
     throw;
   }
   sink.flush();
-  streamed_ = parser_.held() != 0 ? streamed_ + size : 0;
+  pacer_.on_read(size, parser_.held() != 0);
   if (!heard_frame_ && bytes_received() != 0) [[unlikely]] {
     heard_frame_ = true;
     if (!dialed_ && state_ == State::kOpen) cancel_timer();
@@ -281,10 +280,11 @@ bool TcpLink::flush_gathered() {
 bool TcpLink::poll() {
   burst_.end();
   bool worked = flush_gathered();
-  if ((hot_ || write_error_ != 0) && (streamed_ < kLongStream || Clock::now() >= next_read_at_)) {
+  if (hot_ && !pacer_.due()) {
+    poller().spend(kRoundSatOut);
+  } else if (hot_ || write_error_ != 0) {
     poller().spend(Poller::kSystemCall);
     const bool heard = read_several(kReadsPerRound);
-    if (heard && streamed_ >= kLongStream) next_read_at_ = Clock::now() + kPauseInStream;
     idle_polls_ = heard ? 0 : idle_polls_ + 1;
     if (idle_polls_ >= kPollsBeforeCooling) hot_ = false;
     if (heard && direct_reads_ < kDirectReadsBeforeUnwatching) ++direct_reads_;

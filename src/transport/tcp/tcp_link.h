@@ -5,6 +5,7 @@
 #include "transport/redial.h"
 #include "transport/stream/burst.h"
 #include "transport/stream/frame_parser.h"
+#include "transport/stream/pacing.h"
 #include "transport/tcp/send_buffer.h"
 
 namespace weft::tcp {
@@ -81,9 +82,7 @@ class TcpLink final : public Link {
   uint32_t idle_polls_ = 0;
   // Since it turned hot.
   uint32_t direct_reads_ = 0;
-  // The bytes read since a read last ended with a whole frame.
-  size_t streamed_ = 0;
-  Clock::time_point next_read_at_;
+  ReadPacer pacer_;
   Burst burst_;
   SendBuffer unsent_;
   FrameParser parser_;

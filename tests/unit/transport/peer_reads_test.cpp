@@ -85,6 +85,21 @@ TEST_F(PeerReading, ReadsOnlyWithTheKeyWithinTheRangeAndWhileItIsShared) {
   EXPECT_FALSE(reader.read(kKey, kBase, word));
 }
 
+TEST_F(PeerReading, AMemoryFileReadsOnlyTheProcessThatWasMeant) {
+  const MutableBytes word = MutableBytes(target).first(8);
+  const auto address = reinterpret_cast<uintptr_t>(source.data());
+  const uint64_t other_token = identity.token + 1;
+  const Identity other{identity.token, reinterpret_cast<uintptr_t>(&other_token), identity.pid};
+  EXPECT_FALSE(MemoryFile(process_id(), other).read(word, address));
+  EXPECT_EQ(untouched(), kSize);
+
+  const MemoryFile file(process_id(), identity);
+  if (!self.is_observable()) GTEST_SKIP() << "this needs the /proc of our own pid namespace";
+  EXPECT_FALSE(file.read(word, 0));
+  ASSERT_TRUE(file.read(word, address));
+  EXPECT_TRUE(std::ranges::equal(word, Bytes(source).first(8)));
+}
+
 TEST_F(PeerReading, AllIsWithdrawnWithTheLink) {
   const auto shared = owner->share({kKey, kBase, source});
   const auto offer = owner->offer(source);
