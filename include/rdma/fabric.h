@@ -45,10 +45,12 @@ struct fid_wait;
 
 /* ---- Versions ---- */
 
-/* The API that these headers describe. */
-#define FI_MAJOR_VERSION    2
-#define FI_MINOR_VERSION    6
+/* The API that these headers describe. Some builds read these lines as text, and expect single spaces. */
+/* clang-format off */
+#define FI_MAJOR_VERSION 2
+#define FI_MINOR_VERSION 6
 #define FI_REVISION_VERSION 0
+/* clang-format on */
 
 /* A version packs major and minor into one ordered number. All of these work in #if. */
 #define FI_VERSION(major, minor) (((major) << 16) | (minor))

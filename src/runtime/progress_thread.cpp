@@ -240,6 +240,8 @@ ProgressThread::Next ProgressThread::serve(Record& record, bool program_active) 
   }
   if (program_active) return Next::kAtNextTick;
   if (busy || !record.rest(record)) return Next::kAtOnce;
+  // If it stays only for a transfer, a task that comes to need progress has to call it.
+  record.visit_arranged = record.needs_progress();
   try {
     watched_.watch(record.descriptor(), Readiness::kReadable | Readiness::kOnce, &record.ordinary_alert);
     return Next::kOnRequest;

@@ -127,6 +127,26 @@ TEST_P(ComingAndGoing, BothSidesSendFirstAtTheSameInstant) {
 }
 
 // Each client process is many clients, of which the last dies without a goodbye.
+// Each has a message that must precede a fence, and that the other will never ask for.
+TEST_P(ComingAndGoing, TwoThatCloseAtOnceDoNotWaitForEachOther) {
+  const Process both([&] {
+    Node near(provider());
+    Node far(provider());
+    const std::array peers{near.meet(far.card()), far.meet(near.card())};
+    const Op greeting = far.receive(peers[1], 0);
+    near.send(peers[0], 0);
+    repeat_until([&] { return near.progress(), far.progress(1ms), greeting->ended; });
+    const size_t heap = heap_bytes();
+    for (const size_t size : {kLargest, size_t{8}}) {
+      near.send(peers[0], 1, size, size == 8 ? FI_FENCE : 0);
+      far.send(peers[1], 1, size, size == 8 ? FI_FENCE : 0);
+    }
+    near.close_endpoint();
+    far.close_endpoint();
+    await([&] { return heap_bytes() < heap + kLargest / 2; });
+  });
+}
+
 TEST_P(ComingAndGoing, ClientsLeaveNothingInTheServer) {
   constexpr int kClientsPerProcess = 100;
   constexpr int kWarmUp = 2 * kClientsPerProcess;

@@ -11,15 +11,21 @@ namespace weft {
 namespace {
 
 // Who can reach an address.
-enum class Audience { kNetwork, kGuests, kLink, kHost };
+enum class Audience { kNetwork, kTunnel, kGuests, kLink, kHost };
 
 Audience audience_of(const Interface& interface) {
   if (interface.address.is_loopback() || interface.name == "lo") return Audience::kHost;
   if (interface.address.is_link_local()) return Audience::kLink;
+  const auto is_named = [&](std::initializer_list<const char*> prefixes) {
+    return std::ranges::any_of(prefixes,
+                               [&](const char* prefix) { return interface.name.starts_with(prefix); });
+  };
   // These bridges claim 10 Gb/s and have the same private address on every host.
-  for (const char* prefix : {"docker", "podman", "cni", "virbr", "lxcbr", "lxdbr"}) {
-    if (interface.name.starts_with(prefix)) return Audience::kGuests;
-  }
+  if (is_named({"docker", "br-", "podman", "cni", "virbr", "lxcbr", "lxdbr", "incusbr"}))
+    return Audience::kGuests;
+  // These lead to a VPN or an overlay, and may claim any speed.
+  if (is_named({"tun", "tap", "wg", "tailscale", "zt", "ppp", "flannel", "vxlan.calico", "cilium_"}))
+    return Audience::kTunnel;
   return Audience::kNetwork;
 }
 

@@ -23,8 +23,11 @@ class Counter final : public Observer {
   [[nodiscard]] uint64_t value() const { return value_; }
   [[nodiscard]] uint64_t errors() const { return errors_; }
   [[nodiscard]] uint64_t total() const { return value_ + errors_; }
+  // The values alone would hide a counter that was reset and has got back to where it was.
+  [[nodiscard]] uint64_t changes() const { return changes_; }
 
   void set(uint64_t value, uint64_t errors) noexcept {
+    changes_ += value != value_ || errors != errors_ ? 1 : 0;
     value_ = value;
     errors_ = errors;
     waiters_.wake_all();
@@ -46,6 +49,7 @@ class Counter final : public Observer {
   Unit unit_;
   uint64_t value_ = 0;
   uint64_t errors_ = 0;
+  uint64_t changes_ = 0;
   Waiters<OnSubject> waiters_;
   Alarm* alarm_ = nullptr;
   uint64_t threshold_ = 0;

@@ -4,14 +4,17 @@
 
 namespace weft {
 
-void count_access(const RxContext& rx, Counted counted, const Grant& grant) noexcept {
+void count_access(const RxContext& rx, Counted counted, const Grant& grant, bool modifies) noexcept {
   // A program that spins on the memory or on a counter from another thread must see the data first.
   std::atomic_thread_fence(std::memory_order_release);
   const auto count = [&](Counter* counter) {
     if (counter != nullptr) counter->on_success(nullptr, grant.memory.size());
   };
   count(rx.sinks.bound().counters[counted]);
-  for (const Region* region : grant.regions) count(region->counters[counted]);
+  for (const Region* region : grant.regions) {
+    count(region->counters[counted]);
+    if (modifies && region->counters[kWrites] != region->counters[counted]) count(region->counters[kWrites]);
+  }
 }
 
 bool is_counted(const RxContext& rx, Counted counted, const Grant& grant) {

@@ -33,8 +33,9 @@ struct Admission {
   Grant grant;
 };
 
-// Moves the counters of the context and of the regions. `counted` is kReads or kWrites.
-void count_access(const RxContext& rx, Counted counted, const Grant& grant) noexcept;
+// Moves the counters of the context and of the regions. `counted` is kReads or kWrites. A context counts an
+// atomic that fetches as a read, but a region also counts it as a write if it `modifies`.
+void count_access(const RxContext& rx, Counted counted, const Grant& grant, bool modifies = false) noexcept;
 [[nodiscard]] bool is_counted(const RxContext& rx, Counted counted, const Grant& grant);
 
 // Tells the program of a request's remote CQ data, if it has any. `kind` is FI_RMA or FI_ATOMIC.

@@ -51,7 +51,7 @@ void serve_atomic(Inbound& from, RegionGate& gate, Bytes header, Bytes payload) 
   });
 
   if (fetches) from.responder.answer(wire::result(), Bytes(previous).first(size));
-  count_access(*from.rx, fetches ? kReads : kWrites, grant);
+  count_access(*from.rx, fetches ? kReads : kWrites, grant, writes);
   report_remote_data(from, FI_ATOMIC, atomic.base, atomic.data, grant);
   if (!fetches) from.responder.acknowledge(atomic.base.flags);
 }

@@ -23,7 +23,7 @@ class RendezvousReceive final : public SplitMessage {
         envelope_(envelope),
         id_(rts.id),
         state_((rts.flags & wire::kPushed) != 0 ? State::kReceiving : State::kOwesCts),
-        source_(source),
+        source_(state_ == State::kOwesCts ? source : std::nullopt),
         unpulled_(envelope.size),
         chunks_(envelope.size) {}
   ~RendezvousReceive() override {

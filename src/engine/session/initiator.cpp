@@ -12,9 +12,7 @@ namespace {
 constexpr size_t kOperationsAssuredToEachSession = 64;
 
 void check_size(size_t size, uint64_t flags) {
-  if ((flags & FI_INJECT) != 0 && size > limits::kInjectSize) {
-    fail(FI_EMSGSIZE, "{} bytes cannot be injected; the limit is {}", size, limits::kInjectSize);
-  }
+  if ((flags & FI_INJECT) != 0) check_inject_size(size);
   if (size > limits::kMessageSize) fail(FI_EMSGSIZE, "{} bytes are more than one operation can move", size);
 }
 

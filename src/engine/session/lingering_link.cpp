@@ -49,6 +49,9 @@ void LingeringLink::pump() {
   Allowance allowance = kAllowancePerTurn;
   const bool had_room = responder_.pump(allowance) && queue_.pump(allowance);
   if (allowance <= 0) activate();
+  // A peer that closes too would wait for our CTS as we do for its.
+  if (queue_.awaits_match() && !queue_.throttled() && !std::exchange(said_closing_, true))
+    responder_.send(wire::encode(wire::closing()));
   if (!had_room || queue_.unsent()) return;
   if (owes_goodbye_ && !link_->send(wire::encode(wire::goodbye()), {}, false)) return;
   state_ = State::kFinished;
@@ -58,6 +61,7 @@ void LingeringLink::pump() {
 void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
   if (state_ != State::kSending) return;
   const auto base = wire::decode<wire::BaseHeader>(header);
+  if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
   if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(base.detail != 0);
   if (base.kind == wire::Kind::kCts) queue_.on_cts(wire::decode<wire::Cts>(header));
 }

@@ -49,6 +49,7 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   TxContext tx_{kCoreLog, SIZE_MAX};
   TxQueue queue_;
   bool owes_goodbye_;
+  bool said_closing_ = false;
   State state_ = State::kSending;
 };
 

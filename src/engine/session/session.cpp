@@ -109,8 +109,13 @@ void Session::pump() {
   if (goes_on) activate();
   follow_inbound_data();
   if (goes_on || responder.backlogged() || queue_.is_streaming()) poller().note_transfer_under_way();
-  set_needs_progress(!greeted() || !responder.empty() || queue_.unsent());
+  set_needs_progress(!greeted() || !responder.empty() || queue_.unsent() || goes_on);
   check_invariants();
+}
+
+void Session::pump_soon() noexcept {
+  activate();
+  set_needs_progress(true);
 }
 
 void Session::pump_or_end() noexcept {
@@ -130,9 +135,8 @@ void Session::on_batch_end() {
     // Acknowledgements that nobody awaits wait for the next round. The program's own answer then goes first
     // through shared memory, and elsewhere shares their packet.
     if (link_->as_shm() == nullptr) responder.send_acknowledgements();
-    activate();
-    set_needs_progress(true);
-  } else if (state_ == State::kOpen) {
+    pump_soon();
+  } else if (state_ == State::kOpen && !active()) {
     set_needs_progress(false);
   }
 }
@@ -171,6 +175,12 @@ bool Session::poll() {
   } else {
     owner_.on_ended(*this, Failure(*cause_));
   }
+  return true;
+}
+
+bool Session::cancel(const TxContext& tx, const void* context) noexcept {
+  if (!queue_.cancel(tx, context)) return false;
+  pump_or_end();
   return true;
 }
 

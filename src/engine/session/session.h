@@ -93,6 +93,8 @@ class Session final : public Task,
   [[gnu::always_inline]] TxOperation* repeatable() { return queue_.repeatable(); }
   // If it throws, the operation was not accepted.
   void submit(Pooled<TxOperation> operation);
+  // As TxQueue::cancel().
+  bool cancel(const TxContext& tx, const void* context) noexcept;
   // A frame that belongs to no operation. If it cannot be sent, the session ends.
   void send_control(Bytes header, Bytes payload = {}) noexcept;
   // Gives the session up once both sides can do without it.
@@ -129,7 +131,7 @@ class Session final : public Task,
 
   void accept(Pooled<TxOperation> operation);
   void pump() override;
-  void pump_soon() noexcept override { activate(); }
+  void pump_soon() noexcept override;
   void pump_or_end() noexcept;
   void allow_quick_sends(bool allowed) noexcept;
   void check_invariants() const;

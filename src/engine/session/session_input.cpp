@@ -31,6 +31,7 @@ namespace weft {
 
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));
     case wire::Kind::kPart: return parting().on_step(static_cast<wire::PartStep>(base.detail));
+    case wire::Kind::kClosing: return;
     case wire::Kind::kGoodbye:
       state_ = State::kPeerLeft;
       return on_end({FI_ESHUTDOWN, "it closed its endpoint"});

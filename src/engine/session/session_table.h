@@ -39,6 +39,13 @@ class SessionTable : public SourceResolver, protected Session::Owner {
   // The endpoint is closing.
   virtual void close() noexcept { close_sessions(true); }
 
+  // As TxQueue::cancel(), in whichever session.
+  bool cancel(const TxContext& tx, const void* context) noexcept {
+    return tx.operations.taken() != 0 &&
+           std::any_of(sessions_.begin(), sessions_.end(),
+                       [&](Session& session) { return session.cancel(tx, context); });
+  }
+
   // The program has removed an address of this peer from the address vector.
   virtual void on_removed(PeerId /*id*/) noexcept {}
 

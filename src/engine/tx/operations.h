@@ -19,6 +19,11 @@ using Segments = boost::container::static_vector<wire::Segment, limits::kPieces>
   return (op_context.flags & FI_REMOTE_CQ_DATA) != 0 ? wire::kHasData : wire::kNoFlags;
 }
 
+inline void check_inject_size(size_t size) {
+  if (size > limits::kInjectSize)
+    fail(FI_EMSGSIZE, "{} bytes cannot be injected; the limit is {}", size, limits::kInjectSize);
+}
+
 struct Send {
   [[nodiscard]] uint32_t completion_flags() const {
     return FI_SEND | (space == Space::kTagged ? FI_TAGGED : FI_MSG);

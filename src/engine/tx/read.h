@@ -20,10 +20,16 @@ inline Pooled<TxOperation> prepare_read(TxContext& tx, const RemoteAccess& acces
   return read;
 }
 
-// The target reads its memory for such a read only as its link makes room, so a later write could overtake
-// it.
+// The target reads its memory for such a read only as its link makes room, so a later request could
+// overtake it.
 inline bool is_long_read(const TxOperation& operation) {
   return operation.kind == TxOperation::Kind::kRead && operation.result.size() > kGuaranteedPayload;
+}
+
+// Anything else is served as it arrives. So may a long read be, while a device still reads for an earlier
+// one.
+inline bool is_served_after_long_reads(const TxOperation& operation, const Link& link) {
+  return is_long_read(operation) && !link.traits().pushes_by_device;
 }
 
 inline Progress send_read(TxOperation& read, Link& link) {

@@ -30,8 +30,8 @@ inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
   if (send.phase == TxOperation::Phase::kQueued) {
     TxRequest& request = send.request;
     const size_t size = send.source.size();
-    const bool pushed =
-        may_precede_match(send, turn) && (turn.lingering || size <= turn.link.traits().push_limit);
+    const bool pushed = may_precede_match(send, turn) &&
+                        size <= (turn.lingering ? kLargestCopied : turn.link.traits().push_limit);
     request.id = turn.awaiting_cts.unused_id();
     const wire::Rts rts =
         wire::rts(request.space, request.flags | (pushed ? wire::kPushed : wire::kAwaitsCts), request.id,

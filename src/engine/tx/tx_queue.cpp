@@ -54,7 +54,8 @@ inline bool TxQueue::must_wait(const TxOperation& operation) const {
     return true;
   if (held_ && operation.kind != Kind::kSend && (operation.request.flags & wire::kHasData) != 0) return true;
   if (operation.has_result() && unanswered_reads_ >= wire::kMaxUnansweredReads) return true;
-  return (operation.kind != Kind::kRead && long_reads_ != 0) || awaiting_cts_.size() >= wire::kMaxAwaitingCts;
+  return (long_reads_ != 0 && !is_served_after_long_reads(operation, link_)) ||
+         awaiting_cts_.size() >= wire::kMaxAwaitingCts;
 }
 
 inline void TxQueue::on_sent(Pooled<TxOperation> operation) noexcept {
@@ -161,7 +162,9 @@ void TxQueue::stop_waiting_for_cts() noexcept {
     operation.begin_streaming(operation.source.size());
     clear_to_send(operation);
   };
-  while (!throttled_ && !unmatched_.empty()) send_unasked(unmatched_.front());
+  for (auto next = unmatched_.begin(); !throttled_ && next != unmatched_.end();) {
+    if (TxOperation& send = *next++; send.source.size() <= kLargestCopied) send_unasked(send);
+  }
   if (!queued_.empty() && queued_.front().phase == Phase::kAwaitingCts) send_unasked(queued_.front());
 }
 

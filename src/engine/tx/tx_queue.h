@@ -48,6 +48,7 @@ class TxQueue {
   [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
   [[nodiscard]] bool empty() const { return !unsent() && unanswered_.empty(); }
   [[nodiscard]] bool awaits_match() const { return !unmatched_.empty(); }
+  [[nodiscard]] bool throttled() const { return throttled_; }
   [[nodiscard]] bool is_streaming() const {
     return !cleared_.empty() ||
            (!queued_.empty() && queued_.begin()->phase == TxOperation::Phase::kStreaming);
@@ -87,6 +88,8 @@ class TxQueue {
   void on_result(const wire::Chunk& chunk, Bytes payload);
   std::byte* place_for_result(size_t size);
 
+  // Ends an operation of which nothing has left. Returns whether there was one with that context.
+  bool cancel(const TxContext& tx, const void* context) noexcept;
   // Ends operations early, and gives their buffers back to the program. False if that is not possible while
   // the link lasts: the peer's device is writing to one, or there is no memory for a copy.
   bool tear_down(const Teardown& teardown) noexcept;

@@ -10,6 +10,32 @@ bool is_worth_a_copy(const TxOperation& operation) {
          operation.source.size() <= kLargestCopied;
 }
 
+// A peer may take an operation that still leaves for a sign that those before it are complete. So a write of
+// any length leaves if something behind it does, and a message if a fence stands in between.
+class Followers {
+ public:
+  // For each queued operation, in order.
+  void add(const TxOperation& operation) {
+    if ((operation.op_context.flags & FI_FENCE) != 0) latest_fence_ = &operation;
+    if (!is_worth_a_copy(operation)) return;
+    last_ = &operation;
+    fence_ = latest_fence_;
+  }
+  // Then for each operation in order, those that are no longer queued first.
+  bool need(const TxOperation& operation) {
+    if (&operation == last_) last_ = nullptr;
+    if (&operation == fence_) fence_ = nullptr;
+    if (operation.kind == TxOperation::Kind::kWrite) return last_ != nullptr;
+    return operation.kind == TxOperation::Kind::kSend && !operation.withdrawn && fence_ != nullptr;
+  }
+
+ private:
+  const TxOperation* latest_fence_ = nullptr;
+  // The last that leaves for its own sake, and the last fence up to it. Each is null once it has been passed.
+  const TxOperation* last_ = nullptr;
+  const TxOperation* fence_ = nullptr;
+};
+
 // An inject that has left may well have been applied, with only its answer outstanding. Unless a counter
 // awaits that, it gets no error entry, as an injected message that has left gets none.
 void report_early_end(TxOperation& operation, const Failure& cause) noexcept {
@@ -24,6 +50,17 @@ void report_early_end(TxOperation& operation, const Failure& cause) noexcept {
 
 }  // namespace
 
+bool TxQueue::cancel(const TxContext& tx, const void* context) noexcept {
+  const auto found = std::find_if(queued_.begin(), queued_.end(), [&](const TxOperation& operation) {
+    return &operation.tx == &tx && operation.op_context.context == context &&
+           operation.phase == TxOperation::Phase::kQueued;
+  });
+  if (found == queued_.end()) return false;
+  const Failure cause(FI_ECANCELED, "it was cancelled");
+  drop(*found, {Teardown::Reason::kContextCloses, &cause});
+  return true;
+}
+
 bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
   using Reason = Teardown::Reason;
   const bool link_lasts =
@@ -31,9 +68,10 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
   const auto concerns = [&](const TxOperation& operation) {
     return teardown.context == nullptr || &operation.tx == teardown.context;
   };
-  size_t small_ones_behind = std::count_if(queued_.begin(), queued_.end(), [&](const TxOperation& operation) {
-    return concerns(operation) && is_worth_a_copy(operation);
-  });
+  Followers followers;
+  for (const TxOperation& operation : queued_) {
+    if (concerns(operation)) followers.add(operation);
+  }
   if (teardown.heir != nullptr) teardown.heir->throttled_ = throttled_;
 
   for (Operations* list : {&unanswered_, &cleared_, &unmatched_, &queued_}) {
@@ -51,12 +89,8 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
       if (link_lasts && operation.chunks_out && operation.chunks_out->lends_source(link_))
         link_.settle_pushes();
       loans_.erase(&operation);
-      const bool small = is_worth_a_copy(operation);
-      if (small && list == &queued_) --small_ones_behind;
-      // A write of any size goes if something behind it does, since the target may take that as a sign that
-      // the write is complete.
-      const bool goes = link_lasts && list != &unanswered_ &&
-                        (small || (operation.kind == TxOperation::Kind::kWrite && small_ones_behind != 0));
+      const bool goes =
+          link_lasts && list != &unanswered_ && (followers.need(operation) || is_worth_a_copy(operation));
       if (teardown.reason == Reason::kContextCloses) {
         if (!disown(operation, goes, *teardown.cause)) return false;
       } else {

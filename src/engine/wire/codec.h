@@ -31,6 +31,7 @@ inline uint8_t flag_of(const std::optional<Window>& window) { return window ? kD
 Hello hello(const Address& name, uint64_t incarnation, bool connecting = false, Lane from = 0, Lane to = 0,
             WakeId wake_id = kNoWakeId);
 inline BaseHeader reject() { return base_header(Kind::kReject); }
+inline BaseHeader closing() { return base_header(Kind::kClosing); }
 inline BaseHeader goodbye() { return base_header(Kind::kGoodbye); }
 inline Gap gap(uint32_t count, uint64_t incarnation) {
   return {base_header(Kind::kGap, kNoFlags, 0, count), incarnation};

@@ -38,6 +38,8 @@ enum class Kind : uint8_t {
   kGap,        // Gap
   kHold,       // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
   kPart,       // BaseHeader; `detail` is a PartStep
+  kClosing,    // BaseHeader; the sender has closed and will ask for nothing, but awaits a CTS before its
+               // goodbye
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/shortage.h"
+
 namespace weft::resume {
 namespace {
 
@@ -12,9 +14,6 @@ constexpr Clock::duration kFirstPause = std::chrono::milliseconds(1);
 constexpr Clock::duration kLongestPause = std::chrono::milliseconds(256);
 
 bool is_reset(int code) { return code == ECONNRESET || code == ECONNABORTED || code == ENOTCONN; }
-
-// What may pass, here or on the way.
-bool is_hindrance(int code) { return is_unreachable(code) || code == EMFILE || code == ENFILE; }
 
 }  // namespace
 
@@ -43,7 +42,7 @@ std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bo
 
   if (code == FI_ETIMEDOUT) {
     silence_ += limits_.connection_silence;
-  } else if (is_hindrance(code)) {
+  } else if (is_unreachable(code) || is_shortage(cause)) {
     silence_ += std::min<Clock::duration>(Clock::now() - dialed_at_, limits_.connection_silence);
   } else if (is_reset(code)) {
     if (contact != Contact::kHeard && dropped_for_ >= limits_.greeting) {

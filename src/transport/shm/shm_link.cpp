@@ -116,6 +116,11 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
 }
 
 [[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
+  // First, since nothing may fail once the record has been published.
+  if (!bulk_resident_ && payload.size() > kInlinePayload && state_ == State::kOpen) [[unlikely]] {
+    if (!timer_set()) set_timer(kBulkKeptFor);
+    bulk_resident_ = true;
+  }
   if (state_ != State::kOpen || !out_.write(header, payload, bulk_quota_.lap())) [[unlikely]] {
     note_blocked(Blocked::kByRing);
     return false;
@@ -131,10 +136,6 @@ inline void ShmLink::on_bulk_sent(size_t size) {
   // This raises the rate of 1 KiB messages by a fifth.
   if (size <= kPayloadLookahead) out_.expect_bulk(size, bulk_quota_.lap());
   if (cross_memory_) cross_memory_->note_sent_by_ring(size);
-  if (!bulk_resident_) [[unlikely]] {
-    bulk_resident_ = true;
-    if (!timer_set()) set_timer(kBulkKeptFor);
-  }
 }
 
 // The peer may rewrite its offer, which harms nothing: a feature that it claims is still checked at each use.

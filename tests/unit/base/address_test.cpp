@@ -154,13 +154,18 @@ TEST(Interfaces, TheLikeliestToReachAPeerComesFirst) {
   const auto make = [](const char* name, const char* host, uint64_t speed) {
     return Interface{.name = name, .address = Address::resolve(host, nullptr, AF_UNSPEC), .speed = speed};
   };
-  std::vector interfaces{make("lo", "127.0.0.1", 0),         make("link", "fe80::1", 100),
-                         make("docker0", "172.17.0.1", 100), make("six", "fd00::1", 100),
-                         make("slow", "10.0.0.1", 1),        make("fast", "10.1.0.1", 10)};
+  std::vector interfaces{make("lo", "127.0.0.1", 0),
+                         make("link", "fe80::1", 100),
+                         make("docker0", "172.17.0.1", 100),
+                         make("six", "fd00::1", 100),
+                         make("slow", "10.0.0.1", 1),
+                         make("fast", "10.1.0.1", 10),
+                         make("br-0123abcd", "172.18.0.1", 100),
+                         make("tun0", "10.8.0.1", 100)};
   sort_best_first(interfaces);
   std::string order;
   for (const Interface& interface : interfaces) order += interface.name + " ";
-  EXPECT_EQ(order, "fast slow six docker0 link lo ");
+  EXPECT_EQ(order, "fast slow six tun0 docker0 br-0123abcd link lo ");
 }
 
 TEST(Interfaces, LoopbackIsListedAndRouted) {

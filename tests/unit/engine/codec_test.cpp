@@ -52,6 +52,7 @@ TEST(GoldenBytes, FramesOfOneWord) {
   EXPECT_EQ(golden(goodbye()), "0300000000000000");
   EXPECT_EQ(golden(throttle(true)), "0400000100000000");
   EXPECT_EQ(golden(throttle(false)), "0400000000000000");
+  EXPECT_EQ(golden(closing()), "1200000000000000");
   EXPECT_EQ(golden(hold(true)), "1000000100000000");
   EXPECT_EQ(golden(part(PartStep::kDone)), "1100000300000000");
   EXPECT_EQ(golden(ack(0x0102)), "0c00000002010000");

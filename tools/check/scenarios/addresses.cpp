@@ -192,6 +192,17 @@ SCENARIO(av, string_addresses) {
   node.round_trip();
 }
 
+// Only a provider for one host has such names. The others refuse them.
+SCENARIO(av, a_name_with_a_scheme_of_its_own, .sides = {1}) {
+  Node node({.caps = FI_MSG, .hints = [](fi_info& hints) { hints.addr_format = FI_ADDR_STR; }});
+  const char* name = "job://rank0";
+  const int expected = (node.info->caps & FI_REMOTE_COMM) == 0 ? 1 : 0;
+  std::array<fi_addr_t, 2> indices{};
+  CHECK_RETURNS(fi_av_insert(node.av, name, 1, &indices.front(), 0, nullptr), expected);
+  CHECK_RETURNS(fi_av_insert(node.av, &name, 1, &indices.back(), 0, nullptr), expected);
+  if (expected != 0) CHECK(look_up(node.av, indices.front()) == look_up(node.av, indices.back()));
+}
+
 SCENARIO(av, user_id_given_on_insert) {
   constexpr fi_addr_t kId = 0x1234'5678'9abc;
   Node node({.caps = FI_MSG | FI_SOURCE | FI_AV_USER_ID}, {.introduced = false});

@@ -63,6 +63,23 @@ SCENARIO(connected, accept_with_user_data) {
   CHECK_REFUSED(fi_connect(callers.ep, callers.server.data(), nullptr, 0));
 }
 
+SCENARIO(connected, accept_in_a_fabric_opened_from_the_request) {
+  Callers callers;
+  if (rank() == 0) {
+    CHECK_OK(fi_connect(callers.ep, callers.server.data(), nullptr, 0));
+    await_event(callers.eq, FI_CONNECTED);
+    // For the server's own domain.
+    meet();
+    return;
+  }
+  Domain own(await_event(callers.eq, FI_CONNREQ).info);
+  fid_eq* eq = own.open_eq();
+  fid_ep* ep = own.open_endpoint(own.open_cq(), nullptr);
+  CHECK_OK(fi_ep_bind(ep, &eq->fid, 0));
+  CHECK_OK(fi_accept(ep, nullptr, 0));
+  await_event(eq, FI_CONNECTED);
+}
+
 SCENARIO(connected, reject_with_user_data) {
   Callers callers;
   const std::string reason = callers.greeting(1);

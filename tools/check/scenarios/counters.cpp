@@ -219,5 +219,23 @@ SCENARIO(poll_set, finds_queues_and_counters) {
   CHECK_OK(fi_close(&set->fid));
 }
 
+SCENARIO(poll_set, finds_a_counter_that_is_back_at_its_old_value, .sides = {1}) {
+  fid_cntr* sent = nullptr;
+  Node node({.caps = FI_MSG}, {.before_enable = [&](Node& opening) { sent = opening.count(FI_SEND); }});
+  fi_poll_attr attr{};
+  fid_poll* set = nullptr;
+  REQUIRE_OK(fi_poll_open(node.domain, &attr, &set));
+  CHECK_OK(fi_poll_add(set, &sent->fid, 0));
+  for (int lap = 0; lap < 2; ++lap) {
+    CHECK_OK(fi_cntr_set(sent, 0));
+    await_all({node.recv(node.buffer(8)), node.send(node.buffer(8))});
+    await_count(sent, 1);
+    void* context = nullptr;
+    CHECK_RETURNS(fi_poll(set, &context, 1), 1);
+  }
+  CHECK_OK(fi_poll_del(set, &sent->fid, 0));
+  CHECK_OK(fi_close(&set->fid));
+}
+
 }  // namespace
 }  // namespace weft::check

@@ -148,5 +148,38 @@ SCENARIO(endpoint, one_binding_of_each_kind, .sides = {1}) {
   CHECK_REFUSED(fi_ep_bind(ep, &domain.open_counter()->fid, FI_SEND));
 }
 
+SCENARIO(close, keeps_a_fenced_flag_behind_its_message) {
+  constexpr size_t kSize = 4 * kMiB;
+  Node node({.caps = FI_TAGGED | FI_FENCE});
+  node.round_trip();
+  if (rank() == 0) {
+    node.send(node.filled(kSize, 1), {.tag = 1});
+    node.send(node.filled(8, 2), {.tag = 2, .flags = FI_FENCE});
+    node.close(node.ep);
+    meet_idle();
+    meet_idle();
+    return;
+  }
+  meet_idle();
+  const Buffer message = node.buffer(kSize);
+  Op* flag = node.recv(node.buffer(8), {.tag = 2});
+  settle();
+  CHECK(!flag->completed());
+  await_all({node.recv(message, {.tag = 1}), flag});
+  message.expect(1);
+  meet();
+}
+
+SCENARIO(endpoint, enable_needs_a_queue_for_each_direction_of_messages, .sides = {1}) {
+  for (const uint64_t side : {FI_TRANSMIT, FI_RECV}) {
+    for (const uint64_t directions : {side, kBothWays}) {
+      Domain domain({.caps = FI_MSG | directions});
+      fid_ep* ep = domain.open_endpoint(nullptr, domain.open_av());
+      CHECK_OK(fi_ep_bind(ep, &domain.open_cq()->fid, side));
+      CHECK_RETURNS(fi_enable(ep), directions == side ? 0 : -FI_ENOCQ);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace weft::check

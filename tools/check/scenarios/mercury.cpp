@@ -116,5 +116,24 @@ SCENARIO(client, mercury_takes_over_the_log, .sides = {1}) {
   CHECK_OK(fi_close(&log.fid));
 }
 
+// A fence holds the second send back for as long as the first has no receive.
+SCENARIO(client, mercury_cancels_a_send_that_has_not_left) {
+  Node node({.caps = FI_TAGGED | FI_FENCE, .order = FI_ORDER_SAS});
+  if (rank() == 1) {
+    meet();
+    node.recv_pattern(8, 1);
+    node.recv_pattern(8, 3);
+    return;
+  }
+  Op* first = node.send(node.filled(8, 1), {.flags = FI_MATCH_COMPLETE});
+  Op* held = node.send(node.filled(8, 2), {.flags = FI_FENCE});
+  Op* last = node.send(node.filled(8, 3));
+  CHECK_OK(fi_cancel(&node.ep->fid, held));
+  await_error(held, FI_ECANCELED);
+  await(last);
+  meet();
+  await(first);
+}
+
 }  // namespace
 }  // namespace weft::check

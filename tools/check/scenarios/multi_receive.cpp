@@ -88,5 +88,18 @@ SCENARIO(multi_receive, by_default_flags) {
   if (rank() == 1) CHECK_EQ(drain(node.recv(node.buffer(300))).size(), 2);
 }
 
+SCENARIO(multi_receive, as_a_default_leaves_tagged_receives_alone) {
+  Node node({.caps = FI_MSG | FI_TAGGED | FI_MULTI_RECV, .order = FI_ORDER_SAS, .rx_flags = FI_MULTI_RECV});
+  if (rank() == 0) {
+    meet();
+    for (const uint64_t seed : {1, 2}) node.send_pattern(8, seed);
+    return;
+  }
+  Op* roomy = node.recv(node.buffer(1000));
+  meet();
+  node.recv_pattern(8, 2);
+  CHECK_EQ(await(roomy).flags & FI_MULTI_RECV, 0);
+}
+
 }  // namespace
 }  // namespace weft::check

@@ -77,5 +77,31 @@ SCENARIO(client, openshmem_start_up_checks, .sides = {1}) {
   node.own(shared);
 }
 
+// A lock waits on the counter until a compare-and-swap or a fetching add has changed its word.
+SCENARIO(client, openshmem_region_counts_atomics_that_fetch_and_modify) {
+  Node node({.caps = FI_RMA | FI_ATOMIC | FI_RMA_EVENT});
+  fid_cntr* modified = node.open_counter();
+  const Buffer lock = node.buffer(8);
+  fid_mr* region = nullptr;
+  REQUIRE_OK(fi_mr_reg(node.domain, lock.data, 8, kRemoteAccess, 0, node.unused_key(), FI_RMA_EVENT, &region,
+                       nullptr));
+  const Remote to = node.trade(node.activate(region, modified), node.base_of(lock));
+  if (rank() == 0) {
+    const Buffer word = node.buffer(8);
+    const Buffer result = node.buffer(8);
+    for (const fi_op op : {FI_ATOMIC_READ, FI_SUM, FI_CSWAP}) {
+      Op* done = new_op();
+      POST(op == FI_CSWAP
+               ? fi_compare_atomic(node.ep, word.data, 1, word.desc, result.data, result.desc, result.data,
+                                   result.desc, to.peer, to.addr, to.key, FI_UINT64, op, done)
+               : fi_fetch_atomic(node.ep, word.data, 1, word.desc, result.data, result.desc, to.peer, to.addr,
+                                 to.key, FI_UINT64, op, done));
+      await(done);
+    }
+  }
+  meet();
+  CHECK_EQ(fi_cntr_read(modified), rank() == 0 ? 0 : 2);
+}
+
 }  // namespace
 }  // namespace weft::check

@@ -272,5 +272,33 @@ SCENARIO(rma, to_self, .sides = {1}) {
   }
 }
 
+// The target raises the version and then changes the data. Whoever sees new data must then see the new
+// version.
+SCENARIO(rma, a_short_read_stays_behind_a_long_one) {
+  constexpr size_t kSize = 32 * kMiB;
+  Node node({.caps = FI_RMA | FI_MSG, .order = FI_ORDER_RAR});
+  node.round_trip();
+  const Window window = node.window(kSize);
+  if (rank() == 1) {
+    Op* finished = node.recv(node.buffer(8));
+    const auto write_next_version = [&] {
+      for (const size_t offset : {size_t{0}, kSize - 8})
+        __atomic_add_fetch(reinterpret_cast<uint64_t*>(window.local.data + offset), 1, __ATOMIC_SEQ_CST);
+      return finished->completed();
+    };
+    std::memset(window.local.data, 0, kSize);
+    meet();
+    until(write_next_version, "the reads");
+    await(finished);
+    return;
+  }
+  const Buffer data = node.buffer(kSize);
+  const Buffer version = node.buffer(8);
+  meet();
+  await_all({node.read(data, window.remote), node.read(version, window.remote)});
+  CHECK(version.at<uint64_t>() >= data.slice(kSize - 8, 8).at<uint64_t>());
+  node.send_pattern(8, 1);
+}
+
 }  // namespace
 }  // namespace weft::check

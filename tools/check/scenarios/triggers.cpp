@@ -72,6 +72,25 @@ SCENARIO(trigger, forwards_a_message_by_rma) {
   if (rank() == 0) window.local.expect(1);
 }
 
+SCENARIO(trigger, inject_takes_its_bytes_at_once) {
+  Node node({.caps = FI_MSG | FI_RMA | FI_TRIGGER, .order = FI_ORDER_SAW});
+  const Window window = node.window(8);
+  fid_cntr* gate = node.open_counter();
+  const Buffer source = node.filled(8, 1);
+  const iovec iov = source.iov();
+  void* desc = source.desc;
+  const fi_rma_iov target{window.remote.addr, 8, window.remote.key};
+  Op* written = triggered_at(gate, 1);
+  const fi_msg_rma message{&iov, &desc, 1, node.peer, &target, 1, written, 0};
+  POST(fi_writemsg(node.ep, &message, FI_TRIGGER | FI_INJECT));
+  Op* sent = node.send(source, {.flags = FI_TRIGGER | FI_INJECT, .op = triggered_at(gate, 1)});
+  source.fill(2);
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.recv_pattern(8, 1);
+  window.local.expect(1);
+  await_all({written, sent});
+}
+
 SCENARIO(trigger, cancel) {
   Node node({.caps = FI_MSG | FI_TRIGGER});
   fid_cntr* gate = node.open_counter();

@@ -2,6 +2,7 @@
 
 #include "api/objects/av/address_format.h"
 #include "api/objects/av/address_set.h"
+#include "base/text.h"
 
 namespace weft {
 namespace {
@@ -24,6 +25,13 @@ std::string count_up(const std::string& name, size_t steps) {
   if (stem == name.size()) fail(FI_EINVAL, "'{}' does not end in a number to count from", name);
   return fmt::format("{}{:0{}}", name.substr(0, stem), std::strtoull(&name[stem], nullptr, 10) + steps,
                      name.size() - stem);
+}
+
+// As opposed to a pointer, whose last bytes are zero.
+bool is_text(const char* bytes) {
+  const std::string_view start = bounded_text(bytes, sizeof(void*));
+  return start.size() == sizeof(void*) || start.starts_with("fi_") ||
+         start.find("://") != std::string_view::npos;
 }
 
 }  // namespace
@@ -105,6 +113,7 @@ int AddressVector::insert_each(size_t count, const std::function<Address(size_t)
                           ? &required(static_cast<int*>(context), "the array of errors")
                           : nullptr;
 
+  const std::lock_guard hold(changing_);
   int inserted = 0;
   for (size_t i = 0; i < count; ++i) {
     fi_addr_t index = FI_ADDR_NOTAVAIL;
@@ -132,23 +141,34 @@ int AddressVector::insert(const void* addresses, size_t count, fi_addr_t* indice
   const uint32_t format = domain_->address_format();
   const auto* next = static_cast<const char*>(addresses);
   // The manual asks for pointers to strings, but programs as often pass the strings end to end.
-  const bool pointers = format == FI_ADDR_STR && count != 0 && std::strncmp(next, "fi_", 3) != 0;
+  const bool pointers = format == FI_ADDR_STR && count != 0 && !is_text(next);
   return insert_each(
       count,
       [&](size_t i) {
-        if (pointers) return decode_peer(format, static_cast<const char* const*>(addresses)[i]);
+        if (pointers) return decode(static_cast<const char* const*>(addresses)[i]);
         const char* address = next;
         next += encoded_size_at(format, address);
-        return decode_peer(format, address);
+        return decode(address);
       },
       indices, flags, context);
+}
+
+// Whether `text` is a name that the program has made up for an endpoint on this host.
+bool AddressVector::is_own_name(const char* text) const {
+  return domain_->address_format() == FI_ADDR_STR && is_local_only(domain_->fabric().provider().carriers) &&
+         !Address::parse(text);
+}
+
+Address AddressVector::decode(const char* address) const {
+  const bool is_name = address != nullptr && is_own_name(address) && std::strstr(address, "://") != nullptr &&
+                       std::strncmp(address, "fi_", 3) != 0;
+  return is_name ? Address::named(address) : decode_peer(domain_->address_format(), address);
 }
 
 Address AddressVector::resolve(const char* node, const char* service) const {
   required(node, "the node");
   const uint32_t format = domain_->address_format();
-  const Carriers& carriers = domain_->fabric().provider().carriers;
-  if (format == FI_ADDR_STR && is_local_only(carriers) && !Address::parse(node)) {
+  if (is_own_name(node)) {
     return Address::named(service == nullptr ? std::string(node) : fmt::format("{}:{}", node, service));
   }
   return Address::resolve(node, service,
@@ -183,6 +203,7 @@ int AddressVector::remove(fi_addr_t* indices, size_t count, uint64_t flags) {
   require_writable();
   if (flags != 0) fail(FI_EBADFLAGS, "a removal takes no flags");
   if (count != 0) required(indices, "the array of addresses");
+  const std::lock_guard hold(changing_);
   const std::span all(indices, count);
   std::vector<PeerId> peers;
   peers.reserve(count);

@@ -26,6 +26,8 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   // `address_at(i)` is called for each index in turn, and throws for an invalid address.
   int insert_each(size_t count, const std::function<Address(size_t)>& address_at, fi_addr_t* indices,
                   uint64_t flags, void* context);
+  [[nodiscard]] bool is_own_name(const char* text) const;
+  [[nodiscard]] Address decode(const char* address) const;
   [[nodiscard]] Address resolve(const char* node, const char* service) const;
 
   int insert(const void* addresses, size_t count, fi_addr_t* indices, uint64_t flags, void* context);
@@ -42,6 +44,8 @@ class AddressVector final : public Object<AddressVector, fid_av> {
     return address & ~fi_addr_t{0} >> table_.context_bits();
   }
 
+  // Keeps an index from being given out again while an endpoint still routes it to its old peer.
+  std::mutex changing_;
   Use<Domain> domain_;
   uint64_t flags_;
   AddressTable table_;

@@ -121,7 +121,7 @@ template <Space kSpace>
                                                 void* context) {
   const iovec piece{data, data == nullptr ? 0 : size};
   return receive_message(ep, kSpace, {&piece, &desc, 1, source, tag, ignore, context},
-                         EndpointHandle::from(ep).receive_flags);
+                         EndpointHandle::from(ep).default_receive_flags(kSpace));
 }
 
 template <Space kSpace>
@@ -151,9 +151,10 @@ constexpr Defaults kOfInject = Defaults::kOfInject;
 
 Postponed postpone_send(EndpointHandle& handle, Space space, const fi_msg_tagged& message, uint64_t flags) {
   Send send = send_of(space, message, transmit_op_context(message.context, flags));
+  Buffer source = local_buffer_of(message.msg_iov, message.desc, message.iov_count);
+  const auto copies = copy_if_injected(flags, {&source});
   return {handle, send.op_context, send.completion_flags(),
-          [&handle, send, source = local_buffer_of(message.msg_iov, message.desc, message.iov_count)](
-              const OpContext& op_context) mutable {
+          [&handle, send, source, copies](const OpContext& op_context) mutable {
             send.op_context = op_context;
             handle.endpoint->initiator.post(handle.tx(), send, source);
           }};
@@ -180,7 +181,7 @@ constinit fi_ops_msg message_calls{
     .recvv =
         [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, void* context) {
           return receive_message(ep, kPlain, {pieces, descs, count, source, 0, 0, context},
-                                 EndpointHandle::from(ep).receive_flags);
+                                 EndpointHandle::from(ep).default_receive_flags(kPlain));
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
@@ -229,7 +230,7 @@ constinit fi_ops_tagged tagged_calls{
         [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, uint64_t tag,
            uint64_t ignore, void* context) {
           return receive_message(ep, kTagged, {pieces, descs, count, source, tag, ignore, context},
-                                 EndpointHandle::from(ep).receive_flags);
+                                 EndpointHandle::from(ep).default_receive_flags(kTagged));
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {

@@ -43,13 +43,22 @@ template <class Attempt>
   }
 }
 
+inline std::shared_ptr<const void> copy_if_injected(RemoteAccess& access) {
+  const bool reads = access.direction == RemoteAccess::Direction::kRead;
+  return reads ? nullptr : copy_if_injected(access.op_context.flags, {&access.local});
+}
+inline std::shared_ptr<const void> copy_if_injected(AtomicUpdate& update) {
+  return copy_if_injected(update.op_context.flags, {&update.operand, &update.compare});
+}
+
 // `Operation` is a RemoteAccess or an AtomicUpdate.
 template <class Operation>
-Postponed postpone(EndpointHandle& handle, const Operation& operation) {
+Postponed postpone(EndpointHandle& handle, Operation operation) {
+  const auto copies = copy_if_injected(operation);
   return {handle, operation.op_context, operation.completion_flags(),
-          [&handle, copy = operation](const OpContext& op_context) mutable {
-            copy.op_context = op_context;
-            handle.endpoint->initiator.post(handle.tx(), copy);
+          [&handle, operation, copies](const OpContext& op_context) mutable {
+            operation.op_context = op_context;
+            handle.endpoint->initiator.post(handle.tx(), operation);
           }};
 }
 

@@ -38,6 +38,20 @@ Triggers::Work work_of(Domain& domain, Postponed operation, void* context) {
           }};
 }
 
+std::shared_ptr<const void> copy_if_injected(uint64_t flags, std::initializer_list<Buffer*> sources) {
+  if ((flags & FI_INJECT) == 0) return nullptr;
+  const auto copies = std::make_shared<std::vector<HeapBytes>>();
+  for (Buffer* source : sources) {
+    const size_t size = source->size();
+    check_inject_size(size);
+    if (size == 0) continue;
+    std::byte* const copy = copies->emplace_back(allocate_bytes(size)).get();
+    source->read({copy, size});
+    *source = Buffer(copy, size);
+  }
+  return copies;
+}
+
 int trigger(Postponed operation) {
   Domain& domain = operation.handle.domain();
   void* const context = operation.op_context.context;

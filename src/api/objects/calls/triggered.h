@@ -14,6 +14,10 @@ struct Postponed {
   std::function<void(const OpContext&)> start;
 };
 
+// With FI_INJECT the program has its buffers back at once. Each of `sources` is then redirected to a copy,
+// which lasts as long as the result.
+std::shared_ptr<const void> copy_if_injected(uint64_t flags, std::initializer_list<Buffer*> sources);
+
 // FI_TRIGGER. The operation's context is a fi_triggered_context, which says when it starts.
 int trigger(Postponed operation);
 

@@ -88,9 +88,8 @@ int CounterObject::control(int command, void* argument) {
   return 0;
 }
 
-bool CounterObject::changed_since(Values& seen) const {
-  const Values now{counter_->value(), counter_->errors()};
-  return std::exchange(seen, now) != now;
+bool CounterObject::changed_since(uint64_t& seen) const {
+  return std::exchange(seen, counter_->changes()) != counter_->changes();
 }
 
 bool CounterObject::has_news() {

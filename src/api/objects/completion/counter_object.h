@@ -35,15 +35,15 @@ class CounterObject final : public Object<CounterObject, fid_cntr>,
   int change(Change compute);
   int wait_for(uint64_t threshold, int timeout);
   // Whether the values differ from `seen`, which is then brought up to date.
-  bool changed_since(Values& seen) const;
+  bool changed_since(uint64_t& seen) const;
 
   Waiters<OnSubject>& waiters() override { return counter_->waiters(); }
 
   std::shared_ptr<Counter> counter_;
   Use<Domain> domain_;
   uint64_t operation_flags_ = 0;
-  Values polled_;
-  Values slept_on_;
+  uint64_t polled_ = 0;
+  uint64_t slept_on_ = 0;
 };
 
 }  // namespace weft

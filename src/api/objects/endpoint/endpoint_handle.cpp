@@ -84,10 +84,13 @@ int EndpointHandle::control(int command, void* argument) {
   return 0;
 }
 
-// A transmit is on its way from the moment it is accepted, so only what still waits can be cancelled.
 ssize_t EndpointHandle::cancel(void* context) {
   if (context == nullptr) fail(FI_EINVAL, "an operation without a context cannot be cancelled");
-  if (const WorkerLock lock(*this); receive_queue_ != nullptr && receive_queue_->cancel(context)) return 0;
+  {
+    const WorkerLock lock(*this);
+    if (receive_queue_ != nullptr && receive_queue_->cancel(context)) return 0;
+    if (tx_ != nullptr && endpoint->sessions().cancel(*tx_, context)) return 0;
+  }
   domain_->pending_work().cancel(this, context);
   return 0;
 }

@@ -40,6 +40,11 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
     return {source_resolver().source_id(source), tag, ignore};
   }
 
+  [[nodiscard]] uint64_t default_receive_flags(Space space) const {
+    const bool takes_many = space != Space::kTagged || (caps_ & FI_TAGGED_MULTI_RECV) != 0;
+    return takes_many ? receive_flags : receive_flags & ~FI_MULTI_RECV;
+  }
+
   // The quick paths, which need the lock too. If one returns false it has done nothing.
   template <Way kWay = Way::kAnyLink>
   [[nodiscard, gnu::always_inline]] bool try_send(const Send& send, Bytes payload) const {

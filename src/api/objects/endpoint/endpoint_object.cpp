@@ -41,6 +41,11 @@ uint64_t remote_access_of(uint64_t caps) {
   return (caps & (kRemote | FI_READ | FI_WRITE)) == 0 ? kRemote : caps & kRemote;
 }
 
+uint64_t message_directions_of(uint64_t caps) {
+  if ((caps & (FI_MSG | FI_TAGGED)) == 0) return 0;
+  return (caps & (FI_SEND | FI_RECV)) == 0 ? FI_SEND | FI_RECV : caps & (FI_SEND | FI_RECV);
+}
+
 size_t context_count(size_t asked) {
   if (asked == FI_SHARED_CONTEXT || asked == 0) return 1;
   if (asked > limits::kContexts)
@@ -78,7 +83,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
   // Last, so that the program can still accept or reject the request if anything above fails.
-  if (request != nullptr) request_ = domain.fabric().connection_requests().take(request).incoming;
+  if (request != nullptr) request_ = ConnectionRequests::take(request).incoming;
 }
 
 void EndpointObject::make_lanes() {
@@ -128,7 +133,7 @@ const struct fid* EndpointObject::take_address_of_handle() {
     naming_.ask_for(passive->release_address());
     return nullptr;
   }
-  naming_.borrow(domain().fabric().connection_requests().local_address(info_->handle));
+  naming_.borrow(ConnectionRequests::local_address(info_->handle));
   return info_->handle;
 }
 
@@ -207,13 +212,19 @@ void EndpointObject::enable_first_lane(Worker& worker) {
   if (!scalable()) publish(lanes_.front().tx(), own_receive_queue());
 }
 
-// Only an endpoint with no sink at all is refused: a program may use just one side, or counters alone,
-// and OpenSHMEM binds some of its sinks later.
+// Counters alone will do. A side without messages may have nothing yet, since OpenSHMEM binds some sinks
+// later.
 void EndpointObject::require_queues() {
   const RxContext& rx = endpoint->rx;
-  if (lanes_.front().tx()->sinks.bound().empty() && rx.sinks.bound().empty() &&
-      rx.queue->sinks.bound().empty())
+  const bool reports_sends = !lanes_.front().tx()->sinks.bound().empty();
+  const bool reports_receives = !rx.sinks.bound().empty() || !rx.queue->sinks.bound().empty();
+  if (!reports_sends && !reports_receives)
     fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
+  const uint64_t messages = message_directions_of(caps_);
+  if ((messages & FI_SEND) != 0 && !reports_sends)
+    fail(FI_ENOCQ, "an endpoint that can send needs a completion queue or a counter for FI_TRANSMIT");
+  if ((messages & FI_RECV) != 0 && !reports_receives)
+    fail(FI_ENOCQ, "an endpoint that can receive needs a completion queue or a counter for FI_RECV");
 }
 
 void EndpointObject::open_lane(Lane index, Worker& worker) {

@@ -126,7 +126,7 @@ void PassiveEndpoint::announce(IncomingConnection incoming) {
 }
 
 int PassiveEndpoint::reject(struct fid* handle, const void* user_data, size_t size) {
-  IncomingConnection incoming = fabric_->connection_requests().take(handle).incoming;
+  IncomingConnection incoming = ConnectionRequests::take(handle).incoming;
   const WorkerLock lock(*this);
   weft::reject(std::move(incoming), lock.worker(), connection_data(user_data, size));
   return 0;

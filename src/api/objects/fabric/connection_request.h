@@ -2,15 +2,13 @@
 
 #include <rdma/fabric.h>
 
-#include <list>
-#include <mutex>
-
 #include "engine/session/connection_listener.h"
 
 namespace weft {
 
 // The connection requests that the program has been told of and has not answered. They belong to the fabric,
-// because a program may close its passive endpoint before it accepts.
+// because a program may close its passive endpoint before it accepts. But any fabric may answer one, since a
+// server may open its own from the request's fi_info.
 class ConnectionRequests {
  public:
   struct Request {
@@ -21,16 +19,15 @@ class ConnectionRequests {
     Address local;
   };
 
+  ConnectionRequests() = default;
+  ConnectionRequests(const ConnectionRequests&) = delete;
+  ConnectionRequests& operator=(const ConnectionRequests&) = delete;
+  ~ConnectionRequests();
+
   struct fid* add(IncomingConnection incoming, const Address& local);
   // Both throw if `handle` is not an unanswered request.
-  Address local_address(const struct fid* handle);
-  Request take(const struct fid* handle);
-
- private:
-  std::list<Request>::iterator find(const struct fid* handle);
-
-  std::mutex mutex_;
-  std::list<Request> requests_;
+  static Address local_address(const struct fid* handle);
+  static Request take(const struct fid* handle);
 };
 
 }  // namespace weft
