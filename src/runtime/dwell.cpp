@@ -24,7 +24,6 @@ bool Dwell::wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcep
     for (int round = 0; round < kRoundsPerClockReading; ++round) {
       if (!worker.progress()) continue;
       reply_comes_.settle(waited >= kShortestReply);
-      idle_reads_ = 0;
       return true;
     }
   }

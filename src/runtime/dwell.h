@@ -11,25 +11,24 @@ namespace weft {
 class Dwell {
  public:
   [[gnu::always_inline]] void progress(Worker& worker, const CompletionQueue& queue) noexcept {
-    if (worker.progress()) {
-      idle_reads_ = 0;
-    } else if (++idle_reads_ != kReadThatWaits || !wait_for_reply(worker, queue)) [[likely]] {
+    if (!worker.progress() && (++empty_reads_ != kReadThatWaits || !wait_for_reply(worker, queue))) [[likely]]
       return;
-    }
     if (worker.take_news_of_transfer()) [[unlikely]]
       follow_transfers(worker, queue);
   }
+  // The read has given the program entries.
+  void on_entries() { empty_reads_ = 0; }
 
  private:
-  // The first may only end the program's loop over the completions, after which it sends.
+  // The first may only end the program's loop over the entries, after which it has work of its own.
   static constexpr uint32_t kReadThatWaits = 2;
 
   // Returns whether a round found work.
   bool wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcept;
   static void follow_transfers(Worker& worker, const CompletionQueue& queue) noexcept;
 
-  // Since a round last found work.
-  uint32_t idle_reads_ = 0;
+  // Those since the last entries that found no work either.
+  uint32_t empty_reads_ = 0;
   Bet reply_comes_;
 };
 

@@ -14,6 +14,10 @@ struct ThreadIdleness {
   int64_t effort = 0;
   // The one that did.
   const Poller* last_busy = nullptr;
+
+  [[nodiscard]] bool is_busy_with_other_than(const Poller& poller) const {
+    return last_busy != nullptr && last_busy != &poller;
+  }
 };
 thread_local ThreadIdleness idleness;
 
@@ -125,8 +129,17 @@ bool Poller::time_has_passed() noexcept {
   return passed;
 }
 
+// The thread's other pollers must not go on yielding until this one sweeps.
+void Poller::note_work() noexcept {
+  worked_since_sweep_ = true;
+  idleness = {0, this};
+}
+
 bool Poller::sweep_if_due() noexcept {
   if (active_count_ != 0) return (until_sweep_ <= 0 || time_has_passed()) && sweep();
+  // A long wait has just ended in another poller, and this one was swept all through it.
+  if (!is_aside() && idleness.effort == 0 && idleness.is_busy_with_other_than(*this) && !time_has_passed())
+    next_cold_sweep_ = Clock::now() + kShortestColdPause;
   const bool due = !is_aside() || Clock::now() >= next_cold_sweep_;
   until_clock_ = due ? 0 : kRoundsPerClockReading;
   return due && sweep();
@@ -141,7 +154,7 @@ bool Poller::tend_waiting() noexcept {
     const bool is_last = &task == last;
     waiting_.pop_front();
     waiting_.push_back(task);
-    if (run(task, [&] { return task.on_idle(now, false); })) return worked_since_sweep_ = true;
+    if (run(task, [&] { return task.on_idle(now, false); })) return note_work(), true;
     if (is_last) break;
   }
   return false;
@@ -169,8 +182,7 @@ bool Poller::sweep() noexcept {
     thread.effort += kSystemCall + (pause_ - until_sweep_);
   }
   should_yield_ = thread.effort > kEffortBeforeYielding;
-  const bool aside =
-      active_count_ == 0 && !should_yield_ && thread.last_busy != this && thread.last_busy != nullptr;
+  const bool aside = active_count_ == 0 && !should_yield_ && thread.is_busy_with_other_than(*this);
   const auto cold_pause = std::min(kShortestColdPause * (pause_ / kShortestPause), kLongestColdPause);
   next_cold_sweep_ = aside ? Clock::now() + cold_pause : Clock::time_point();
   // A poller that yields does so often: the peer that it waits for may need this very processor.

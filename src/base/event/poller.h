@@ -127,7 +127,8 @@ class Poller {
       worked |= run(*task, [task] { return task->poll(); });
     }
     if (worked) {
-      worked_since_sweep_ = true;
+      if (!worked_since_sweep_) [[unlikely]]
+        note_work();
       spend(kWorkingRound);
       if (until_sweep_ <= 0 || active_count_ == 0) sweep();
       return true;
@@ -210,6 +211,7 @@ class Poller {
 
   // Whether it has no active task, while its thread is busy with another poller.
   [[nodiscard]] bool is_aside() const { return next_cold_sweep_ != Clock::time_point(); }
+  void note_work() noexcept;
   bool sweep_if_due() noexcept;
   bool time_has_passed() noexcept;
   bool tend_waiting() noexcept;

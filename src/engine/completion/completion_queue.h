@@ -44,8 +44,17 @@ class CompletionQueue {
   [[nodiscard]] bool crowded() const { return written_ - read_ >= crowded_at_; }
   // Whether so many pushes will neither allocate nor wake anyone.
   [[nodiscard]] bool takes_quietly(size_t entries) const { return has_room(entries) && waiters_.empty(); }
+  // Field by field. A copy of the whole goes through the stack, in loads that are wider than its stores, and
+  // those wait for every earlier store: after a send, for the ring's line to come from the peer's cache.
   [[gnu::always_inline]] void push_quietly(const Completion& completion) noexcept {
-    ring_[written_++ & (capacity_ - 1)] = completion;
+    auto& [entry, source] = ring_[written_++ & (capacity_ - 1)];
+    entry.op_context = completion.entry.op_context;
+    entry.flags = completion.entry.flags;
+    entry.len = completion.entry.len;
+    entry.buf = completion.entry.buf;
+    entry.data = completion.entry.data;
+    entry.tag = completion.entry.tag;
+    source = completion.source;
   }
 
   [[gnu::always_inline]] void push(const Completion& completion) noexcept {

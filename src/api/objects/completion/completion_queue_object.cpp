@@ -70,6 +70,7 @@ template <size_t kEntrySize, bool kShaken>
   if (buffer == nullptr && count != 0)
     return log().refuse(FI_EINVAL, FI_LOG_CQ, "the buffer for completions is null");
   if (kShaken && count != 0) shaker_->reorder(queue_, count);
+  dwell_.on_entries();
   auto* next = static_cast<std::byte*>(buffer);
   queue_.pop(count, [&](const Completion& completion) {
     copy_words(std::exchange(next, next + kEntrySize), &completion.entry, kEntrySize);
