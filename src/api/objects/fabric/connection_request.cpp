@@ -9,10 +9,10 @@
 namespace weft {
 namespace {
 
-using Request = ConnectionRequests::Request;
-
 // Those of all fabrics. The context of a request's handle is its owner.
 struct Unanswered {
+  using Request = ConnectionRequests::Request;
+
   std::list<Request>::iterator find(const struct fid* handle) {
     const auto found =
         std::ranges::find_if(requests, [&](const Request& request) { return &request.handle == handle; });
@@ -70,7 +70,7 @@ Address ConnectionRequests::local_address(const struct fid* handle) {
   return unanswered().find(handle)->local;
 }
 
-Request ConnectionRequests::take(const struct fid* handle) {
+ConnectionRequests::Request ConnectionRequests::take(const struct fid* handle) {
   const std::lock_guard hold(unanswered().mutex);
   const auto found = unanswered().find(handle);
   Request request = std::move(*found);
