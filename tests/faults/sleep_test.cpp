@@ -46,6 +46,10 @@ TEST_P(Sleep, ABlockingReadMissesNoWakeUp) { expect_every_wake_up(&Node::progres
 
 TEST_P(Sleep, AWaitDescriptorMissesNoWakeUp) { expect_every_wake_up(&Node::progress_by_descriptor); }
 
+// The promise is about the product. A sanitized build is unoptimised as well, and each of udp's keep-alives
+// costs it milliseconds, so there the tests only tell sleeping from ticking or spinning.
+constexpr int kMostPercent = kSanitized ? 5 : 1;
+
 // One side waits in each way, with a receive posted and a send that waits for its match. The time is that
 // of the processor, progress thread included, so a busy machine does not change it.
 TEST_P(Sleep, CostsUnderOnePercentOfACore) {
@@ -63,7 +67,7 @@ TEST_P(Sleep, CostsUnderOnePercentOfACore) {
     wait_for(100ms);
     const auto before = processor_time();
     wait_for(kWindow);
-    EXPECT_LT(processor_time() - before, kWindow / 100);
+    EXPECT_LT(processor_time() - before, kWindow * kMostPercent / 100);
     node.exchange(peer, 4);
     node.complete({node.send(peer, 2), node.receive(peer, 3, kMiB)});
     node.complete(waiting);
@@ -90,7 +94,7 @@ TEST_P(Sleep, CostsAsLittleBehindAStoppedPeer) {
     node.progress(100ms);
     const auto before = processor_time();
     node.progress(kWindow);
-    EXPECT_LT(processor_time() - before, kWindow / 100);
+    EXPECT_LT(processor_time() - before, kWindow * kMostPercent / 100);
     linked.give();
     stopped.await(2);
   });
