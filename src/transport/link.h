@@ -46,7 +46,7 @@ struct LinkTraits {
   // The most that one push() takes.
   size_t max_push = SIZE_MAX;
   // Whether a device makes the pushes. Each then outlasts its call, and withdrawing an exposure that it may
-  // still meet can break the link.
+  // still meet can break the connection.
   bool pushes_by_device = false;
   // A peer that is silent for so long is taken to be away, and direct_reads() are worth trying.
   Clock::duration read_directly_after{};
@@ -56,8 +56,8 @@ struct LinkTraits {
   bool within_host = false;
   // Whether a frame that send() accepted is already within the peer's reach.
   bool sent_means_transmitted = false;
-  // Whether a session on it goes on over another connection when this one breaks (transport/resume). Such a
-  // link has no direct access.
+  // Whether a session on it goes on over another connection when this one breaks (transport/resume). Only a
+  // device may push on such a link, and the keys of its windows have 32 bits.
   bool resumable = false;
   // Whether the kernel vouches that the peer is a live process of our own user. Its silence is then no reason
   // to drop it.
@@ -80,8 +80,8 @@ class Exposure {
   Window window_;
 };
 
-// Stands for payloads that links refer to instead of copying them (Link::lend). A link lets go of each
-// when the peer has it, which is before any answer to that frame is delivered.
+// Stands for payloads that links refer to instead of copying them (Link::lend and lend_push). A link lets go
+// of each when the peer has it, which is before any answer to that frame is delivered.
 class Loan {
  public:
   class Borrower : public Listed<Loan> {
@@ -99,6 +99,7 @@ class Loan {
   ~Loan() { recall(); }
 
   void add(Borrower& borrower) { borrowers_.push_back(borrower); }
+  [[nodiscard]] bool empty() const { return borrowers_.empty(); }
   // Afterwards the payloads may change or vanish. The links copy those that they still need.
   void recall() noexcept {
     for (; !borrowers_.empty(); borrowers_.pop_front()) borrowers_.front().give_back();
@@ -205,8 +206,16 @@ class Link : public Task, public Listed<InLobby> {
   // is delivered. For a device, `data` stays valid until the peer has answered such a frame, or
   // settle_pushes().
   virtual Push push(Window /*window*/, size_t /*offset*/, Bytes /*data*/) { return Push::kImpossible; }
-  // Returns once no buffer that was pushed will be touched again.
+  // As push(), and `data` also stays valid until the link lets go of it, or `loan` is recalled. A link that
+  // may have to write it again takes no other push.
+  virtual Push lend_push(Window window, size_t offset, Bytes data, Loan& /*loan*/) {
+    return push(window, offset, data);
+  }
+  // Returns once no device will touch a buffer that was pushed.
   virtual void settle_pushes() noexcept {}
+
+  // Whether it goes on, and loses nothing, when the connection beneath it breaks.
+  [[nodiscard]] virtual bool survives_breaks() const { return false; }
 
   // Null unless the two ends can read each other's memory. It lasts as long as the link.
   virtual DirectReads* direct_reads() noexcept { return nullptr; }

@@ -37,8 +37,12 @@ class Sessions final : public Acceptor {
 
 // Small numbers, so that calls often name the same session and counts often fit.
 void say_own_frame(PuppetLink& link, Input& input) {
-  const auto kind = static_cast<Kind>(0xf0 + input.byte() % 5);
+  const auto kind = static_cast<Kind>(0xf0 + input.byte() % 7);
   const uint64_t taken = input.number();
+  if (kind == Kind::kPiece) {
+    const resume::Piece piece{.window = {input.number(), input.number()}, .offset = taken};
+    return link.say(bytes_of(piece), std::vector<std::byte>(input.byte()), true);
+  }
   if (kind >= Kind::kAck) return link.say(bytes_of(resume::Count{.kind = kind, .taken = taken}), {}, true);
   const resume::Call call{.kind = kind,
                           .epoch = static_cast<uint32_t>(input.number()),

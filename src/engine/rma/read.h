@@ -8,10 +8,11 @@
 // Where the link allows, the region is also shared, so that later reads can do without us (shared_regions.h).
 #pragma once
 
+#include "engine/rma/lent_regions.h"
 #include "engine/rma/shared_regions.h"
 
 namespace weft {
 
-void serve_read(Inbound& from, RegionGate& gate, SharedRegions& shared, Bytes header);
+void serve_read(Inbound& from, RegionGate& gate, SharedRegions& shared, LentRegions& lent, Bytes header);
 
 }  // namespace weft

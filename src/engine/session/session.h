@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/rma/lent_regions.h"
 #include "engine/rma/shared_regions.h"
 #include "engine/rma/updates.h"
 #include "engine/rx/inbound.h"
@@ -181,6 +182,7 @@ class Session final : public Task,
   TxQueue queue_;
   RegionGate& regions_;
   SharedRegions shared_regions_{regions_};
+  LentRegions lent_regions_{regions_};
   Silence silence_;
   WakeId peer_wake_id_ = kNoWakeId;
   Owner& owner_;

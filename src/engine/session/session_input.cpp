@@ -20,7 +20,7 @@ namespace weft {
     case wire::Kind::kRepeat:
     case wire::Kind::kWrite:
     case wire::Kind::kAtomic: return updates_.serve(inbound_, header, payload);
-    case wire::Kind::kRead: return serve_read(inbound_, regions_, shared_regions_, header);
+    case wire::Kind::kRead: return serve_read(inbound_, regions_, shared_regions_, lent_regions_, header);
 
     // Its answers to ours.
     case wire::Kind::kAck: return queue_.on_acknowledgement(base.id);

@@ -48,9 +48,9 @@ class ChunkReceiver {
   }
   // Ends the peer's direct access.
   void withdraw() noexcept { exposure_.reset(); }
-  // The same, unless that could break the link. Returns whether it did.
+  // The same, unless that could end the link. Returns whether it did.
   bool try_withdraw(const Link& link) noexcept {
-    if (exposure_ && link.traits().pushes_by_device) return false;
+    if (exposure_ && link.traits().pushes_by_device && !link.survives_breaks()) return false;
     withdraw();
     return true;
   }

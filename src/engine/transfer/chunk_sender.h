@@ -25,7 +25,7 @@ class ChunkSender {
   template <class Memory>
   bool pump(Link& link, const Memory& source, wire::Kind kind, uint32_t id, uint8_t last_flags,
             Allowance& allowance, Loan* loan = nullptr) {
-    if (has_window_ && !push(link, source, allowance)) return false;
+    if (has_window_ && !push(link, source, allowance, loan)) return false;
     HeapBytes staging;
     for (bool last = false; !last;) {
       if (allowance <= 0) return false;
@@ -50,7 +50,8 @@ class ChunkSender {
   // Whether to wait for an answer so that the link need not keep a copy.
   [[nodiscard]] bool worth_a_loan(const Link& link) const {
     const LinkTraits& traits = link.traits();
-    return traits.resumable && traits.max_payload >= kShortestLoan && size_ > kLargestCopied;
+    return traits.resumable &&
+           (lends_source(link) || (traits.max_payload >= kShortestLoan && size_ > kLargestCopied));
   }
   // The rest goes in frames.
   void forget_window() { has_window_ = false; }
@@ -58,11 +59,13 @@ class ChunkSender {
  private:
   // Returns false if it has to be called again.
   template <class Memory>
-  bool push(Link& link, const Memory& source, Allowance& allowance) {
+  bool push(Link& link, const Memory& source, Allowance& allowance, Loan* loan) {
     while (moved_ < size_) {
       if (allowance <= 0) return false;
       const Bytes run = source.host_run(moved_, std::min(size_ - moved_, link.traits().max_push));
-      const Link::Push result = run.empty() ? Link::Push::kImpossible : link.push(window_, moved_, run);
+      const Link::Push result = run.empty()       ? Link::Push::kImpossible
+                                : loan != nullptr ? link.lend_push(window_, moved_, run, *loan)
+                                                  : link.push(window_, moved_, run);
       if (result == Link::Push::kNoRoom) return false;
       if (result == Link::Push::kImpossible) break;
       moved_ += run.size();

@@ -6,6 +6,7 @@
 #include <cassert>
 
 #include "base/failure.h"
+#include "transport/resume/wire.h"
 
 namespace weft::resume {
 namespace {
@@ -17,10 +18,16 @@ constexpr size_t kLargestBlock = size_t{256} << 10;
 
 }  // namespace
 
-void ReplayLog::LentFrame::give_back() noexcept {
+void ReplayLog::LentPayload::give_back() noexcept {
   copy.reset(new (std::nothrow) std::byte[size]);
   if (copy) copy_bytes(copy.get(), {data, size});
   data = copy.get();
+}
+
+Bytes ReplayLog::LentPayload::part_of(uint64_t number) const {
+  if (data == nullptr) fail(FI_ENOMEM, "there was no memory to keep a frame that must be sent again");
+  const size_t offset = (number - first) * stride;
+  return {data + offset, std::min(stride, size - offset)};
 }
 
 FrameBlock* ReplayLog::add_block(size_t size) {
@@ -41,7 +48,7 @@ FrameBlock* ReplayLog::add_block(size_t size) {
 bool ReplayLog::add_lent(Bytes header, Bytes payload, Loan& loan, const Visitor& send) {
   assert(!full());
   FrameBlock* const block = block_for(size_in_stream(header, {}));
-  auto frame = std::make_unique<LentFrame>(end_, payload);
+  auto frame = std::make_unique<LentPayload>(end_, payload, payload.size());
   if (!send(header, payload)) return false;
   block->append(header, {});
   count_appended();
@@ -50,10 +57,26 @@ bool ReplayLog::add_lent(Bytes header, Bytes payload, Loan& loan, const Visitor&
   return true;
 }
 
+Link::Push ReplayLog::add_pushed(Window window, size_t offset, Bytes data, Loan& loan,
+                                 const std::function<Link::Push()>& push) {
+  assert(!full() && !data.empty());
+  auto pieces = std::make_unique<LentPayload>(end_, data, kPieceSize);
+  Piece piece{.window = window, .offset = offset};
+  FrameBlock* const block = block_for((pieces->end - end_) * size_in_stream(bytes_of(piece), {}));
+  if (const Link::Push result = push(); result != Link::Push::kTaken) return result;
+  for (; end_ < pieces->end; piece.offset += kPieceSize) {
+    block->append(bytes_of(piece), {});
+    count_appended();
+  }
+  lent_bytes_ += data.size();
+  loan.add(lent_.push_back(std::move(pieces)));
+  return Link::Push::kTaken;
+}
+
 void ReplayLog::acknowledge(uint64_t count) noexcept {
   assert(acknowledged_ <= count && count <= end_);
   acknowledged_ = count;
-  while (!lent_.empty() && lent_.front().number < count) lent_bytes_ -= lent_.pop_front()->size;
+  while (!lent_.empty() && lent_.front().end <= count) lent_bytes_ -= lent_.pop_front()->size;
 
   auto kept = segments_.begin();
   for (; kept != segments_.end() && (kept + 1 == segments_.end() ? end_ : kept[1].first) <= count; ++kept) {
@@ -85,18 +108,15 @@ uint64_t ReplayLog::walk(uint64_t first, const std::function<bool(uint64_t, Byte
 uint64_t ReplayLog::replay(uint64_t first, const Visitor& send) const {
   assert(acknowledged_ <= first && first <= end_);
   auto lent = lent_.begin();
-  while (lent != lent_.end() && lent->number < first) ++lent;
   return walk(first, [&](uint64_t number, Bytes header, Bytes payload) {
-    if (lent == lent_.end() || lent->number != number) return send(header, payload);
-    const LentFrame& frame = *lent++;
-    if (frame.data == nullptr) fail(FI_ENOMEM, "there was no memory to keep a frame that must be sent again");
-    return send(header, {frame.data, frame.size});
+    while (lent != lent_.end() && lent->end <= number) ++lent;
+    return send(header, lent != lent_.end() && lent->first <= number ? lent->part_of(number) : payload);
   });
 }
 
 void ReplayLog::visit_unacknowledged(const std::function<void(Bytes)>& visitor) const {
   walk(acknowledged_, [&](uint64_t /*number*/, Bytes header, Bytes /*payload*/) {
-    visitor(header);
+    if (is_users(header)) visitor(header);
     return true;
   });
 }

@@ -31,6 +31,9 @@ class ReplayLog {
   void count_appended() { ++end_; }
   // Adds a frame whose payload stays where it is, if `send` takes it. There must be room.
   bool add_lent(Bytes header, Bytes payload, Loan& loan, const Visitor& send);
+  // The same for the pieces of a push, if `push` takes it.
+  Link::Push add_pushed(Window window, size_t offset, Bytes data, Loan& loan,
+                        const std::function<Link::Push()>& push);
 
   // The peer has taken the first `count` frames, which is between acknowledged() and end().
   void acknowledge(uint64_t count) noexcept;
@@ -48,12 +51,20 @@ class ReplayLog {
     uint64_t first;
   };
 
-  // Its block holds only its header.
-  struct LentFrame final : Listed<>, Loan::Borrower {
-    LentFrame(uint64_t number, Bytes payload) : number(number), data(payload.data()), size(payload.size()) {}
+  // That of one frame, or of several in a row with `stride` bytes each. Their block holds only the headers.
+  struct LentPayload final : Listed<>, Loan::Borrower {
+    LentPayload(uint64_t first, Bytes bytes, size_t stride)
+        : first(first),
+          end(first + (bytes.size() + stride - 1) / stride),
+          stride(stride),
+          data(bytes.data()),
+          size(bytes.size()) {}
     void give_back() noexcept override;
+    [[nodiscard]] Bytes part_of(uint64_t number) const;
 
-    uint64_t number;
+    uint64_t first;
+    uint64_t end;
+    size_t stride;
     // Null if it had to be given back and there was no memory for a copy.
     const std::byte* data;
     size_t size;
@@ -71,7 +82,7 @@ class ReplayLog {
   size_t lent_bytes_ = 0;
   std::vector<Segment> segments_;
   std::vector<FrameBlock::Pointer> spare_;
-  OwningList<LentFrame> lent_;
+  OwningList<LentPayload> lent_;
 };
 
 }  // namespace weft::resume

@@ -134,6 +134,33 @@ bool ResumingLink::lend(Bytes header, Bytes payload, Loan& loan) {
   return true;
 }
 
+std::unique_ptr<Exposure> ResumingLink::expose(MutableBytes buffer) {
+  std::unique_ptr<Exposure> exposure = speaking() ? carrier_->expose(buffer) : nullptr;
+  return exposure ? windows_.add(std::move(exposure), buffer, epoch_.value_or(0)) : nullptr;
+}
+
+Link::Push ResumingLink::lend_push(Window window, size_t offset, Bytes data, Loan& loan) {
+  if (!make_way() || log_.full()) return refuse(), Push::kNoRoom;
+  const std::optional<Window> target = Windows::on_connection(window, epoch_.value_or(0));
+  if (!target) return Push::kImpossible;
+  const Push result =
+      log_.add_pushed(window, offset, data, loan, [&] { return carrier_->push(*target, offset, data); });
+  if (result == Push::kNoRoom) refuse();
+  if (result != Push::kTaken) return result;
+  enter(State::kReporting);
+  advance();
+  return result;
+}
+
+void ResumingLink::settle_pushes() noexcept {
+  if (carrier_ != nullptr) carrier_->settle_pushes();
+}
+
+void ResumingLink::count_direct(size_t sent, size_t received) {
+  Link::count_direct(sent, received);
+  if (carrier_ != nullptr) carrier_->count_direct(sent, received);
+}
+
 // Sends what must precede the user's next frame, and returns whether that may follow.
 bool ResumingLink::make_way() {
   if (state_ != State::kFlowing) advance();
@@ -168,6 +195,9 @@ void ResumingLink::advance() {
                         [&](Bytes header, Bytes payload) { return carrier_->send(header, payload, false); });
     if (next_ == log_.end()) enter(State::kFlowing);
   }
+  if (state_ == State::kReporting &&
+      carrier_->send(bytes_of(Count{.kind = Kind::kPushed, .taken = log_.end()}), {}, true))
+    enter(State::kFlowing);
   if (state_ == State::kFlowing && finish_wanted_ &&
       carrier_->send(bytes_of(Count{.kind = Kind::kFinish}), {}, false)) {
     enter(State::kFinishing);
@@ -257,6 +287,7 @@ std::byte* ResumingLink::place_for(Bytes header, size_t size) {
 void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
   if (state_ == State::kEnded) return;
   if (header[0] == kGuardMark) return on_connection_lost(explain_guard_frame(header));
+  if (kind_of(header) == Kind::kPiece && reading()) return on_piece(header, payload);
   const Count count = parse_count(header, payload);
   if (count.kind == Kind::kAck && contact() != Contact::kHeard) {
     acceptor_ = count.acceptor;
@@ -274,10 +305,24 @@ void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
     fail(FI_EPROTO, "it spoke out of turn while the session was being resumed");
   } else if (count.kind == Kind::kAck) {
     on_acknowledged(count.taken);
+  } else if (count.kind == Kind::kPushed) {
+    on_pushed(count.taken);
   } else {
     if (count.kind == Kind::kEnd && count.taken > log_.acknowledged()) on_acknowledged(count.taken);
     fail(FI_ECONNRESET, "its process ended or closed the link");
   }
+}
+
+void ResumingLink::on_piece(Bytes header, Bytes payload) {
+  windows_.place(parse_piece(header), payload);
+  ++taken_;
+  owed_ += size_in_stream(header, payload);
+}
+
+void ResumingLink::on_pushed(uint64_t count) {
+  if (count <= taken_) fail(FI_EPROTO, "it pushed up to frame {}, and {} had come already", count, taken_);
+  owed_ += std::min<uint64_t>(count - taken_, kOwedBeforeHurrying / kPieceSize) * kPieceSize;
+  taken_ = count;
 }
 
 void ResumingLink::on_acknowledged(uint64_t count) {

@@ -3,6 +3,7 @@
 #include "transport/resume/connection.h"
 #include "transport/resume/directory.h"
 #include "transport/resume/replay_log.h"
+#include "transport/resume/windows.h"
 
 namespace weft::resume {
 
@@ -31,6 +32,11 @@ class ResumingLink final : public Link, private LinkUser {
   bool send(Bytes header, Bytes payload, bool more) override;
   bool lend(Bytes header, Bytes payload, Loan& loan) override;
   void finish() override;
+  std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
+  Push lend_push(Window window, size_t offset, Bytes data, Loan& loan) override;
+  void settle_pushes() noexcept override;
+  void count_direct(size_t sent, size_t received) override;
+  [[nodiscard]] bool survives_breaks() const override { return true; }
   [[nodiscard]] uint64_t traffic() const override { return carrier_ != nullptr ? carrier_->traffic() : 0; }
   void visit_unacknowledged(const std::function<void(Bytes header)>& visitor) const override {
     log_.visit_unacknowledged(visitor);
@@ -43,6 +49,7 @@ class ResumingLink final : public Link, private LinkUser {
     kAwaitingAnswer,  // has sent it
     kAnswering,       // was called, and has yet to send the answer
     kReplaying,       // sends what the peer lacks
+    kReporting,       // has pushed, and has yet to say so
     kFlowing,         // sends frames as they come
     kFinishing,       // has sent everything, and that nothing follows
     kEnded,
@@ -63,7 +70,7 @@ class ResumingLink final : public Link, private LinkUser {
   template <class Step>
   void or_end(Step step) noexcept;
   [[nodiscard]] bool reading() const { return state_ >= State::kReplaying && state_ != State::kEnded; }
-  [[nodiscard]] bool speaking() const { return state_ == State::kReplaying || state_ == State::kFlowing; }
+  [[nodiscard]] bool speaking() const { return state_ >= State::kReplaying && state_ <= State::kFlowing; }
   [[nodiscard]] Patience::Contact contact() const;
   void enter(State state) noexcept;
   void leave() noexcept;
@@ -73,6 +80,8 @@ class ResumingLink final : public Link, private LinkUser {
   void on_connection_lost(const Failure& cause);
   void on_connected() noexcept;
   void on_own_frame(Bytes header, Bytes payload);
+  void on_piece(Bytes header, Bytes payload);
+  void on_pushed(uint64_t count);
   void on_acknowledged(uint64_t count);
 
   bool make_way();
@@ -104,6 +113,7 @@ class ResumingLink final : public Link, private LinkUser {
 
   std::shared_ptr<Directory> directory_;
   std::unique_ptr<Connection> connection_;
+  Windows windows_;
   Patience patience_;
   Clock::duration grace_{};
   Token token_{};

@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/failure.h"
 #include "base/net/address.h"
+#include "transport/link.h"
 
 namespace weft::resume {
 
@@ -18,6 +19,8 @@ enum class Kind : uint8_t {
   kAck,          // Count
   kFinish,       // Count, of which only the kind matters: no frame follows
   kEnd,          // Count: the sender has dropped the session, or never knew it
+  kPushed,       // Count, of the sender's own frames: its device has written the pieces up to there
+  kPiece,        // Piece
 };
 
 inline Kind kind_of(Bytes header) { return static_cast<Kind>(header[0]); }
@@ -53,14 +56,25 @@ struct Call {
 struct Count {
   Kind kind{};
   std::array<uint8_t, 7> reserved{};
-  // How many of the user's frames the sender of this one has taken in the whole session.
+  // How many pieces and frames of the user's the sender of this one has taken in the whole session.
   uint64_t taken = 0;
   // Random, and different for each port. An opener that has heard nothing may reach a second port at the same
   // address, and must not take the two for one.
   uint64_t acceptor = 0;
 };
 
-static_assert(sizeof(Call) == 80 && sizeof(Count) == 24);
+// A push counts as one frame for each kPieceSize bytes. Those frames travel only if it has to be repeated.
+struct Piece {
+  Kind kind = Kind::kPiece;
+  std::array<uint8_t, 7> reserved{};
+  Window window{};
+  // Where in the window the payload belongs.
+  uint64_t offset = 0;
+};
+
+inline constexpr size_t kPieceSize = kGuaranteedPayload;
+
+static_assert(sizeof(Call) == 80 && sizeof(Count) == 24 && sizeof(Piece) == 32);
 
 inline Call parse_call(Bytes header, Bytes payload) {
   if (header.size() == sizeof(Call) && payload.empty()) {
@@ -72,9 +86,15 @@ inline Call parse_call(Bytes header, Bytes payload) {
   fail(FI_EPROTO, "its first frame is no greeting of a connectionless endpoint");
 }
 
+inline Piece parse_piece(Bytes header) {
+  if (header.size() != sizeof(Piece))
+    fail(FI_EPROTO, "it sent a piece with a header of {} bytes", header.size());
+  return load<Piece>(header.data());
+}
+
 inline Count parse_count(Bytes header, Bytes payload) {
   if (header.size() != sizeof(Count) || !payload.empty() || kind_of(header) < Kind::kAck ||
-      kind_of(header) > Kind::kEnd) {
+      kind_of(header) > Kind::kPushed) {
     fail(FI_EPROTO, "it sent a frame of kind {} with a header of {} bytes", static_cast<int>(header[0]),
          header.size());
   }

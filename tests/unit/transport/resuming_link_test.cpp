@@ -32,6 +32,8 @@ struct MemoryNetwork {
   // If not 0, every connection ends with this.
   int outage = 0;
   std::array<bool, 2> stopped{};
+  // Whether a push breaks its connection before it has written anything.
+  bool loses_pushes = false;
   size_t dials = 0;
   size_t lone_acknowledgements = 0;
 };
@@ -54,6 +56,15 @@ class PipeEnd final : public Link {
   }
   void finish() override {
     if (pipe_) pipe_->closed[side_] = true;
+  }
+  std::unique_ptr<Exposure> expose(MutableBytes buffer) override {
+    return std::make_unique<Exposure>(Window{reinterpret_cast<uintptr_t>(buffer.data()), 1});
+  }
+  Push push(Window window, size_t offset, Bytes data) override {
+    EXPECT_EQ(window.key, 1);
+    pipe_->broken |= network_.loses_pushes;
+    if (!pipe_->broken) copy_bytes(reinterpret_cast<std::byte*>(window.address) + offset, data);
+    return Push::kTaken;
   }
 
  private:
@@ -408,6 +419,87 @@ TEST(ResumingLink, TheAnswerToALentFrameFindsItAcknowledged) {
   ASSERT_TRUE(pair.opener.link->lend(bytes_of(Party::Header{1, 1}), payload, loan));
   pair.run_until([&] { return pair.opener.received.size() == 2; });
   EXPECT_EQ(pair.opener.unacknowledged(), 0);
+}
+
+// The acceptor has exposed a buffer, into which the opener pushes all but the first byte.
+struct Pushing : Pair {
+  Pushing() {
+    for (size_t at = 0; at < source.size(); ++at) source[at] = static_cast<std::byte>(at % 251 + 1);
+    establish();
+    exposure = acceptor.link->expose(target);
+    window = exposure->window();
+  }
+
+  Link::Push push(size_t offset = 1) { return opener.link->lend_push(window, offset, source, loan); }
+  void send_next_frame() {
+    opener.send(1);
+    run_until([&] { return acceptor.received.size() == opener.wanted || acceptor.end; });
+  }
+  [[nodiscard]] std::vector<std::byte> written() const { return {target.begin() + 1, target.end()}; }
+
+  std::vector<std::byte> source = std::vector<std::byte>(20 * kPieceSize + 5);
+  std::vector<std::byte> target = std::vector<std::byte>(source.size() + 1);
+  std::unique_ptr<Exposure> exposure;
+  Window window{};
+  Loan loan;
+};
+
+TEST(ResumingLink, LetsGoOfAPushBeforeItsAnswerComes) {
+  Pushing pair;
+  pair.acceptor.echoes = true;
+  ASSERT_EQ(pair.push(), Link::Push::kTaken);
+  EXPECT_FALSE(pair.loan.empty());
+  pair.opener.send(1);
+  pair.run_until([&] { return pair.opener.received.size() == 2; });
+  EXPECT_TRUE(pair.loan.empty());
+  EXPECT_EQ(pair.written(), pair.source);
+}
+
+// No connection lasts for all the pieces.
+TEST(ResumingLink, RepeatsALostPushPieceByPieceBeforeTheNextFrame) {
+  for (const bool recalled : {false, true}) {
+    Pushing pair;
+    const std::vector<std::byte> expected = pair.source;
+    pair.network.loses_pushes = true;
+    pair.network.breaks = [next = 0]() mutable { return ++next % 9 == 0; };
+    ASSERT_EQ(pair.push(), Link::Push::kTaken);
+    if (recalled) {
+      pair.loan.recall();
+      std::fill(pair.source.begin(), pair.source.end(), std::byte{0});
+    }
+    pair.send_next_frame();
+    EXPECT_EQ(pair.acceptor.received, first(2));
+    EXPECT_EQ(pair.written(), expected);
+  }
+}
+
+TEST(ResumingLink, RepeatsNoPushIntoABufferThatWasWithdrawn) {
+  Pushing pair;
+  pair.network.loses_pushes = true;
+  ASSERT_EQ(pair.push(), Link::Push::kTaken);
+  pair.exposure.reset();
+  pair.send_next_frame();
+  EXPECT_EQ(pair.acceptor.received, first(2));
+  EXPECT_THAT(pair.target, testing::Each(std::byte{0}));
+}
+
+TEST(ResumingLink, PushesOnlyIntoWindowsOfItsPresentConnection) {
+  Pushing pair;
+  pair.break_at({0});
+  pair.send_next_frame();
+  EXPECT_EQ(pair.push(), Link::Push::kImpossible);
+  pair.exposure = pair.acceptor.link->expose(pair.target);
+  pair.window = pair.exposure->window();
+  EXPECT_EQ(pair.push(), Link::Push::kTaken);
+}
+
+TEST(ResumingLink, EndsAtAPieceBeyondItsWindow) {
+  Pushing pair;
+  pair.network.loses_pushes = true;
+  ASSERT_EQ(pair.push(2), Link::Push::kTaken);
+  pair.send_next_frame();
+  ASSERT_TRUE(pair.acceptor.end);
+  EXPECT_EQ(pair.acceptor.end->code(), FI_EPROTO);
 }
 
 TEST(ResumingLink, ACallHasTheDocumentedBytes) {
