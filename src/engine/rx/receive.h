@@ -5,8 +5,8 @@
 #include "base/pool.h"
 #include "base/ref.h"
 #include "engine/completion/completion_sinks.h"
+#include "engine/match/posted_receives.h"
 #include "engine/memory/buffer.h"
-#include "engine/rx/posted_receives.h"
 #include "engine/wire/frames.h"
 
 namespace weft {

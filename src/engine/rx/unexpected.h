@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/match/waiting_messages.h"
 #include "engine/rx/rx_context.h"
-#include "engine/rx/waiting_messages.h"
 #include "engine/transfer/inbound_transfers.h"
 
 namespace weft {

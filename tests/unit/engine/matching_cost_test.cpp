@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "engine/rx/posted_receives.h"
-#include "engine/rx/waiting_messages.h"
+#include "engine/match/posted_receives.h"
+#include "engine/match/waiting_messages.h"
 
 namespace weft::matching_cost_test {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/list.h"
-#include "engine/rx/keyed_queues.h"
-#include "engine/rx/position_index.h"
+#include "engine/match/keyed_queues.h"
+#include "engine/match/position_index.h"
 
 namespace weft {
 

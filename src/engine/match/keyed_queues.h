@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/rx/selector.h"
+#include "engine/match/selector.h"
 
 namespace weft {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/list.h"
-#include "engine/rx/position_index.h"
+#include "engine/match/position_index.h"
 
 namespace weft {
 
