@@ -39,6 +39,9 @@ struct LinkTraits {
   size_t eager_limit;
   // Up to here, a message's data follows its request to send at once. Beyond, it waits for a match.
   size_t push_limit;
+  // What a session may send before its peer has given it credit: one message that closing would copy, and
+  // some short ones.
+  size_t first_credit = size_t{260} << 10;
   // Whether a post waits a moment for its CTS, because only the sender can move the data.
   bool cts_is_worth_a_wait = false;
   // From here on, expose() and push() are worth trying.

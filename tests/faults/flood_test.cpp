@@ -71,11 +71,62 @@ TEST_P(Flood, ALargeMessageCostsAHeader) {
   EXPECT_LE(cost_of_unexpected(400, 769 * kKiB), 400 * kKiB + kLinkBuffers);
 }
 
-// 64 MiB against a budget of 1. What was on its way when the sender was told to stop comes on top.
+// 64 MiB against a budget of 1. The receiver waits for the last message, so it must keep every RTS.
 TEST_P(Flood, PastTheBudgetSendersKeepTheirData) {
   for (const size_t size : {8 * kKiB, 64 * kKiB}) {
-    EXPECT_LE(cost_of_unexpected(64 * kMiB / size, size, "1MiB"), 16 * kMiB) << "with messages of " << size;
+    EXPECT_LE(cost_of_unexpected(64 * kMiB / size, size, "1MiB"), 7 * kMiB) << "with messages of " << size;
   }
+}
+
+TEST_P(Flood, ManySendersStayWithinAQuarterAboveTheBudgetAndTheirFirstCredit) {
+  constexpr size_t kSenders = 6;
+  constexpr size_t kCount = 1500;
+  constexpr size_t kSize = 2 * kKiB;
+  constexpr size_t kBudget = kMiB;
+  constexpr size_t kFirstCredit = 260 * kKiB;
+  const Mailbox box;
+  const Cue measuring, posted, received;
+  Process receiver([&] {
+    set("FI_WEFT_UNEXPECTED_BUDGET", "1MiB");
+    Node node(provider());
+    box.put(node.card());
+    for (size_t i = 0; i < kSenders; ++i) node.complete(node.receive(FI_ADDR_UNSPEC, kLast));
+    const size_t before = heap_bytes();
+    measuring.give();
+    node.serve_until(posted);
+    node.serve_until([&] { return heap_bytes() > before + kBudget / 2; });
+    for (int i = 0; i < 100; ++i) node.progress(1ms);
+    EXPECT_LE(heap_bytes(), before + kBudget * 5 / 4 + kSenders * kFirstCredit + kLinkBuffers);
+
+    // Peeks, and then receives, find what the senders have kept.
+    node.serve_until([&] { return node.has_message(kCount / 2); });
+    for (size_t i = 0; i < kSenders; ++i) node.complete(node.receive(FI_ADDR_UNSPEC, kCount - 1, kSize));
+    std::vector<Op> messages(kCount - 1);
+    for (size_t i = 0; i < kSenders; ++i) {
+      for (Op& message : messages) message = node.receive(FI_ADDR_UNSPEC, Node::kAnyTag, kSize);
+      node.complete(messages);
+    }
+    received.give();
+  });
+  const Process senders([&] {
+    std::deque<Node> nodes;
+    std::vector<fi_addr_t> peers;
+    for (size_t i = 0; i < kSenders; ++i) {
+      Node& node = nodes.emplace_back(provider());
+      peers.push_back(node.meet(box.get()));
+      node.complete(node.send(peers[i], kLast, 8, FI_DELIVERY_COMPLETE));
+    }
+    measuring.await();
+    for (size_t i = 0; i < kSenders; ++i) {
+      for (size_t tag = 0; tag < kCount; ++tag) nodes[i].inject(peers[i], tag, kSize);
+    }
+    posted.give();
+    repeat_until([&] {
+      for (Node& node : nodes) node.progress();
+      return received.given();
+    });
+  });
+  receiver.join();
 }
 
 TEST_P(Flood, ASenderIsRefusedOnceItsQueueIsFullAndLosesNothing) {

@@ -116,7 +116,7 @@ class Victim {
 
   // A base header, and words that are mostly small.
   std::vector<std::byte> forge_header() {
-    const wire::BaseHeader base{static_cast<wire::Kind>(input_.byte() % 16), input_.byte(),
+    const wire::BaseHeader base{static_cast<wire::Kind>(input_.byte() % 24), input_.byte(),
                                 input_.byte() == 0xff, input_.byte(), static_cast<uint32_t>(input_.number())};
     std::vector<std::byte> header(8 + input_.byte() % (kMaxHeader / 8) * 8);
     copy_bytes(header.data(), bytes_of(base));

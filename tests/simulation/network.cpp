@@ -64,6 +64,14 @@ constexpr LinkTraits kHastyShmTraits = [] {
   return traits;
 }();
 
+// Its sessions run out of credit all the time.
+constexpr LinkTraits with_little_credit(LinkTraits traits) {
+  traits.first_credit = 2000;
+  return traits;
+}
+constexpr LinkTraits kStingyShmTraits = with_little_credit(kHastyShmTraits);
+constexpr LinkTraits kStingyTcpTraits = with_little_credit(kTcpTraits);
+
 constexpr int kDialer = 0;
 constexpr int kAcceptor = 1;
 
@@ -279,9 +287,9 @@ class SimulatedLink final : public Link {
 };
 
 std::unique_ptr<Link> connect(Network& network, Poller& poller, const Address& from, const Address& peer) {
-  const LinkTraits* traits =
-      Dice(network.salt + peer.fingerprint() + from.fingerprint())
-          .pick<const LinkTraits*>({&kHastyShmTraits, &kTcpTraits, &kUdpTraits, &kVerbsTraits});
+  const LinkTraits* traits = Dice(network.salt + peer.fingerprint() + from.fingerprint())
+                                 .pick<const LinkTraits*>({&kHastyShmTraits, &kStingyShmTraits, &kTcpTraits,
+                                                           &kStingyTcpTraits, &kUdpTraits, &kVerbsTraits});
   const auto pipe = std::make_shared<Pipe>(Pipe{*traits});
   if (network.dice.one_in(network.frail_one_in))
     pipe->fuse = network.dice.below(network.dice.pick({300, 3000, 1'000'000}));

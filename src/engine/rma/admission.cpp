@@ -35,7 +35,7 @@ void report_remote_data(Inbound& from, uint32_t kind, const wire::BaseHeader& re
     rx.report({nullptr, FI_COMPLETION | kUncounted}, *from.peer,
               {{nullptr, flags, size, grant.memory.data(), data, 0}});
   }
-  from.note_remote_data();
+  from.flow.note_remote_data();
 }
 
 }  // namespace weft

@@ -13,7 +13,7 @@ inline void receive_eager(Inbound& from, Bytes header, Bytes payload) {
   if (from.rx == nullptr) [[unlikely]] {
     from.note_stray_message();
   } else if (!from.rx->queue->deliver(*from.rx, *from.peer, envelope, payload)) {
-    from.note_unexpected(Budget::kOverhead + payload.size());
+    from.flow.note_unexpected(payload.size());
   }
   if ((eager.base.flags & wire::kWantsAnswer) != 0)
     from.responder.acknowledge_or_refuse(from.rx != nullptr ? wire::Refusal::kNone

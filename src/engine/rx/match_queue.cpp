@@ -51,10 +51,7 @@ void MatchQueue::match_or_keep(RxContext& rx, Peer& peer, const Envelope& envelo
   Queues& queues = queues_of(envelope.space);
   if (Pooled<Receive> receive = match(queues, rx, peer, envelope))
     return split.on_matched(std::move(receive));
-  Unexpected::Pointer message = Unexpected::make(rx, peer, envelope, {});
-  message->split = &split;
-  split.unexpected = message.get();
-  queues.waiting.push(std::move(message));
+  queues.waiting.push(Unexpected::make(rx, peer, envelope, {}, &split));
 }
 
 void MatchQueue::withdraw(Unexpected& message) noexcept {
@@ -99,12 +96,31 @@ void MatchQueue::post(Space space, const Selector& selector, const Buffer& buffe
   Pooled<Receive> receive = receives_.make(selector, buffer, op_context);
   if ((op_context.flags & FI_MULTI_RECV) != 0) {
     post_multi(queues, std::move(receive));
+    note_wanted(selector.source);
   } else if (Unexpected* message = queues.waiting.find(selector)) {
     hand_over(queues.waiting.take(*message), std::move(receive));
   } else {
     queues.posted.push(std::move(receive));
+    note_wanted(selector.source);
   }
   if (end_) fail_receives(space, kAnyPeer, *end_);
+}
+
+void MatchQueue::tell_when_wanted(SilencedSender& sender) noexcept {
+  sender.unlink();
+  silenced_.push_back(sender);
+  posts_are_watched_ = true;
+}
+
+void MatchQueue::note_wanted(PeerId source) noexcept {
+  if (!posts_are_watched_) return;
+  for (auto next = silenced_.begin(); next != silenced_.end();) {
+    SilencedSender& sender = *next++;
+    if (source != kAnyPeer && source != sender.id()) continue;
+    sender.unlink();
+    sender.on_wanted();
+  }
+  posts_are_watched_ = end_ || !silenced_.empty();
 }
 
 void MatchQueue::post_multi(Queues& queues, Pooled<Receive> receive) {
@@ -132,6 +148,7 @@ void MatchQueue::peek(Space space, const Selector& selector, const OpContext& op
   own_sinks().reserve(receives_.taken() + 1);
   Unexpected* message = queues.waiting.find(selector);
   if (message == nullptr) {
+    note_wanted(selector.source);
     return own_sinks().fail(
         {op_context.context, kUncounted}, kMessages,
         {.completion = {{op_context.context, Envelope::flags_of(space), 0, nullptr, 0, selector.tag}},
@@ -183,6 +200,7 @@ void MatchQueue::drop_receives(Space space, const Observer& observer) noexcept {
 
 void MatchQueue::expect_no_more(const Failure& cause) noexcept {
   end_ = cause;
+  posts_are_watched_ = true;
   for (const Space space : {Space::kPlain, Space::kTagged}) fail_receives(space, kAnyPeer, cause);
 }
 

@@ -7,6 +7,18 @@
 
 namespace weft {
 
+class MatchQueue;
+
+// A peer that has been told to keep its messages, since the program waits for none.
+class SilencedSender : public Listed<MatchQueue> {
+ public:
+  [[nodiscard]] virtual PeerId id() const = 0;
+  virtual void on_wanted() noexcept = 0;
+
+ protected:
+  ~SilencedSender() = default;
+};
+
 // Pairs receives with the messages of one receive context, or of several that share it.
 class MatchQueue {
  public:
@@ -29,7 +41,8 @@ class MatchQueue {
   [[gnu::always_inline]] bool try_post(Space space, const Selector& selector, const Buffer& buffer,
                                        const OpContext& op_context) noexcept {
     Queues& queues = queues_of(space);
-    if (!queues.waiting.empty() || (op_context.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare() || end_)
+    if (!queues.waiting.empty() || (op_context.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare() ||
+        posts_are_watched_)
       return false;
     if (const CompletionQueue* queue = usual_sinks_->bound().queue;
         queue != nullptr && !queue->has_room(receives_.taken() + 1))
@@ -46,8 +59,10 @@ class MatchQueue {
   bool cancel(void* context) noexcept;
   // Ends the waiting receives of `space` that are directed at `source`, or all of them for kAnyPeer.
   void fail_receives(Space space, PeerId source, const Failure& cause) noexcept;
-  // Whether any waiting receive is directed at `source`.
+  // Whether any waiting receive is directed at `source`, or with kAnyPeer, at nobody.
   bool awaits(PeerId source) noexcept;
+  // Tells `sender` once, when a receive or a peek that would accept a message of its has found none.
+  void tell_when_wanted(SilencedSender& sender) noexcept;
   // No message will come again. Ends every receive that finds none here, now and from now on.
   void expect_no_more(const Failure& cause) noexcept;
   void drop_receives(Space space, const Observer& observer) noexcept;
@@ -110,6 +125,7 @@ class MatchQueue {
   static Receive* oldest_directed_at(Queues& queues, PeerId source) noexcept;
   Pooled<Receive> match(Queues& queues, RxContext& rx, const Peer& peer, const Envelope& envelope);
   Pooled<Receive> cut_slice(Queues& queues, Receive& whole, RxContext& rx, size_t size);
+  void note_wanted(PeerId source) noexcept;
   void post_multi(Queues& queues, Pooled<Receive> receive);
   // With no receive, the message is discarded.
   static void hand_over(Unexpected::Pointer message, Pooled<Receive> receive) noexcept;
@@ -121,6 +137,9 @@ class MatchQueue {
   std::array<Queues, kSpaces> spaces_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;
   std::optional<Failure> end_;
+  List<SilencedSender, MatchQueue> silenced_;
+  // Set once either of the last two needs to hear of each post.
+  bool posts_are_watched_ = false;
 };
 
 }  // namespace weft

@@ -152,7 +152,7 @@ class RendezvousReceive final : public SplitMessage {
     bounce_ = allocate_bytes(envelope_.size);
     state_ = State::kReceiving;
     rx_.budget.spend(envelope_.size);
-    from_->note_unexpected(envelope_.size);
+    from_->flow.note_unexpected(envelope_.size);
   }
 
   void complete() noexcept {
@@ -186,6 +186,9 @@ class RendezvousReceive final : public SplitMessage {
   Pooled<Receive> receive_;
   HeapBytes bounce_;
 };
+
+// The allocator and the table of transfers take the rest.
+static_assert(sizeof(RendezvousReceive) + 64 <= wire::kRtsCost - wire::kMessageCost);
 
 }  // namespace
 

@@ -22,7 +22,7 @@ class SplitMessage : public InboundTransfer {
 struct Unexpected : Waiting {
   struct Release {
     void operator()(Unexpected* message) const noexcept {
-      message->rx->budget.refund(Budget::kOverhead + message->payload().size());
+      message->rx->budget.refund(message->cost());
       if (message->split) message->split->unexpected = nullptr;
       message->~Unexpected();
       operator delete(message);
@@ -31,17 +31,20 @@ struct Unexpected : Waiting {
   using Pointer = std::unique_ptr<Unexpected, Release>;
 
   // Charges it to the context's budget.
-  static Pointer make(RxContext& rx, Peer& peer, const Envelope& envelope, Bytes payload) {
+  static Pointer make(RxContext& rx, Peer& peer, const Envelope& envelope, Bytes payload,
+                      SplitMessage* split = nullptr) {
     void* storage = operator new(sizeof(Unexpected) + payload.size());
-    Pointer message(new (storage) Unexpected{{}, &rx, &peer, envelope, nullptr});
+    Pointer message(new (storage) Unexpected{{}, &rx, &peer, envelope, split});
     copy_bytes(static_cast<std::byte*>(storage) + sizeof(Unexpected), payload);
-    rx.budget.spend(Budget::kOverhead + payload.size());
+    if (split != nullptr) split->unexpected = message.get();
+    rx.budget.spend(message->cost());
     return message;
   }
 
   [[nodiscard]] PeerId sender() const { return peer->id; }
   [[nodiscard]] uint64_t tag() const { return envelope.tag; }
   [[nodiscard]] Bytes payload() const { return bytes_at(this + 1, split ? 0 : envelope.bytes()); }
+  [[nodiscard]] size_t cost() const { return split ? wire::kRtsCost : wire::kMessageCost + envelope.bytes(); }
 
   RxContext* rx;
   Ref<Peer> peer;

@@ -62,7 +62,10 @@ void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
   if (state_ != State::kSending) return;
   const auto base = wire::decode<wire::BaseHeader>(header);
   if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
-  if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(base.detail != 0);
+  if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(wire::throttle_of(base));
+  if (base.kind == wire::Kind::kCredit) queue_.credit().on_answer(base);
+  // A peer that closes too must not wait for us, and what it sends is dropped.
+  if (base.kind == wire::Kind::kCreditRequest) responder_.send(wire::encode(wire::credit(wire::kMostCredit)));
   if (base.kind == wire::Kind::kCts) queue_.on_cts(wire::decode<wire::Cts>(header));
 }
 

@@ -8,8 +8,8 @@
 namespace weft {
 
 // A link that has outlived its session, to deliver what that had accepted. It sends from copies, heeds the
-// peer's throttle and CTS, drops all else that arrives, and destroys itself when the peer has everything or
-// has gone. It needs progress all that time, so the progress thread sees it through.
+// peer's credit, throttle and CTS, drops all else that arrives, and destroys itself when the peer has
+// everything or has gone. It needs progress all that time, so the progress thread sees it through.
 class LingeringLink final : public Task, private LinkUser, private Responder::Owner {
  public:
   // Takes `link`, with what `responder` and `queue` have yet to send. Their operations end with `cause`, or

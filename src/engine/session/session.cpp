@@ -7,8 +7,6 @@
 namespace weft {
 namespace {
 
-constexpr ptrdiff_t kBytesBetweenListening = 1 << 20;
-
 constexpr int kEffortThatForcesSweep = 64 * Poller::kSystemCall;
 constexpr uint8_t kRoundsBeforeRetiring = 2;
 
@@ -17,7 +15,6 @@ constexpr uint8_t kRoundsBeforeRetiring = 2;
 Session::Session(Owner& owner, std::unique_ptr<Link> link, RegionGate& regions, const Log& log)
     : Task(link->poller()),
       link_(std::move(link)),
-      until_listening_(kBytesBetweenListening),
       inbound_(*this, *link_, log),
       updates_(regions),
       queue_(*link_),
@@ -50,6 +47,9 @@ void Session::open(const wire::Hello& hello, RxContext* rx) {
   incarnation_ = hello.incarnation;
   inbound_.rx = rx;
   inbound_.lane = hello.to_lane();
+  inbound_.flow.open(rx, peer()->id);
+  // A connected endpoint has its budget for one peer, and cannot be woken to give credit.
+  if (hello.connecting()) queue_.credit().add(wire::kMostCredit);
   peer_wake_id_ = hello.wake_id();
   start_waiting();
   queue_.on_features(wire::common_features(hello));
@@ -68,20 +68,16 @@ void Session::allow_quick_sends(bool allowed) noexcept {
 
 void Session::submit(Pooled<TxOperation> operation) {
   accept(std::move(operation));
-  // Only afterwards, since a session that is still idle could hear that it may part from its link.
-  if (until_listening_ <= 0) [[unlikely]] {
-    until_listening_ = kBytesBetweenListening;
-    link_->receive();
-  }
+  if (queue_.credit().plentiful()) [[likely]]
+    return;
+  pump_or_end();
+  // A sender that never looks at its completions must still hear of its credit.
+  if (!queue_.credit().plentiful()) link_->receive();
 }
 
 inline void Session::accept(Pooled<TxOperation> operation) {
   check_invariants();
   start_waiting();
-  if (operation->kind == TxOperation::Kind::kSend) {
-    until_listening_ -= static_cast<ptrdiff_t>(
-        Budget::kOverhead + std::min(operation->source.size(), link_->traits().push_limit));
-  }
   if (!inbound_.responder.backlogged() && !ended()) {
     operation = queue_.try_now(std::move(operation));
     if (!operation) return allow_quick_sends(queue_.clear());
@@ -165,7 +161,7 @@ void Session::on_end(const Failure& cause) noexcept {
 bool Session::poll() {
   if (!ended()) {
     deactivate();
-    inbound_.lift_throttle();
+    inbound_.flow.lift_throttle();
     inbound_.transfers.pull_next();
     pump();
   } else if (rounds_since_end_++ < kRoundsBeforeRetiring) {
@@ -204,7 +200,9 @@ void Session::close(bool say_goodbye, const Failure* cause) noexcept {
   if (ended() || peer() == nullptr) return abort(cause, state_ == State::kPeerLeft);
   try {
     // A peer that closes too must not wait for us to make room.
-    inbound_.lift_throttle(true);
+    inbound_.flow.lift_throttle(true);
+    // A lingering link cannot do this, and the peer's program may make no call before ours has exited.
+    if (queue_.unsent() && queue_.credit().requested()) wake_peer();
     LingeringLink::leave_behind(link_, inbound_.responder, queue_, say_goodbye, cause);
   } catch (const std::exception&) {
     log_.warn(FI_LOG_EP_CTRL, "a link was cut instead of closed: {}", Failure::current().what());

@@ -73,14 +73,14 @@ class Session final : public Task,
   // The path of an eager message that needs no answer. False if it has to be submitted instead.
   template <Way kWay = Way::kAnyLink>
   [[gnu::always_inline]] bool try_send(Bytes header, Bytes payload) {
-    if (until_listening_ <= 0) [[unlikely]]
+    if (!queue_.credit().plentiful()) [[unlikely]]
       return false;
     const bool sent = kWay == Way::kStraightToRing
                           ? quick_ring_ != nullptr && quick_ring_->send_tiny(header, payload)
                           : payload.size() < quick_limit_ && link_->send(header, payload, false);
     if (!sent) [[unlikely]]
       return false;
-    until_listening_ -= static_cast<ptrdiff_t>(Budget::kOverhead + payload.size());
+    queue_.credit().spend(wire::kMessageCost + payload.size());
     return true;
   }
   // The same for a request that is answered without data. `operation` holds only how it is to end.
@@ -143,6 +143,7 @@ class Session final : public Task,
   // In session_waiting.cpp.
   bool on_idle(Clock::time_point now, bool resting) override;
   void on_timer() override;
+  void wake_peer() noexcept;
   bool read_directly();
   void wait_briefly_for_cts() noexcept;
   Parting& parting();
@@ -168,9 +169,6 @@ class Session final : public Task,
   size_t quick_limit_ = 0;
   // The link, while it is shared memory and quick_limit_ is not zero.
   shm::ShmLink* quick_ring_ = nullptr;
-  // How many more bytes may be sent before the link is read: a sender that never looks at its completions
-  // must still hear when it is throttled.
-  ptrdiff_t until_listening_;
   State state_ = State::kGreeting;
   std::optional<Lane> remote_lane_;
   // It takes no more of our requests, since we are parting.

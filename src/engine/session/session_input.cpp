@@ -21,12 +21,15 @@ namespace weft {
     case wire::Kind::kWrite:
     case wire::Kind::kAtomic: return updates_.serve(inbound_, header, payload);
     case wire::Kind::kRead: return serve_read(inbound_, regions_, shared_regions_, lent_regions_, header);
+    case wire::Kind::kCreditRequest:
+      return inbound_.flow.on_credit_request(wire::decode<wire::CreditRequest>(header));
 
     // Its answers to ours.
     case wire::Kind::kAck: return queue_.on_acknowledgement(base.id);
     case wire::Kind::kResult: return queue_.on_result(take_chunk(header), payload);
     case wire::Kind::kCts: allow_quick_sends(false); return queue_.on_cts(wire::decode<wire::Cts>(header));
-    case wire::Kind::kThrottle: allow_quick_sends(false); return queue_.on_throttle(base.detail != 0);
+    case wire::Kind::kThrottle: allow_quick_sends(false); return queue_.on_throttle(wire::throttle_of(base));
+    case wire::Kind::kCredit: return queue_.credit().on_answer(base);
     case wire::Kind::kHold: allow_quick_sends(false); return queue_.on_hold(base.detail != 0);
 
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));

@@ -26,12 +26,16 @@ inline void offer_source(TxOperation& send, const Turn& turn) {
   if (DirectReads* reads = turn.link.direct_reads()) send.offer = reads->offer(send.source.plain_bytes());
 }
 
+inline bool is_pushed(const TxOperation& send, const Turn& turn) {
+  return may_precede_match(send, turn) && !turn.credit.denies(send.source.size()) &&
+         send.source.size() <= (turn.lingering ? kLargestCopied : turn.link.traits().push_limit);
+}
+
 inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
   if (send.phase == TxOperation::Phase::kQueued) {
     TxRequest& request = send.request;
     const size_t size = send.source.size();
-    const bool pushed = may_precede_match(send, turn) &&
-                        size <= (turn.lingering ? kLargestCopied : turn.link.traits().push_limit);
+    const bool pushed = is_pushed(send, turn);
     request.id = turn.awaiting_cts.unused_id();
     const wire::Rts rts =
         wire::rts(request.space, request.flags | (pushed ? wire::kPushed : wire::kAwaitsCts), request.id,

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "engine/tx/credit.h"
 #include "engine/tx/tx_operation.h"
 
 namespace weft {
@@ -52,6 +53,7 @@ struct Turn {
   Allowance& allowance;
   AwaitingCts& awaiting_cts;
   Loans& loans;
+  const Credit& credit;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.

@@ -23,6 +23,20 @@ bool is_forsaken_read(const TxOperation& operation) {
   return operation.kind == Kind::kRead && (operation.op_context.flags & kInternal) == kInternal;
 }
 
+// The data that follows the first frame of an operation which has yet to start, and that the peer may have to
+// keep.
+size_t pushed_bytes(const TxOperation& operation, const Turn& turn) {
+  const bool pushed =
+      operation.kind == Kind::kSend && !is_eager(operation, turn) && is_pushed(operation, turn);
+  return pushed ? operation.source.size() : 0;
+}
+
+size_t credit_for(const TxOperation& operation, const Turn& turn) {
+  if (operation.kind != Kind::kSend) return wire::kMessageCost;
+  return is_eager(operation, turn) ? wire::kMessageCost + operation.source.size()
+                                   : wire::kRtsCost + pushed_bytes(operation, turn);
+}
+
 [[gnu::always_inline]] inline Progress advance(TxOperation& operation, const Turn& turn) {
   switch (operation.kind) {
     case Kind::kSend:
@@ -52,7 +66,9 @@ inline bool TxQueue::must_wait(const TxOperation& operation) const {
   if ((operation.op_context.flags & FI_FENCE) != 0 &&
       !(unanswered_.empty() && unmatched_.empty() && cleared_.empty()))
     return true;
-  if (held_ && operation.kind != Kind::kSend && (operation.request.flags & wire::kHasData) != 0) return true;
+  if (operation.kind == Kind::kSend ? throttle_ == wire::Throttle::kMessages
+                                    : held_ && (operation.request.flags & wire::kHasData) != 0)
+    return true;
   if (operation.has_result() && unanswered_reads_ >= wire::kMaxUnansweredReads) return true;
   return (long_reads_ != 0 && !is_served_after_long_reads(operation, link_)) ||
          awaiting_cts_.size() >= wire::kMaxAwaitingCts;
@@ -110,7 +126,8 @@ Pooled<TxOperation> TxQueue::try_now(Pooled<TxOperation> operation) {
     operation->succeed();
     return nullptr;
   }
-  if (advance(*operation, now) != Progress::kSent) return operation;
+  if (!credit_.covers(0) || advance(*operation, now) != Progress::kSent) return operation;
+  credit_.spend(credit_for(*operation, now));
   on_sent(std::move(operation));
   return nullptr;
 }
@@ -118,54 +135,93 @@ Pooled<TxOperation> TxQueue::try_now(Pooled<TxOperation> operation) {
 void TxQueue::enqueue(Pooled<TxOperation> operation) {
   assert(operation->phase == Phase::kQueued);
   if ((operation->op_context.flags & FI_INJECT) != 0 && !operation->owns_source) operation->copy_source();
+  if (operation->kind != Kind::kSend) throttle_ = std::min(throttle_, wire::Throttle::kData);
   queued_.push_back(std::move(operation));
 }
 
+// The peer asks us to keep our messages because its program waits for none. But it may wait for a write
+// behind them, which it cannot know of.
+void TxQueue::on_throttle(wire::Throttle level) {
+  const auto is_send = [](const TxOperation& operation) { return operation.kind == Kind::kSend; };
+  const bool holds_up_others =
+      level == wire::Throttle::kMessages && !std::all_of(queued_.begin(), queued_.end(), is_send);
+  throttle_ = holds_up_others ? wire::Throttle::kData : level;
+}
+
 // Null if nothing can go.
-inline TxQueue::Operations* TxQueue::next_to_serve() {
+inline TxQueue::Operations* TxQueue::next_to_serve(const Turn& turn) {
   if (cleared_.empty()) overtaken_by_ = 0;
   if (!queued_.empty() && overtaken_by_ < kMostOvertaking) {
     const TxOperation& head = queued_.front();
-    if (head.phase == Phase::kStreaming || (head.phase == Phase::kQueued && !must_wait(head)))
+    if (head.phase == Phase::kStreaming ||
+        (head.phase == Phase::kQueued && !must_wait(head) && credit_.covers(pushed_bytes(head, turn))))
       return &queued_;
   }
   return cleared_.empty() ? nullptr : &cleared_;
 }
 
+// Returns false if a request is due and finds no room. The peer takes a request to follow all the data that
+// has been paid for, so none is sent in the middle of such data.
+inline bool TxQueue::request_credit(const Turn& turn) {
+  size_t pushed = lingering() ? stop_waiting_for_cts() : 0;
+  if (lingering() && (!cleared_.empty() || !unsent())) return true;
+  if (!queued_.empty()) {
+    const TxOperation& head = queued_.front();
+    if (head.phase == Phase::kStreaming) return true;
+    if (head.phase == Phase::kQueued) pushed = std::max(pushed, pushed_bytes(head, turn));
+  }
+  if (!credit_.needs_request(pushed)) return true;
+  if (!link_.send(wire::encode(credit_.request(pushed)), {}, false)) return false;
+  credit_.on_requested();
+  return true;
+}
+
 bool TxQueue::pump(Allowance& allowance) {
-  if (lingering()) stop_waiting_for_cts();
-  while (Operations* list = next_to_serve()) {
+  const Turn now = turn(allowance);
+  while (request_credit(now)) {
+    Operations* const list = next_to_serve(now);
+    if (list == nullptr) return true;
     TxOperation& operation = list->front();
     const Allowance before = allowance;
-    const Progress progress = advance(operation, turn(allowance));
+    const size_t price = operation.phase == Phase::kQueued ? credit_for(operation, now) : 0;
+    const Progress progress = advance(operation, now);
+    if (progress != Progress::kBlocked || operation.phase != Phase::kQueued) credit_.spend(price);
     if (list == &cleared_) overtaken_by_ = std::max<Allowance>(0, overtaken_by_ - (before - allowance));
     if (progress == Progress::kBlocked) return false;
     if (progress == Progress::kAwaitsCts) {
       if (operation.kind == Kind::kSend) unmatched_.push_back(list->pop_front());
+      if (!lingering()) credit_.forget_denial();
       continue;
     }
     if (list == &queued_)
       overtaken_by_ += kCostOfHeader + std::min<Allowance>(operation.source.size(), kMostOvertaking);
     on_sent(list->pop_front());
   }
-  return true;
+  return false;
 }
 
 void TxQueue::clear_to_send(TxOperation& operation) noexcept {
   if (operation.kind == Kind::kSend) cleared_.push_back(Operations::take(operation));
 }
 
-// A lingering queue sends whatever the peer can take without asking for it.
-void TxQueue::stop_waiting_for_cts() noexcept {
+// A lingering queue sends whatever the peer can take without asking for it. Returns the size of the message
+// for which it lacks credit, or zero.
+size_t TxQueue::stop_waiting_for_cts() noexcept {
   const auto send_unasked = [this](TxOperation& operation) {
     awaiting_cts_.take(operation.request.id);
     operation.begin_streaming(operation.source.size());
     clear_to_send(operation);
   };
-  for (auto next = unmatched_.begin(); !throttled_ && next != unmatched_.end();) {
-    if (TxOperation& send = *next++; send.source.size() <= kLargestCopied) send_unasked(send);
-  }
   if (!queued_.empty() && queued_.front().phase == Phase::kAwaitingCts) send_unasked(queued_.front());
+  for (auto next = unmatched_.begin(); !throttled() && next != unmatched_.end();) {
+    TxOperation& send = *next++;
+    const size_t size = send.source.size();
+    if (size > kLargestCopied) continue;
+    if (!credit_.covers(size)) return credit_.denies(size) ? 0 : size;
+    credit_.spend(size);
+    send_unasked(send);
+  }
+  return 0;
 }
 
 void TxQueue::on_cts(const wire::Cts& cts) {

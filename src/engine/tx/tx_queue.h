@@ -34,13 +34,13 @@ struct Teardown {
 //             +-- RTS -- unmatched_ -- CTS -- cleared_ -- streaming +
 class TxQueue {
  public:
-  explicit TxQueue(Link& link) : link_(link) {}
+  explicit TxQueue(Link& link) : credit_(link.traits().first_credit), link_(link) {}
   // The queue of a link that has outlived its endpoint. What it inherits is posted anew to `tx`.
-  TxQueue(Link& link, TxContext& tx) : link_(link), lingering_tx_(&tx) {}
+  TxQueue(Link& link, TxContext& tx) : credit_(0), link_(link), lingering_tx_(&tx) {}
 
   // Whether an eager message may go straight to the link.
   [[nodiscard]] bool clear() const {
-    return queued_.empty() && cleared_.empty() && !throttled_ && !held_ && long_reads_ == 0;
+    return queued_.empty() && cleared_.empty() && !throttled() && !held_ && long_reads_ == 0;
   }
   // Whether anything remains to be sent, now or when the peer asks.
   [[nodiscard]] bool unsent() const { return !queued_.empty() || !unmatched_.empty() || !cleared_.empty(); }
@@ -48,7 +48,9 @@ class TxQueue {
   [[nodiscard]] bool awaits_peer() const { return unsent() || !only_forsaken_reads_unanswered(); }
   [[nodiscard]] bool empty() const { return !unsent() && unanswered_.empty(); }
   [[nodiscard]] bool awaits_match() const { return !unmatched_.empty(); }
-  [[nodiscard]] bool throttled() const { return throttled_; }
+  [[nodiscard]] bool throttled() const { return throttle_ != wire::Throttle::kOff; }
+  [[nodiscard, gnu::always_inline]] Credit& credit() { return credit_; }
+  [[nodiscard]] const Credit& credit() const { return credit_; }
   [[nodiscard]] bool is_streaming() const {
     return !cleared_.empty() ||
            (!queued_.empty() && queued_.begin()->phase == TxOperation::Phase::kStreaming);
@@ -80,7 +82,7 @@ class TxQueue {
   void on_features(wire::Features common) {
     most_repeats_ = (common & wire::kRepeats) != 0 ? kMostRepeats : 0;
   }
-  void on_throttle(bool on) { throttled_ = on; }
+  void on_throttle(wire::Throttle level);
   // A lingering queue is never held: it is bounded, and the peer may wait for its end before it reads.
   void on_hold(bool on) { held_ = on; }
   void on_cts(const wire::Cts& cts);
@@ -109,14 +111,15 @@ class TxQueue {
 
   [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
   Turn turn(Allowance& allowance) {
-    return {link_, allowance, awaiting_cts_, loans_, throttled_, lingering()};
+    return {link_, allowance, awaiting_cts_, loans_, credit_, throttled(), lingering()};
   }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
+  bool request_credit(const Turn& turn);
   [[nodiscard]] bool only_forsaken_reads_unanswered() const;
   bool try_read_directly(TxOperation& read);
   void forsake(TxOperation& operation) noexcept;
-  Operations* next_to_serve();
-  void stop_waiting_for_cts() noexcept;
+  Operations* next_to_serve(const Turn& turn);
+  size_t stop_waiting_for_cts() noexcept;
   void clear_to_send(TxOperation& operation) noexcept;
   void on_sent(Pooled<TxOperation> operation) noexcept;
   void forget_read(const TxOperation& operation) noexcept;
@@ -127,6 +130,7 @@ class TxQueue {
   void bequeath(TxOperation& operation, const Teardown& teardown);
   bool disown(TxOperation& operation, bool goes, const Failure& cause);
 
+  Credit credit_;
   // In the order of posting. Only the first can be past Phase::kQueued.
   Operations queued_;
   // Messages whose RTS has left.
@@ -144,7 +148,7 @@ class TxQueue {
   Allowance overtaken_by_ = 0;
   // Link::bytes_sent(), just after the latest read had left.
   uint64_t sent_with_last_read_ = 0;
-  bool throttled_ = false;
+  wire::Throttle throttle_ = wire::Throttle::kOff;
   bool held_ = false;
   uint16_t most_repeats_ = 0;
   Link& link_;

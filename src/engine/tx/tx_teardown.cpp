@@ -72,7 +72,10 @@ bool TxQueue::tear_down(const Teardown& teardown) noexcept try {
   for (const TxOperation& operation : queued_) {
     if (concerns(operation)) followers.add(operation);
   }
-  if (teardown.heir != nullptr) teardown.heir->throttled_ = throttled_;
+  if (teardown.heir != nullptr) {
+    teardown.heir->throttle_ = throttle_;
+    teardown.heir->credit_ = credit_;
+  }
 
   for (Operations* list : {&unanswered_, &cleared_, &unmatched_, &queued_}) {
     for (auto next = list->begin(); next != list->end();) {

@@ -36,7 +36,15 @@ inline BaseHeader goodbye() { return base_header(Kind::kGoodbye); }
 inline Gap gap(uint32_t count, uint64_t incarnation) {
   return {base_header(Kind::kGap, kNoFlags, 0, count), incarnation};
 }
-inline BaseHeader throttle(bool on) { return base_header(Kind::kThrottle, kNoFlags, on ? 1 : 0); }
+inline BaseHeader throttle(Throttle level) {
+  return base_header(Kind::kThrottle, kNoFlags, static_cast<uint8_t>(level));
+}
+inline CreditRequest credit_request(uint32_t unused, uint32_t needed) {
+  return {base_header(Kind::kCreditRequest), unused, needed};
+}
+inline BaseHeader credit(uint32_t bytes, bool too_little = false) {
+  return base_header(Kind::kCredit, kNoFlags, too_little ? 1 : 0, bytes);
+}
 inline BaseHeader hold(bool on) { return base_header(Kind::kHold, kNoFlags, on ? 1 : 0); }
 inline BaseHeader part(PartStep step) {
   return base_header(Kind::kPart, kNoFlags, static_cast<uint8_t>(step));
@@ -173,6 +181,9 @@ inline Features common_features(const Hello& hello) { return hello.features & kA
 Space space_of(const BaseHeader& message);
 inline std::optional<Window> decode_source(const Rts& rts, Bytes header) {
   return (rts.base.flags & kDirect) != 0 ? std::optional(decode<RtsWithSource>(header).window) : std::nullopt;
+}
+inline Throttle throttle_of(const BaseHeader& header) {
+  return std::min(static_cast<Throttle>(header.detail), Throttle::kMessages);
 }
 inline Refusal refusal_of(const Chunk& result) { return static_cast<Refusal>(result.base.detail); }
 template <class Header>

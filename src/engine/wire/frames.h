@@ -21,25 +21,27 @@ using Lane = uint8_t;
 namespace wire {
 
 enum class Kind : uint8_t {
-  kHello = 1,  // Hello; the payload is a connection's user data
-  kReject,     // BaseHeader; the payload is user data
-  kGoodbye,    // BaseHeader
-  kThrottle,   // BaseHeader; `detail` is 1 to start and 0 to stop
-  kEager,      // Eager; the payload is the whole message
-  kRts,        // Rts, or RtsWithSource
-  kCts,        // Cts
-  kData,       // Chunk of the message or write that `id` names
-  kWrite,      // Write and `detail` Segments
-  kRead,       // Read and `detail` Segments
-  kAtomic,     // Atomic and `detail` Segments; the payload is the operands, then the comparands
-  kAck,        // BaseHeader: the oldest `id` unanswered requests succeeded
-  kResult,     // Chunk for the oldest unanswered request; `detail` is a Refusal
-  kRepeat,     // Repeat
-  kGap,        // Gap
-  kHold,       // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
-  kPart,       // BaseHeader; `detail` is a PartStep
-  kClosing,    // BaseHeader; the sender has closed and will ask for nothing, but awaits a CTS before its
-               // goodbye
+  kHello = 1,      // Hello; the payload is a connection's user data
+  kReject,         // BaseHeader; the payload is user data
+  kGoodbye,        // BaseHeader
+  kThrottle,       // BaseHeader; `detail` is a Throttle
+  kEager,          // Eager; the payload is the whole message
+  kRts,            // Rts, or RtsWithSource
+  kCts,            // Cts
+  kData,           // Chunk of the message or write that `id` names
+  kWrite,          // Write and `detail` Segments
+  kRead,           // Read and `detail` Segments
+  kAtomic,         // Atomic and `detail` Segments; the payload is the operands, then the comparands
+  kAck,            // BaseHeader: the oldest `id` unanswered requests succeeded
+  kResult,         // Chunk for the oldest unanswered request; `detail` is a Refusal
+  kRepeat,         // Repeat
+  kGap,            // Gap
+  kHold,           // BaseHeader; requests with remote CQ data wait from a `detail` of 1 until one of 0
+  kPart,           // BaseHeader; `detail` is a PartStep
+  kClosing,        // BaseHeader; the sender has closed and will ask for nothing, but awaits a CTS before its
+                   // goodbye
+  kCreditRequest,  // CreditRequest
+  kCredit,  // BaseHeader; answers a kCreditRequest with `id` bytes more. `detail` is 1 if it needed more
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,
@@ -63,6 +65,9 @@ inline constexpr uint8_t kWithdrawn = 128;  // a kData that ends its transfer un
 using Features = uint32_t;
 inline constexpr Features kRepeats = 1;  // understands kRepeat
 inline constexpr Features kAllFeatures = kRepeats;
+
+// What a sender must keep until further notice: nothing, the data of its messages, or their RTS too.
+enum class Throttle : uint8_t { kOff, kData, kMessages };
 
 // engine/session/parting.h says what each means.
 enum class PartStep : uint8_t { kAsk, kAgree, kDecline, kDone };
@@ -110,6 +115,14 @@ struct Gap {
   BaseHeader base;
   // That of the endpoint they were for, or zero if it had never greeted.
   uint64_t incarnation;
+};
+
+struct CreditRequest {
+  BaseHeader base;
+  // What is left of the sender's credit.
+  uint32_t unused;
+  // What its next operation takes.
+  uint32_t needed;
 };
 
 // Remote CQ data that fits in 32 bits, as MPI's ranks do, travels in `id`, and `data` is left off. With a
@@ -196,6 +209,13 @@ struct Repeat {
 // What a sender may have outstanding in one session, and so what a receiver must be ready to remember.
 inline constexpr size_t kMaxAwaitingCts = size_t{1} << 18;
 inline constexpr size_t kMaxUnansweredReads = 4096;
+
+// The memory that an unexpected message takes beyond its data, with every index that matching may build. It
+// is charged to the sender's credit and to the receiver's budget.
+inline constexpr size_t kMessageCost = 256;
+inline constexpr size_t kRtsCost = 576;
+// The largest share of credit that a sender is given. It exceeds what a connection holds.
+inline constexpr size_t kMostCredit = size_t{8} << 20;
 
 static_assert(sizeof(Rma<Atomic>) <= kMaxHeader);
 static_assert(2 * limits::kAtomicSize <= kGuaranteedPayload && limits::kInjectSize <= kGuaranteedPayload);

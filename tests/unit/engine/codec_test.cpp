@@ -47,11 +47,18 @@ TEST(GoldenBytes, Hello) {
             "0101020a01020300 0000000000000000 00000000000000a0 0102030405060708 090a0b0c0d0eaf00");
 }
 
+TEST(GoldenBytes, CreditRequest) {
+  EXPECT_EQ(golden(credit_request(0x0102, 0x0304)), "1300000000000000 0201000004030000");
+}
+
 TEST(GoldenBytes, FramesOfOneWord) {
   EXPECT_EQ(golden(reject()), "0200000000000000");
   EXPECT_EQ(golden(goodbye()), "0300000000000000");
-  EXPECT_EQ(golden(throttle(true)), "0400000100000000");
-  EXPECT_EQ(golden(throttle(false)), "0400000000000000");
+  EXPECT_EQ(golden(throttle(Throttle::kData)), "0400000100000000");
+  EXPECT_EQ(golden(throttle(Throttle::kMessages)), "0400000200000000");
+  EXPECT_EQ(golden(credit(0x0102)), "1400000002010000");
+  EXPECT_EQ(golden(credit(0, true)), "1400000100000000");
+  EXPECT_EQ(golden(throttle(Throttle::kOff)), "0400000000000000");
   EXPECT_EQ(golden(closing()), "1200000000000000");
   EXPECT_EQ(golden(hold(true)), "1000000100000000");
   EXPECT_EQ(golden(part(PartStep::kDone)), "1100000300000000");

@@ -39,6 +39,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   void dial_in(const LinkTraits& traits = kTcpTraits) {
     endpoint->peers().on_link(std::make_unique<PuppetLink>(poller, traits, link));
     link->say(wire::encode(wire::hello(peer, 1)), {});
+    link->say(wire::encode(wire::credit(wire::kMostCredit)), {});
   }
 
   // From now on, the first word of each header that we send goes to `sent`.
@@ -198,11 +199,44 @@ TEST_F(EndpointWithAPuppet, GivesAMatchedMessageItsShareOfALinkThatLaterOnesWoul
   link->hang_up();
 }
 
+TEST_F(EndpointWithAPuppet, SendsNoMoreThanItsCreditEvenAfterItHasClosed) {
+  open();
+  ASSERT_TRUE(send(8));
+  overhear();
+  link->say(wire::encode(wire::hello(peer, 1)), {});
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(send(kLargestCopied));
+  endpoint.reset();
+  run_dry(poller);
+  EXPECT_EQ(count_sent(wire::Kind::kData), 1);
+  EXPECT_EQ(count_sent(wire::Kind::kCreditRequest), 1);
+
+  link->say(wire::encode(wire::credit(kLargestCopied)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kData), 2);
+  link->say(wire::encode(wire::credit(kLargestCopied)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kData), 3);
+  EXPECT_EQ(sent.back().kind, wire::Kind::kGoodbye);
+}
+
+TEST_F(EndpointWithAPuppet, KeepsItsMessagesWhenAskedToUnlessAWriteIsBehindThem) {
+  open();
+  dial_in();
+  overhear();
+  link->say(wire::encode(wire::throttle(wire::Throttle::kMessages)), {});
+  ASSERT_TRUE(send(8));
+  EXPECT_TRUE(sent.empty());
+  const RemoteAccess write{0, {}, RemoteAccess::Direction::kWrite, 0, Buffer(memory.data(), 8), {{0, 8, 1}}};
+  ASSERT_TRUE(endpoint->initiator.post(tx, write));
+  ASSERT_EQ(sent.size(), 2);
+  EXPECT_EQ(sent[0].kind, wire::Kind::kRts);
+  EXPECT_EQ(sent[1].kind, wire::Kind::kWrite);
+  link->hang_up();
+}
+
 TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
   open();
   dial_in();
   overhear();
-  link->say(wire::encode(wire::throttle(true)), {});
+  link->say(wire::encode(wire::throttle(wire::Throttle::kData)), {});
   for (int i = 0; i < 3; ++i) ASSERT_TRUE(send(kLargestCopied));
   endpoint.reset();
   run_dry(poller);
@@ -213,7 +247,7 @@ TEST_F(EndpointWithAPuppet, HeedsAThrottleAfterItHasClosed) {
   EXPECT_EQ(sent.size(), 4);
   EXPECT_EQ(sent.back().id, sent[2].id);
 
-  link->say(wire::encode(wire::throttle(false)), {});
+  link->say(wire::encode(wire::throttle(wire::Throttle::kOff)), {});
   EXPECT_EQ(count_sent(wire::Kind::kData), 3);
   EXPECT_EQ(sent.back().kind, wire::Kind::kGoodbye);
 }

@@ -114,7 +114,7 @@ class Pair {
     expected_.clear();
     RC_ASSERT(queue_.receives_in_use() == posted_.size());
     RC_ASSERT(rx_.budget.spent() ==
-              (waiting_.size() + claims_.size()) * (Budget::kOverhead + sizeof(uint64_t)));
+              (waiting_.size() + claims_.size()) * (wire::kMessageCost + sizeof(uint64_t)));
   }
 
  private:

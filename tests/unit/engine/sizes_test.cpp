@@ -26,12 +26,12 @@ TEST(Sizes, OfWireHeaders) {
   EXPECT_LE(sizeof(wire::Atomic) + sizeof(wire::Segment), 48U);
 }
 
-TEST(Sizes, AWaitingMessageCostsItsChargeWithOneIndexAndAQuarterMoreWithAll) {
+TEST(Sizes, AWaitingMessageCosts200BytesWithOneIndexAndNoMoreThanItsChargeWithAll) {
   constexpr size_t kAllocatorOverhead = 24;
   constexpr size_t kMessage = sizeof(Unexpected) + kAllocatorOverhead;
-  EXPECT_LE(kMessage + (sizeof(void*) + PositionIndex::kBytesPerPosition) * 3 / 2, Budget::kOverhead);
-  EXPECT_LE((kMessage + WaitingMessages<Unexpected, Unexpected::Pointer>::kIndexBytesPerMessage),
-            Budget::kOverhead * 5 / 4);
+  EXPECT_LE(kMessage + (sizeof(void*) + PositionIndex::kBytesPerPosition) * 3 / 2, 200U);
+  EXPECT_LE((kMessage + WaitingMessages<Unexpected, Unexpected::Pointer>::kIndexBytesPerMessage), 250U);
+  static_assert(wire::kMessageCost >= 250);
 }
 
 }  // namespace
