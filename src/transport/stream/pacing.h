@@ -27,28 +27,32 @@ class BasicReadPacer {
     if (streamed_ >= kLongStream) next_read_ = Time::now() + kPauseInStream;
   }
   void on_empty_read() {
-    if (++empty_reads_ > kPromptReads)
-      next_read_ = Time::now() + kPausePerEmptyRead * std::min(empty_reads_ - kPromptReads, kMostSteps);
+    if (empty_reads_ < kPromptReads) return void(++empty_reads_);
+    const Clock::time_point now = Time::now();
+    if (silent_since_ == Clock::time_point()) silent_since_ = now;
+    next_read_ = now + std::min<Clock::duration>((now - silent_since_) / kSilencePerPause, kLongestPause);
   }
   // An answer may come soon.
   void on_write() {
     empty_reads_ = 0;
-    next_read_ = {};
+    silent_since_ = next_read_ = {};
   }
 
  private:
   // Each read takes the socket from the kernel's receiving side, and may send a window update. So in a long
-  // stream a reader that has caught up pauses, which raises the bandwidth by a seventh.
+  // stream a reader that has caught up pauses.
   static constexpr size_t kLongStream = size_t{512} << 10;
   static constexpr auto kPauseInStream = std::chrono::microseconds(12);
   // Once a round trip has passed in silence, the program may be testing between short steps of its own, each
-  // of which would pay for a system call.
+  // of which would pay for a system call. A pause is a small part of the silence so far, and so of any latency.
   static constexpr uint32_t kPromptReads = 64;
-  static constexpr auto kPausePerEmptyRead = std::chrono::nanoseconds(250);
-  static constexpr uint32_t kMostSteps = 16;
+  static constexpr int kSilencePerPause = 32;
+  static constexpr auto kLongestPause = std::chrono::microseconds(4);
 
   size_t streamed_ = 0;
   uint32_t empty_reads_ = 0;
+  // When the prompt reads had all been empty.
+  Clock::time_point silent_since_;
   // Unset while every round reads.
   Clock::time_point next_read_;
 };

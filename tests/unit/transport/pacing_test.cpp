@@ -9,7 +9,7 @@ class AReadPacer : public testing::Test {
  protected:
   struct Time {
     static Clock::time_point now() { return reading; }
-    static inline Clock::time_point reading;
+    static inline Clock::time_point reading{std::chrono::seconds(1)};
   };
 
   // Returns in how many of so many rounds, 100 ns apart, a silent socket is read.
@@ -28,7 +28,10 @@ class AReadPacer : public testing::Test {
 
 TEST_F(AReadPacer, ReadsAtEveryRoundUntilASilenceHasLasted) {
   EXPECT_EQ(reads_in(64), 64);
-  reads_in(1000);
+  // After 16 us, a pause takes half a microsecond.
+  reads_in(160);
+  EXPECT_GE(reads_in(12), 2);
+  reads_in(1300);
   EXPECT_EQ(reads_in(4000), 100);
   pacer.on_write();
   EXPECT_EQ(reads_in(64), 64);
