@@ -22,6 +22,9 @@ struct Region : std::enable_shared_from_this<Region> {
   uint64_t key = 0;
   uint64_t access = 0;
   std::atomic<bool> open = false;
+  // FI_MR_SINGLE_USE: only the access that sets `used` is admitted.
+  bool single_use = false;
+  std::atomic<bool> used = false;
   // If set, only the endpoints with this owner serve it (FI_MR_ENDPOINT).
   std::atomic<const void*> owner = nullptr;
   // If not empty, only the endpoints with this authorisation key serve it.

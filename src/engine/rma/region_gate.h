@@ -59,10 +59,11 @@ class RegionGate {
     if (!permits(*region, access)) return wire::Refusal::kNotPermitted;
     if (!lies_within(segment.address, segment.size, region->base, region->memory.size()))
       return wire::Refusal::kOutOfRange;
-    grant.memory.append(region->memory, segment.address - region->base, segment.size);
     if (std::find(grant.regions.begin(), grant.regions.end(), region) == grant.regions.end()) {
+      if (region->single_use && region->used.exchange(true)) return wire::Refusal::kUnknownKey;
       grant.regions.push_back(region);
     }
+    grant.memory.append(region->memory, segment.address - region->base, segment.size);
     return wire::Refusal::kNone;
   }
 
@@ -99,6 +100,8 @@ class RegionGate {
     if (!region) return nullptr;
     if (const void* only = region->owner; only != nullptr && only != policy_.owner) return nullptr;
     if (!region->auth_key.empty() && region->auth_key != policy_.auth_key) return nullptr;
+    // The quick form serves whatever is remembered.
+    if (region->single_use) return region.get();
     return (recent_[key % kRecent] = std::move(region)).get();
   }
 

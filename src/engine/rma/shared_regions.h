@@ -42,8 +42,8 @@ class SharedRegions final : public RegionGate::Watcher {
   static constexpr size_t kMost = 16;
 
   [[nodiscard]] bool may_share(const Region& region) const {
-    return region.open && region.memory.is_plain() && region.counters[kReads] == nullptr &&
-           rx_->sinks.bound().counters[kReads] == nullptr;
+    return region.open && !region.single_use && region.memory.is_plain() &&
+           region.counters[kReads] == nullptr && rx_->sinks.bound().counters[kReads] == nullptr;
   }
 
   RegionGate& gate_;

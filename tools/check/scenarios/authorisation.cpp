@@ -22,6 +22,19 @@ SCENARIO(promise, equal_keys_admit, .connected = true) {
   }
 }
 
+SCENARIO(promise, a_region_has_the_key_of_its_domain, .sides = {1}) {
+  for (const std::string endpoint_key : {"", "the endpoint's key"}) {
+    Wants wants = with_key(endpoint_key);
+    wants.caps = FI_RMA;
+    Info offer = find_offer(wants);
+    offer->domain_attr->auth_key = reinterpret_cast<uint8_t*>(strdup("domain"));
+    offer->domain_attr->auth_key_size = 6;
+    Node node(std::move(offer), {});
+    const Completion read = await_any(node.read(node.buffer(8), node.window(8).remote));
+    CHECK_EQ(read.err == 0, endpoint_key.empty());
+  }
+}
+
 // Sides 0 and 1 share a key, side 2 has another, and side 3 has none.
 SCENARIO(promise, other_keys_are_rejected, .sides = {4}) {
   Node node(with_key(rank() < 2 ? "the job's key" : rank() == 2 ? "another job's key" : ""));

@@ -192,6 +192,54 @@ SCENARIO(region, refuses_after_close) {
   });
 }
 
+SCENARIO(region, single_use) {
+  Node node(rma_with(kHandledMrModes));
+  for (const size_t size : kTypicalSizes) {
+    for (const bool writes : {true, false}) {
+      working_on_size(size);
+      const Buffer local = node.filled(size, 1);
+      const Remote remote =
+          node.trade(node.register_memory(local, kRemoteAccess, FI_MR_SINGLE_USE), node.base_of(local));
+      const Buffer back = node.buffer(size);
+      await(writes ? node.write(node.filled(size, 1), remote) : node.read(back, remote));
+      if (!writes) back.expect(1);
+      CHECK(await_any(node.write(node.filled(size, 2), remote)).err != 0);
+      CHECK(await_any(node.read(back, remote)).err != 0);
+      meet();
+      local.expect(1);
+    }
+  }
+}
+
+// The manual reserves it, and libfabric ignores it.
+SCENARIO(region, offset_moves_nothing) {
+  Node node(rma_with(FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_PROV_KEY));
+  const Buffer local = node.buffer(kSize);
+  fid_mr* region = nullptr;
+  CHECK_OK(
+      fi_mr_reg(node.domain, local.data, kSize, kRemoteAccess, 50, node.unused_key(), 0, &region, nullptr));
+  use_region(node, local, node.trade(node.activate(region), 0));
+}
+
+SCENARIO(region, refuses_to_pass_for_persistent, .sides = {1}) {
+  Node node(rma_with(kHandledMrModes));
+  fid_mr* region = nullptr;
+  CHECK_RETURNS(fi_mr_reg(node.domain, node.buffer(8).data, 8, kRemoteAccess, 0, node.unused_key(),
+                          FI_RMA_PMEM, &region, nullptr),
+                -FI_EBADFLAGS);
+}
+
+SCENARIO(region, refuses_a_second_counter, .sides = {1}) {
+  Node node({.caps = FI_RMA | FI_RMA_EVENT});
+  fid_cntr* first = node.open_counter();
+  fid_cntr* second = node.open_counter();
+  const Window window = node.window(8);
+  REQUIRE_OK(fi_mr_bind(window.region, &first->fid, FI_REMOTE_WRITE));
+  CHECK_REFUSED(fi_mr_bind(window.region, &second->fid, FI_REMOTE_WRITE));
+  await(node.write(node.buffer(8), window.remote));
+  await_count(first, 1);
+}
+
 SCENARIO(region, counts_writes) {
   Node node({.caps = FI_RMA | FI_RMA_EVENT, .mr_mode = kHandledMrModes | FI_MR_RMA_EVENT});
   const Window uncounted = node.window(8);

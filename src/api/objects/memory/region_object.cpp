@@ -9,6 +9,18 @@ namespace {
 constexpr uint64_t kAccessBits =
     FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_COLLECTIVE;
 
+// A region without a key of its own has its domain's.
+std::string auth_key_of(const Domain& domain, const fi_mr_attr& attr) {
+  const fi_domain_attr& shared = *domain.info().domain_attr;
+  if (domain.api_version() < FI_VERSION(1, 5) || attr.auth_key_size == 0) {
+    if (shared.auth_key == nullptr) return {};
+    return {shared.auth_key, shared.auth_key + shared.auth_key_size};
+  }
+  if (attr.auth_key_size > limits::kAuthKeySize)
+    fail(FI_EINVAL, "an authorisation key has at most {} bytes", limits::kAuthKeySize);
+  return {&required(attr.auth_key, "the authorisation key"), attr.auth_key + attr.auth_key_size};
+}
+
 int register_attr(struct fid* handle, const fi_mr_attr* attr, uint64_t flags, fid_mr** result) {
   Domain* domain = Domain::try_from(handle);
   return guarded(domain != nullptr ? domain->log() : kCoreLog, FI_LOG_MR, [&] {
@@ -46,26 +58,23 @@ constinit fi_ops_mr registration_calls{sizeof registration_calls, register_buffe
                                        register_attr};
 
 // `attr` may be as short as it was in API 1.0. The key came in 1.5. The fields after it concern device
-// memory, and count only for a domain with FI_HMEM, which none has.
+// memory, and count only for a domain with FI_HMEM, which none has, or share pinned pages, of which there
+// are none.
 RegionObject::RegionObject(Domain& domain, const fi_mr_attr& attr, uint64_t flags)
     : Object(FI_CLASS_MR, attr.context, domain.log()), domain_(domain), region_(std::make_shared<Region>()) {
   if (domain.api_version() >= FI_VERSION(1, 20) && (flags & FI_MR_DMABUF) != 0)
     fail(FI_EBADFLAGS, "only host memory can be registered");
+  if ((flags & FI_RMA_PMEM) != 0) fail(FI_EBADFLAGS, "persistent memory is not offered");
   // Programs also name the kind of transfer here, which does no harm.
   if ((attr.access & ~(kAccessBits | FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)) != 0) {
     fail(FI_EINVAL, "{:#x} is not a set of access rights", attr.access);
   }
-  if (domain.api_version() >= FI_VERSION(1, 5) && attr.auth_key_size != 0) {
-    if (attr.auth_key_size > limits::kAuthKeySize)
-      fail(FI_EINVAL, "an authorisation key has at most {} bytes", limits::kAuthKeySize);
-    region_->auth_key.assign(&required(attr.auth_key, "the authorisation key"),
-                             attr.auth_key + attr.auth_key_size);
-  }
+  region_->auth_key = auth_key_of(domain, attr);
   const int mode = domain.region_mode();
   region_->memory = buffer_of(attr.mr_iov, nullptr, attr.iov_count);
-  region_->base =
-      (mode & FI_MR_VIRT_ADDR) != 0 ? reinterpret_cast<uintptr_t>(region_->memory.data()) : attr.offset;
+  region_->base = (mode & FI_MR_VIRT_ADDR) != 0 ? reinterpret_cast<uintptr_t>(region_->memory.data()) : 0;
   region_->access = attr.access;
+  region_->single_use = (flags & FI_MR_SINGLE_USE) != 0;
   region_->open =
       (mode & FI_MR_ENDPOINT) == 0 && ((mode & FI_MR_RMA_EVENT) == 0 || (flags & FI_RMA_EVENT) == 0);
   enter_table(attr.requested_key);
@@ -114,12 +123,19 @@ void RegionObject::bind_counter(CounterObject& counter, uint64_t flags) {
   if (flags == 0 || (flags & ~(FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
     fail(FI_EBADFLAGS, "a region's counter counts FI_REMOTE_WRITE, FI_REMOTE_READ or both");
   }
+  const std::array kinds{std::pair{FI_REMOTE_READ, kReads}, std::pair{FI_REMOTE_WRITE, kWrites}};
   domain_->unify(counter);
-  for (const auto& [flag, counted] : {std::pair{FI_REMOTE_READ, kReads}, {FI_REMOTE_WRITE, kWrites}}) {
-    if ((flags & flag) == 0) continue;
+  {
     const WorkerLock lock(counter);
-    counters_[counted] = Use(counter);
-    region_->counters[counted] = counter.counter().get();
+    for (const auto& [flag, counted] : kinds) {
+      if ((flags & flag) != 0 && counters_[counted] && counters_[counted].get() != &counter)
+        fail(FI_EINVAL, "the region already has a counter for that kind of access");
+    }
+    for (const auto& [flag, counted] : kinds) {
+      if ((flags & flag) == 0) continue;
+      counters_[counted] = Use(counter);
+      region_->counters[counted] = counter.counter().get();
+    }
   }
   review_access();
 }
