@@ -43,7 +43,7 @@ void RxContext::complete(const Receive& receive, Peer& peer, const Envelope& env
 }
 
 void RxContext::describe(const OpContext& op_context, Peer& peer, const Envelope& envelope) const noexcept {
-  report({op_context.context, op_context.flags | FI_COMPLETION | kUncounted}, peer,
+  report({op_context.context, op_context.flags | kUncounted}, peer,
          {{op_context.context, envelope.flags, envelope.size, nullptr, envelope.data, envelope.tag}});
 }
 

@@ -114,5 +114,15 @@ SCENARIO(tagged, discard_completes_a_matching_sender) {
   }
 }
 
+SCENARIO(tagged, discard_obeys_selective_completion, .sides = {1}) {
+  Node node({.caps = FI_TAGGED, .order = FI_ORDER_SAS}, {.binding = FI_SELECTIVE_COMPLETION});
+  // Once the second has been received, the first is waiting.
+  for (const uint64_t tag : {1, 2}) await(node.send(node.filled(8, 1), {.tag = tag, .flags = FI_COMPLETION}));
+  node.recv_pattern(8, 1, {.tag = 2, .flags = FI_COMPLETION});
+  Op* discarded = node.recv(Buffer(), {.tag = 1, .flags = FI_PEEK | FI_DISCARD});
+  await_error(node.recv(Buffer(), {.tag = 1, .flags = FI_PEEK}), FI_ENOMSG);
+  CHECK(!discarded->completed());
+}
+
 }  // namespace
 }  // namespace weft::check
