@@ -219,6 +219,42 @@ SCENARIO(poll_set, finds_queues_and_counters) {
   CHECK_OK(fi_close(&set->fid));
 }
 
+SCENARIO(poll_set, finds_a_counter_that_other_sets_have_reported, .sides = {1}) {
+  fid_wait* waits = nullptr;
+  fid_cntr* sent = nullptr;
+  Node node({.caps = FI_MSG}, {.before_enable = [&](Node& opening) {
+              fi_wait_attr wait_attr{.wait_obj = FI_WAIT_UNSPEC};
+              REQUIRE_OK(fi_wait_open(opening.fabric, &wait_attr, &waits));
+              fi_cntr_attr attr{.wait_obj = FI_WAIT_SET, .wait_set = opening.own(waits)};
+              REQUIRE_OK(fi_cntr_open(opening.domain, &attr, &sent, nullptr));
+              opening.bind(opening.ep, &opening.own(sent)->fid, FI_SEND);
+            }});
+  std::array<fid_poll*, 2> sets{};
+  for (fid_poll*& set : sets) {
+    fi_poll_attr attr{};
+    REQUIRE_OK(fi_poll_open(node.domain, &attr, &set));
+    CHECK_OK(fi_poll_add(set, &sent->fid, 0));
+  }
+  await_all({node.recv(node.buffer(8)), node.send(node.buffer(8))});
+  CHECK_OK(fi_wait(waits, -1));
+  for (fid_poll* set : sets) {
+    void* context = nullptr;
+    CHECK_RETURNS(fi_poll(set, &context, 1), 1);
+    CHECK_OK(fi_poll_del(set, &sent->fid, 0));
+    CHECK_OK(fi_close(&set->fid));
+  }
+}
+
+SCENARIO(wait_set, hears_a_signal_to_its_queue, .sides = {1}) {
+  Domain domain({.caps = FI_MSG});
+  fi_wait_attr wait_attr{.wait_obj = FI_WAIT_UNSPEC};
+  fid_wait* set = nullptr;
+  REQUIRE_OK(fi_wait_open(domain.fabric, &wait_attr, &set));
+  CHECK_OK(fi_cq_signal(domain.open_raw_cq({.wait_obj = FI_WAIT_SET, .wait_set = domain.own(set)})));
+  CHECK_OK(fi_wait(set, -1));
+  CHECK_RETURNS(fi_wait(set, 0), -FI_ETIMEDOUT);
+}
+
 SCENARIO(poll_set, finds_a_counter_that_is_back_at_its_old_value, .sides = {1}) {
   fid_cntr* sent = nullptr;
   Node node({.caps = FI_MSG}, {.before_enable = [&](Node& opening) { sent = opening.count(FI_SEND); }});

@@ -151,10 +151,10 @@ int CompletionQueueObject::signal() {
   return 0;
 }
 
-bool CompletionQueueObject::has_news() {
+bool CompletionQueueObject::has_news(uint64_t& seen) {
   const WorkerLock lock(*this);
   lock.worker().progress();
-  return !queue_.empty();
+  return std::exchange(seen, signals_) != signals_ || !queue_.empty();
 }
 
 bool CompletionQueueObject::prepare_sleep() {

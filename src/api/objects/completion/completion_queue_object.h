@@ -23,7 +23,7 @@ class CompletionQueueObject final : public Object<CompletionQueueObject, fid_cq>
   [[nodiscard]] Domain& domain() const { return *domain_; }
 
   int control(int command, void* argument) { return control_waiting(command, argument); }
-  bool has_news() override;
+  bool has_news(uint64_t& seen) override;
   bool prepare_sleep() override;
   int descriptor() override { return BlockingWait::descriptor(); }
 

@@ -92,10 +92,10 @@ bool CounterObject::changed_since(uint64_t& seen) const {
   return std::exchange(seen, counter_->changes()) != counter_->changes();
 }
 
-bool CounterObject::has_news() {
+bool CounterObject::has_news(uint64_t& seen) {
   const WorkerLock lock(*this);
   lock.worker().progress();
-  return changed_since(polled_);
+  return changed_since(seen);
 }
 
 bool CounterObject::prepare_sleep() {

@@ -23,7 +23,7 @@ class CounterObject final : public Object<CounterObject, fid_cntr>,
   [[nodiscard]] Domain& domain() const { return *domain_; }
 
   int control(int command, void* argument);
-  bool has_news() override;
+  bool has_news(uint64_t& seen) override;
   bool prepare_sleep() override;
   int descriptor() override { return BlockingWait::descriptor(); }
 
@@ -42,7 +42,6 @@ class CounterObject final : public Object<CounterObject, fid_cntr>,
   std::shared_ptr<Counter> counter_;
   Use<Domain> domain_;
   uint64_t operation_flags_ = 0;
-  uint64_t polled_ = 0;
   uint64_t slept_on_ = 0;
 };
 

@@ -20,7 +20,7 @@ int PollSet::poll(void** contexts, int count) {
   const std::lock_guard hold(mutex_);
   int found = 0;
   for (auto member = members_.begin(); member != members_.end() && found < count; ++member) {
-    if (waitable_of(*member).has_news()) contexts[found++] = (*member)->context;
+    if (waitable_of(member->object).has_news(member->seen)) contexts[found++] = member->object->context;
   }
   // If the array was too short for all, another member comes first next time.
   if (found == count && !members_.empty())
@@ -31,8 +31,8 @@ int PollSet::poll(void** contexts, int count) {
 int PollSet::add(struct fid* object, uint64_t /*flags*/) {
   Waitable& member = waitable_of(object);
   const std::lock_guard hold(mutex_);
-  if (std::find(members_.begin(), members_.end(), object) != members_.end()) return 0;
-  members_.push_back(object);
+  if (std::ranges::find(members_, object, &Member::object) != members_.end()) return 0;
+  members_.push_back({object});
   ++member.use_count().users;
   ++users;
   return 0;
@@ -40,7 +40,8 @@ int PollSet::add(struct fid* object, uint64_t /*flags*/) {
 
 int PollSet::remove(struct fid* object, uint64_t /*flags*/) {
   const std::lock_guard hold(mutex_);
-  if (std::erase(members_, object) == 0) fail(FI_EINVAL, "that object is not in the poll set");
+  if (std::erase_if(members_, [&](const Member& member) { return member.object == object; }) == 0)
+    fail(FI_EINVAL, "that object is not in the poll set");
   --waitable_of(object).use_count().users;
   --users;
   return 0;

@@ -14,13 +14,18 @@ class PollSet final : public Object<PollSet, fid_poll> {
   PollSet(Domain& domain, const fi_poll_attr& attr);
 
  private:
+  struct Member {
+    struct fid* object;
+    uint64_t seen = 0;
+  };
+
   int poll(void** contexts, int count);
   int add(struct fid* object, uint64_t flags);
   int remove(struct fid* object, uint64_t flags);
 
   Use<Domain> domain_;
   std::mutex mutex_;
-  std::vector<struct fid*> members_;
+  std::vector<Member> members_;
 };
 
 }  // namespace weft

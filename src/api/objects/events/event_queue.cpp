@@ -75,9 +75,9 @@ InfoPtr EventQueue::forget(const struct fid* subject) noexcept {
   return infos.take();
 }
 
-bool EventQueue::has_news() {
+bool EventQueue::prepare_sleep() {
   const std::lock_guard hold(mutex_);
-  return !events_.empty();
+  return events_.empty();
 }
 
 ssize_t EventQueue::read(uint32_t* type, void* buffer, size_t room, uint64_t flags) {

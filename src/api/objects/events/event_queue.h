@@ -44,8 +44,8 @@ class EventQueue final : public Object<EventQueue, fid_eq>, public WaitSetMember
   InfoPtr forget(const struct fid* subject) noexcept;
 
   int control(int command, void* argument) { return control_waiting(command, argument); }
-  bool has_news() override;
-  bool prepare_sleep() override { return !has_news(); }
+  bool has_news(uint64_t& /*seen*/) override { return !prepare_sleep(); }
+  bool prepare_sleep() override;
   int descriptor() override { return bell_.descriptor(); }
 
  private:

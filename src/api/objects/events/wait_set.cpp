@@ -27,34 +27,34 @@ void WaitSet::add(Waitable& member) {
   const std::lock_guard hold(mutex_);
   members_.reserve(members_.size() + 1);
   watched_.watch(fd, Readiness::kReadable);
-  members_.emplace_back(&member, fd);
+  members_.push_back({&member, fd});
 }
 
 void WaitSet::remove(Waitable& member) noexcept {
   const std::lock_guard hold(mutex_);
   const auto entry = std::find_if(members_.begin(), members_.end(),
-                                  [&](const auto& known) { return known.first == &member; });
+                                  [&](const Member& known) { return known.object == &member; });
   if (entry == members_.end()) return;
-  watched_.forget(entry->second);
+  watched_.forget(entry->descriptor);
   members_.erase(entry);
 }
 
-bool WaitSet::has_news() {
+bool WaitSet::any_member_has_news() {
   const std::lock_guard hold(mutex_);
   return std::any_of(members_.begin(), members_.end(),
-                     [](const auto& member) { return member.first->has_news(); });
+                     [](Member& member) { return member.object->has_news(member.seen); });
 }
 
 bool WaitSet::prepare_sleep() {
   const std::lock_guard hold(mutex_);
   return std::all_of(members_.begin(), members_.end(),
-                     [](const auto& member) { return member.first->prepare_sleep(); });
+                     [](const Member& member) { return member.object->prepare_sleep(); });
 }
 
 int WaitSet::wait(int timeout) {
   for (const Deadline deadline(timeout);;) {
     const bool may_sleep = prepare_sleep();
-    if (has_news()) return 0;
+    if (any_member_has_news()) return 0;
     if (deadline.passed()) return -FI_ETIMEDOUT;
     if (may_sleep) sleep_until_readable({descriptor()}, deadline.time());
   }

@@ -20,18 +20,24 @@ class WaitSet final : public Object<WaitSet, fid_wait>, public Waitable {
   void remove(Waitable& member) noexcept;
 
   int control(int command, void* argument) { return control_waiting(command, argument); }
-  bool has_news() override;
+  bool has_news(uint64_t& /*seen*/) override { return any_member_has_news(); }
   bool prepare_sleep() override;
   int descriptor() override { return watched_.descriptor(); }
 
  private:
+  struct Member {
+    Waitable* object;
+    int descriptor;
+    uint64_t seen = 0;
+  };
+
+  bool any_member_has_news();
   int wait(int timeout);
 
   Use<Fabric> fabric_;
   WatchSet watched_;
   std::mutex mutex_;
-  // Each with its descriptor.
-  std::vector<std::pair<Waitable*, int>> members_;
+  std::vector<Member> members_;
 };
 
 // A queue or counter, which belongs to a wait set if it was opened with FI_WAIT_SET.

@@ -12,8 +12,9 @@ class Waitable {
   Waitable(const Waitable&) = delete;
   Waitable& operator=(const Waitable&) = delete;
 
-  // Makes progress, and says whether there is something to read.
-  virtual bool has_news() = 0;
+  // Makes progress, and says whether there is something to read. Some news, such as a counter's change, is
+  // not used up by reading. So each set that watches the object keeps its own `seen`, which starts at 0.
+  virtual bool has_news(uint64_t& seen) = 0;
   // False if there is something to read. Otherwise descriptor() turns readable when there may be.
   virtual bool prepare_sleep() = 0;
   virtual int descriptor() = 0;
