@@ -12,7 +12,7 @@ class Counter final : public Observer {
   // Hears when successes and errors together have reached the threshold that it set.
   class Alarm {
    public:
-    virtual void on_threshold() noexcept = 0;
+    virtual void on_threshold(Counter& counter) noexcept = 0;
 
    protected:
     ~Alarm() = default;
@@ -31,8 +31,9 @@ class Counter final : public Observer {
     value_ = value;
     errors_ = errors;
     waiters_.wake_all();
-    if (alarm_ != nullptr && total() >= threshold_) alarm_->on_threshold();
+    if (alarm_ != nullptr && total() >= threshold_) alarm_->on_threshold(*this);
   }
+  [[nodiscard]] bool has_alarm() const { return alarm_ != nullptr; }
   void set_alarm(Alarm* alarm, uint64_t threshold) {
     alarm_ = alarm;
     threshold_ = threshold;

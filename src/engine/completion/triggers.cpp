@@ -4,48 +4,54 @@ namespace weft {
 
 void Triggers::add(Counter& counter, uint64_t threshold, Work work) {
   queues_[&counter].emplace(threshold, std::move(work));
+  on_threshold(counter);
   poll();
 }
 
-size_t Triggers::remove_if(const std::function<bool(const Counter&, const Work&)>& chosen,
-                           const Failure* cause) noexcept {
-  size_t removed = 0;
-  for (auto& [counter, queue] : queues_) {
-    for (auto next = queue.begin(); next != queue.end();) {
-      const auto entry = next++;
-      if (!chosen(*counter, entry->second)) continue;
-      if (cause != nullptr) entry->second.fail(*cause);
-      queue.erase(entry);
-      ++removed;
-    }
-  }
-  set_alarms();
-  return removed;
+void Triggers::move_to_end(Queue& to, Queue& from, Queue::iterator entry) noexcept {
+  Queue::node_type node = from.extract(entry);
+  node.key() = 0;
+  to.insert(std::move(node));
 }
 
-void Triggers::on_threshold() noexcept {
+size_t Triggers::remove_if(const Filter& chosen, const Failure* cause) noexcept {
+  Queue removed;
+  const auto take_from = [&](Queue& queue, const Counter* counter) {
+    for (auto next = queue.begin(); next != queue.end();) {
+      if (const auto entry = next++; chosen(counter, entry->second)) move_to_end(removed, queue, entry);
+    }
+  };
+  for (auto& [counter, queue] : queues_) take_from(queue, counter);
+  take_from(due_, nullptr);
+  set_alarms();
+  // Last, because a failure moves counters, and so the queues.
+  if (cause != nullptr) {
+    for (const auto& [place, work] : removed) work.fail(*cause);
+  }
+  return removed.size();
+}
+
+void Triggers::on_threshold(Counter& counter) noexcept {
+  Queue& queue = queues_.find(&counter)->second;
+  for (auto next = queue.begin(); next != queue.end() && next->first <= counter.total();) {
+    const auto entry = next++;
+    if (entry->second.deferred || entry->first <= counter.value()) move_to_end(due_, queue, entry);
+  }
+  set_alarms();
+  if (due_.empty()) return;
   activate();
   set_needs_progress(true);
 }
 
-bool Triggers::start_one() {
-  for (auto& [counter, queue] : queues_) {
-    if (queue.empty() || queue.begin()->first > counter->total()) continue;
-    const Work work = std::move(queue.extract(queue.begin()).mapped());
+bool Triggers::poll() {
+  while (!due_.empty()) {
+    const Work work = std::move(due_.extract(due_.begin()).mapped());
     try {
       work.start();
     } catch (const std::exception&) {
       work.fail(Failure::current());
     }
-    return true;
   }
-  return false;
-}
-
-bool Triggers::poll() {
-  while (start_one()) {
-  }
-  set_alarms();
   deactivate();
   set_needs_progress(false);
   return true;

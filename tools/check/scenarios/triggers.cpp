@@ -49,6 +49,65 @@ SCENARIO(trigger, already_met) {
   await(sent);
 }
 
+SCENARIO(trigger, survives_a_reset_and_goes_before_later_sends, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER, .order = FI_ORDER_SAS});
+  fid_cntr* gate = node.open_counter();
+  Op* triggered = node.send(node.filled(8, 1), {.flags = FI_TRIGGER, .op = triggered_at(gate, 1)});
+  CHECK_OK(fi_cntr_add(gate, 1));
+  CHECK_OK(fi_cntr_set(gate, 0));
+  Op* later = node.send(node.filled(8, 2));
+  node.recv_pattern(8, 1);
+  node.recv_pattern(8, 2);
+  await_all({triggered, later});
+}
+
+// Or a receive that failed would have its buffer forwarded.
+SCENARIO(trigger, is_not_fired_by_errors, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  const Buffer message = node.buffer(8);
+  Op* sent = node.send(message, {.flags = FI_TRIGGER, .op = triggered_at(gate, 1)});
+  CHECK_OK(fi_cntr_adderr(gate, 1));
+  node.round_trip();
+  CHECK(!sent->completed());
+  message.fill(7);
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.recv_pattern(8, 7);
+  await(sent);
+}
+
+SCENARIO(trigger, cancel_takes_one_of_two, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  Op* op = triggered_at(gate, 1);
+  for (int i = 0; i < 2; ++i) node.send(node.filled(8, 1), {.flags = FI_TRIGGER, .op = op});
+  CHECK_OK(fi_cancel(&node.ep->fid, op));
+  await_error(op, FI_ECANCELED);
+  CHECK(!op->completed());
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.recv_pattern(8, 1);
+  await(op);
+}
+
+SCENARIO(trigger, belongs_to_the_endpoint_of_an_alias, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  fid_ep* first = nullptr;
+  fid_ep* second = nullptr;
+  REQUIRE_OK(fi_ep_alias(node.ep, &first, FI_TRANSMIT));
+  CHECK_OK(fi_ep_alias(first, &second, FI_RECV));
+  Op* kept = node.send(node.filled(8, 1), {.flags = FI_TRIGGER, .ep = first, .op = triggered_at(gate, 1)});
+  Op* cancelled =
+      node.send(node.filled(8, 2), {.flags = FI_TRIGGER, .ep = second, .op = triggered_at(gate, 1)});
+  CHECK_OK(fi_cancel(&node.ep->fid, cancelled));
+  await_error(cancelled, FI_ECANCELED);
+  CHECK_OK(fi_close(&first->fid));
+  CHECK_OK(fi_close(&second->fid));
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.recv_pattern(8, 1);
+  await(kept);
+}
+
 SCENARIO(trigger, forwards_a_message_by_rma) {
   fid_cntr* received = nullptr;
   Node node({.caps = FI_MSG | FI_RMA | FI_TRIGGER},
@@ -223,6 +282,26 @@ SCENARIO(deferred, counter_operations, .sides = {1}) {
   await_count(target, 100);
   CHECK_OK(fi_cntr_adderr(gate, 1));  // errors count towards a threshold too
   await_count(target, 105);
+}
+
+SCENARIO(deferred, work_may_reset_its_own_counter, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  fid_cntr* target = node.open_counter();
+  const CounterWork reset(node, gate, 1, FI_OP_CNTR_SET, {gate, 0});
+  const CounterWork add(node, gate, 1, FI_OP_CNTR_ADD, {target, 5});
+  CHECK_OK(fi_cntr_add(gate, 1));
+  await_count(target, 5);
+}
+
+SCENARIO(deferred, flush_leaves_triggered_operations, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_TRIGGER});
+  fid_cntr* gate = node.open_counter();
+  Op* sent = node.send(node.filled(8, 1), {.flags = FI_TRIGGER, .op = triggered_at(gate, 1)});
+  REQUIRE_OK(fi_control(&node.domain->fid, FI_FLUSH_WORK, nullptr));
+  CHECK_OK(fi_cntr_add(gate, 1));
+  node.recv_pattern(8, 1);
+  await(sent);
 }
 
 // The other domain's thread could be using the endpoint when the work starts.

@@ -10,7 +10,8 @@ namespace {
 
 EndpointHandle& handle_of(fid_ep* endpoint) {
   return required(EndpointHandle::try_from(endpoint == nullptr ? nullptr : &endpoint->fid),
-                  "the work's endpoint");
+                  "the work's endpoint")
+      .unaliased();
 }
 
 Postponed postpone(const fi_deferred_work& work) {
@@ -58,6 +59,7 @@ Triggers::Work counter_work(Domain& domain, fi_deferred_work& work) {
   Counter* counter = share_counter(domain, change.cntr).get();
   return {.target = counter,
           .context = &work,
+          .deferred = true,
           .start =
               [counter, value = change.value, adds = work.op_type == FI_OP_CNTR_ADD] {
                 counter->set(adds ? counter->value() + value : value, counter->errors());
@@ -87,7 +89,7 @@ int queue_work(Domain& domain, fi_deferred_work& work) {
 
 int cancel_work(Domain& domain, fi_deferred_work& work) {
   if (domain.pending_work().remove_if(
-          [&](const Counter&, const Triggers::Work& queued) { return queued.context == &work; }) == 0) {
+          [&](const Counter*, const Triggers::Work& queued) { return queued.context == &work; }) == 0) {
     fail(FI_ENOENT, "that work is not queued; it may have started");
   }
   return 0;
@@ -97,8 +99,9 @@ int flush_work(Domain& domain, const fi_deferred_work* like) {
   const Counter* only = like != nullptr && like->triggering_cntr != nullptr
                             ? share_counter(domain, like->triggering_cntr).get()
                             : nullptr;
-  domain.pending_work().remove_if(
-      [&](const Counter& counter, const Triggers::Work&) { return only == nullptr || &counter == only; });
+  domain.pending_work().remove_if([&](const Counter* counter, const Triggers::Work& work) {
+    return work.deferred && (only == nullptr || counter == only);
+  });
   return 0;
 }
 

@@ -8,7 +8,7 @@ namespace weft {
 
 int queue_work(Domain& domain, fi_deferred_work& work);
 int cancel_work(Domain& domain, fi_deferred_work& work);
-// Drops all work or, with `like`, the work that waits for its triggering counter.
+// Drops all deferred work or, with `like`, the work that waits for its triggering counter.
 int flush_work(Domain& domain, const fi_deferred_work* like);
 
 }  // namespace weft

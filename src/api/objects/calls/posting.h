@@ -65,7 +65,7 @@ Postponed postpone(EndpointHandle& handle, Operation operation) {
 // For FI_TRIGGER: hands what `prepare(handle)` returns to the domain.
 template <class Prepare>
 [[gnu::noinline]] ssize_t post_triggered(fid_ep* ep, Prepare prepare) {
-  EndpointHandle& handle = EndpointHandle::from(ep);
+  EndpointHandle& handle = EndpointHandle::from(ep).unaliased();
   return guarded(handle.log(), FI_LOG_EP_DATA, [&] { return trigger(prepare(handle)); });
 }
 

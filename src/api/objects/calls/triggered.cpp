@@ -13,7 +13,7 @@ const std::shared_ptr<Counter>& share_counter(Domain& domain, fid_cntr* counter)
   return object->counter();
 }
 
-Triggers::Work work_of(Domain& domain, Postponed operation, void* context) {
+Triggers::Work work_of(Domain& domain, Postponed operation, fi_deferred_work* request) {
   EndpointHandle& handle = operation.handle;
   if (&handle.domain() != &domain) fail(FI_EINVAL, "the work needs an endpoint of its own domain");
   handle.join(domain);
@@ -30,7 +30,8 @@ Triggers::Work work_of(Domain& domain, Postponed operation, void* context) {
   const Counted counted = (flags & FI_READ) != 0 ? kReads : (flags & FI_WRITE) != 0 ? kWrites : kMessages;
   return {
       .target = &handle,
-      .context = context,
+      .context = request != nullptr ? request : op_context.context,
+      .deferred = request != nullptr,
       .start = [start = std::move(operation.start), op_context] { start(op_context); },
       .fail =
           [sinks, op_context, flags, counted](const Failure& cause) {
@@ -54,14 +55,13 @@ std::shared_ptr<const void> copy_if_injected(uint64_t flags, std::initializer_li
 
 int trigger(Postponed operation) {
   Domain& domain = operation.handle.domain();
-  void* const context = operation.op_context.context;
-  const auto& condition =
-      required(static_cast<fi_triggered_context*>(context), "the context of a triggered operation");
+  const auto& condition = required(static_cast<fi_triggered_context*>(operation.op_context.context),
+                                   "the context of a triggered operation");
   if (condition.event_type != FI_TRIGGER_THRESHOLD)
     fail(FI_ENOSYS, "only FI_TRIGGER_THRESHOLD triggers are offered");
   Counter& counter = *share_counter(domain, condition.trigger.threshold.cntr);
   domain.pending_work().add(counter, condition.trigger.threshold.threshold,
-                            work_of(domain, std::move(operation), context));
+                            work_of(domain, std::move(operation), nullptr));
   return 0;
 }
 

@@ -1,6 +1,8 @@
 // Operations that start when a counter reaches a threshold.
 #pragma once
 
+#include <rdma/fi_trigger.h>
+
 #include <functional>
 #include "api/objects/endpoint/endpoint_handle.h"
 
@@ -23,7 +25,7 @@ int trigger(Postponed operation);
 
 // Unifies the domain, since the counter may now start work on any endpoint. Throws unless it is the domain's.
 const std::shared_ptr<Counter>& share_counter(Domain& domain, fid_cntr* counter);
-// The program names the work by `context` when it cancels.
-Triggers::Work work_of(Domain& domain, Postponed operation, void* context);
+// `request` is null for FI_TRIGGER.
+Triggers::Work work_of(Domain& domain, Postponed operation, fi_deferred_work* request);
 
 }  // namespace weft

@@ -17,7 +17,10 @@ int CounterObject::change(Change compute) {
   const WorkerLock lock(*this);
   Values values{counter_->value(), counter_->errors()};
   compute(values);
+  const bool has_triggers = counter_->has_alarm();
   counter_->set(values.first, values.second);
+  // What this fires goes before whatever the program posts next.
+  if (has_triggers) lock.worker().progress();
   return 0;
 }
 

@@ -18,22 +18,24 @@ void PendingWork::retain(const std::shared_ptr<Counter>& counter) {
   completion_counters_.insert(counter);
 }
 
-size_t PendingWork::remove_if(const Filter& chosen, const Failure* cause) noexcept {
+size_t PendingWork::remove_if(const Triggers::Filter& chosen, const Failure* cause) noexcept {
   const WorkerLock lock(domain_);
   return triggers_ ? triggers_->remove_if(chosen, cause) : 0;
 }
 
 void PendingWork::cancel(const void* target, void* context) noexcept {
   const Failure cause(FI_ECANCELED, "the triggered operation was cancelled");
-  remove_if([&](const Counter&,
-                const Triggers::Work& work) { return work.target == target && work.context == context; },
-            &cause);
+  bool found = false;
+  const auto is_first_match = [&](const Counter*, const Triggers::Work& work) {
+    return work.target == target && work.context == context && !std::exchange(found, true);
+  };
+  remove_if(is_first_match, &cause);
 }
 
 void PendingWork::forget(const void* target) noexcept {
-  remove_if([&](const Counter&, const Triggers::Work& work) { return work.target == target; });
+  remove_if([&](const Counter*, const Triggers::Work& work) { return work.target == target; });
   const Failure cause(FI_ECANCELED, "the counter that was to trigger it was closed");
-  remove_if([&](const Counter& counter, const Triggers::Work&) { return &counter == target; }, &cause);
+  remove_if([&](const Counter* counter, const Triggers::Work&) { return counter == target; }, &cause);
 }
 
 }  // namespace weft

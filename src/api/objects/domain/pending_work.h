@@ -12,8 +12,6 @@ namespace weft {
 // domain's lock, so the caller must hold none.
 class PendingWork {
  public:
-  using Filter = std::function<bool(const Counter&, const Triggers::Work&)>;
-
   explicit PendingWork(WorkerMember& domain) : domain_(domain) {}
   ~PendingWork();
 
@@ -22,7 +20,7 @@ class PendingWork {
   void retain(const std::shared_ptr<Counter>& counter);
 
   // Returns how many were removed. With a `cause`, each fails with it.
-  size_t remove_if(const Filter& chosen, const Failure* cause = nullptr) noexcept;
+  size_t remove_if(const Triggers::Filter& chosen, const Failure* cause = nullptr) noexcept;
   // fi_cancel on the endpoint handle `target`.
   void cancel(const void* target, void* context) noexcept;
   // An endpoint handle or a counter is closing. Work on it is dropped, and work that waits for it fails.

@@ -5,9 +5,10 @@ namespace weft {
 // Differs from its original only in its default flags.
 class EndpointHandle::Alias final : public EndpointHandle {
  public:
+  // `original` may be an alias itself.
   Alias(EndpointHandle& original, uint64_t flags)
       : EndpointHandle(original.domain(), original.fid.fclass, original.fid.context, &original),
-        original_(original) {
+        original_(original.unaliased()) {
     const WorkerLock lock(*this);
     static_cast<fid_ep&>(*this) = static_cast<const fid_ep&>(original);  // for its ops tables
     endpoint = original.endpoint;
@@ -17,14 +18,14 @@ class EndpointHandle::Alias final : public EndpointHandle {
     receive_flags = original.receive_flags;
     flags_for(flags) = flags & kOperationFlags;
     publish(original.tx_, original.receive_queue_);
-    original.aliases_.push_back(this);
+    original_->aliases_.push_back(this);
   }
   ~Alias() override {
-    domain().pending_work().forget(static_cast<EndpointHandle*>(this));
     const WorkerLock lock(*this);
     std::erase(original_->aliases_, this);
   }
 
+  EndpointHandle& unaliased() override { return *original_; }
   int bind(struct fid* other, uint64_t flags) override { return original_->bind(other, flags); }
 
  private:
@@ -91,7 +92,7 @@ ssize_t EndpointHandle::cancel(void* context) {
     if (receive_queue_ != nullptr && receive_queue_->cancel(context)) return 0;
     if (tx_ != nullptr && endpoint->sessions().cancel(*tx_, context)) return 0;
   }
-  domain_->pending_work().cancel(this, context);
+  domain_->pending_work().cancel(&unaliased(), context);
   return 0;
 }
 

@@ -23,6 +23,8 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   [[nodiscard]] Domain& domain() const { return *domain_; }
   // The endpoint that this handle is, or belongs to. Null for a shared receive context.
   [[nodiscard]] EndpointHandle* owner() const { return owner_; }
+  // The handle that this one is an alias of, or else itself. Work that waits for a trigger belongs to it.
+  virtual EndpointHandle& unaliased() { return *this; }
 
   // These need the lock, and throw if the handle has no such side or is not enabled.
   [[gnu::always_inline]] TxContext& tx() const {
