@@ -30,7 +30,7 @@ int get_peer_name(EndpointObject& endpoint, void* address, size_t* size) {
   const WorkerLock lock(endpoint);
   Address peer;
   if (endpoint.connected())
-    peer = endpoint.request() ? endpoint.request()->hello.name : endpoint.connection().peer_address();
+    peer = endpoint.request() ? endpoint.request()->peer() : endpoint.connection().peer_address();
   if (peer.empty()) fail(FI_ENOTCONN, "the endpoint has no peer");
   return endpoint.naming().write(peer, address, size);
 }
@@ -57,7 +57,8 @@ int accept_request(EndpointObject& endpoint, const void* user_data, size_t size)
   if (!endpoint.request()) fail(FI_EOPBADSTATE, "the endpoint has no connection request to accept");
   endpoint.enable_first_lane(lock.worker());
   const Address& name = endpoint.naming().name(lock.worker());
-  IncomingConnection request = std::move(*std::exchange(endpoint.request(), std::nullopt));
+  IncomingConnection request = endpoint.request()->take();
+  endpoint.request().reset();
   request.link->join_poller(lock.worker());
   if (request.link->ended()) fail(FI_ECONNABORTED, "the connection could not be taken over");
   endpoint.connection().accept(std::move(request.link), request.hello, name,

@@ -83,7 +83,7 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
   // A connected endpoint takes receives at any time.
   if (connected()) publish(nullptr, own_receive_queue());
   // Last, so that the program can still accept or reject the request if anything above fails.
-  if (request != nullptr) request_ = ConnectionRequests::take(request).incoming;
+  if (request != nullptr) request_.emplace(request);
 }
 
 void EndpointObject::make_lanes() {

@@ -47,7 +47,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   PlainDatagrams& plain_datagrams();
   collective::Runner& collectives();
   // The connection request that the endpoint was opened for, until fi_accept.
-  std::optional<IncomingConnection>& request() { return request_; }
+  std::optional<AdoptedRequest>& request() { return request_; }
 
  private:
   [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
@@ -81,7 +81,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   std::deque<EndpointLane> lanes_;
   // Only with several lanes, once the first is open.
   std::optional<LaneSwitch> lane_switch_;
-  std::optional<IncomingConnection> request_;
+  std::optional<AdoptedRequest> request_;
   // Memory for the event that reports a failed or closed connection, so that posting it cannot fail.
   std::optional<EventQueue::Room> last_event_;
 };

@@ -78,4 +78,23 @@ ConnectionRequests::Request ConnectionRequests::take(const struct fid* handle) {
   return request;
 }
 
+AdoptedRequest::AdoptedRequest(const struct fid* handle) {
+  const std::lock_guard hold(unanswered().mutex);
+  Unanswered::Request& request = *unanswered().find(handle);
+  if (std::exchange(request.adopted, true)) fail(FI_EINVAL, "the connection request has an endpoint already");
+  request.handle.context = &owner_;
+  peer_ = request.incoming.hello.name;
+}
+
+IncomingConnection AdoptedRequest::take() {
+  auto& [mutex, requests] = unanswered();
+  const std::lock_guard hold(mutex);
+  const auto found =
+      std::ranges::find(requests, &owner_, [](const auto& request) { return request.handle.context; });
+  if (found == requests.end()) fail(FI_EOPBADSTATE, "the connection request has been rejected");
+  IncomingConnection incoming = std::move(found->incoming);
+  requests.erase(found);
+  return incoming;
+}
+
 }  // namespace weft

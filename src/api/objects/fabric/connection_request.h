@@ -17,6 +17,7 @@ class ConnectionRequests {
     IncomingConnection incoming;
     // The address at which it was received.
     Address local;
+    bool adopted = false;
   };
 
   ConnectionRequests() = default;
@@ -28,6 +29,22 @@ class ConnectionRequests {
   // Both throw if `handle` is not an unanswered request.
   static Address local_address(const struct fid* handle);
   static Request take(const struct fid* handle);
+};
+
+// A request for which an endpoint has been opened. It no longer depends on the fabric that received it, and
+// it ends with the endpoint. But it stays unanswered until fi_accept, since the program may yet reject it.
+class AdoptedRequest {
+ public:
+  // Throws if `handle` is not an unanswered request, or another endpoint has it.
+  explicit AdoptedRequest(const struct fid* handle);
+
+  [[nodiscard]] const Address& peer() const { return peer_; }
+  // Throws if it has been rejected.
+  IncomingConnection take();
+
+ private:
+  ConnectionRequests owner_;
+  Address peer_;
 };
 
 }  // namespace weft
