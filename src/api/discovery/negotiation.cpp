@@ -39,6 +39,12 @@ class Comparison {
       object(hint, flag_names(names, asked & ~offered), flag_names(names, offered));
   }
 
+  void paired(const char* hint, uint64_t asked, uint64_t cap, uint64_t partner) {
+    if ((asked & (cap | partner)) != cap) return;
+    object(hint, flag_names(names::kCaps, cap),
+           fmt::format("it only with {}", flag_names(names::kCaps, partner)));
+  }
+
   void equal(const char* hint, uint64_t asked, uint64_t offered, NameTable names) {
     if (asked != 0 && asked != offered) object(hint, name_of(names, asked), name_of(names, offered));
   }
@@ -134,12 +140,9 @@ T hinted_or(T hint, T otherwise) {
   return hint != T{} ? hint : otherwise;
 }
 
-// A primary capability without its modifiers stands for all of them.
 uint64_t with_modifiers(uint64_t caps) {
-  if ((caps & (FI_MSG | FI_TAGGED | FI_COLLECTIVE)) != 0 && (caps & kMessageModifiers) == 0)
-    caps |= kMessageModifiers;
-  if ((caps & (FI_RMA | FI_ATOMIC)) != 0 && (caps & kMemoryModifiers) == 0) caps |= kMemoryModifiers;
-  return caps;
+  return caps | modifiers_of(caps, FI_MSG | FI_TAGGED | FI_COLLECTIVE, kMessageModifiers) |
+         modifiers_of(caps, FI_RMA | FI_ATOMIC, kMemoryModifiers);
 }
 
 void agree_on_caps(fi_info& info, const Offer& offer, const fi_info& hints) {
@@ -165,6 +168,7 @@ int agree_on_mr_mode(int asked, uint32_t api_version) {
 bool satisfies(const Offer& offer, const fi_info& hints, Objections& objections) {
   Comparison check(objections);
   check.within("caps", hints.caps, offer.caps, names::kCaps);
+  check.paired("caps", hints.caps, FI_SOURCE_ERR, FI_SOURCE);
   compare(check, *hints.tx_attr, offer);
   compare(check, *hints.rx_attr, offer);
   compare(check, *hints.ep_attr, offer);

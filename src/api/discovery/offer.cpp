@@ -53,7 +53,7 @@ Offer common_offer(const Provider& provider, const EndpointKind& kind) {
 
 void add_reliable(Offer& offer) {
   offer.caps |= kReliableCaps;
-  offer.tx.op_flags |= FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+  offer.tx.op_flags |= FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE;
   offer.rx.op_flags |= FI_MULTI_RECV;
   offer.tx.msg_order = offer.rx.msg_order = kEveryOrder;
   offer.tx.inject_size = limits::kInjectSize;

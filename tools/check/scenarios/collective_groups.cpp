@@ -6,6 +6,17 @@
 namespace weft::check {
 namespace {
 
+SCENARIO(collective, flags_of_a_call_replace_the_defaults, .sides = {1}) {
+  GroupNode node(0, FI_SELECTIVE_COMPLETION);
+  uint64_t defaults = FI_TRANSMIT | FI_COMPLETION;
+  REQUIRE_OK(fi_control(&node.ep->fid, FI_SETOPSFLAG, &defaults));
+  Op* summed = node.sum(node.input(1), node.output(1), node.world);
+  Op* barrier = new_op();
+  POST(fi_barrier(node.ep, node.world, barrier));
+  await(barrier);
+  CHECK(!summed->completed());
+}
+
 // The order of a set is the order of its ranks, so an allgather shows what each set operation did.
 SCENARIO(collective, subgroups, .sides = {5}) {
   GroupNode m;

@@ -95,6 +95,42 @@ SCENARIO(connected, reject_with_user_data) {
   CHECK(refusal.data.starts_with(reason));
 }
 
+// As a server does that finds, while it sets the endpoint up, that it cannot serve.
+SCENARIO(connected, reject_after_opening_an_endpoint) {
+  Callers callers;
+  const std::string reason = callers.greeting(1);
+  if (rank() == 1) {
+    const Event request = await_event(callers.eq, FI_CONNREQ);
+    fid_ep* ep = callers.open(request.info.get());
+    fid_ep* rival = nullptr;
+    CHECK_REFUSED(fi_endpoint(callers.domain, request.info.get(), &rival, nullptr));
+    CHECK_OK(fi_reject(callers.listener, request.info->handle, reason.data(), reason.size()));
+    CHECK_REFUSED(fi_accept(ep, nullptr, 0));
+    return;
+  }
+  CHECK_OK(fi_connect(callers.ep, callers.server.data(), nullptr, 0));
+  const Event refusal = await_any_event(callers.eq);
+  CHECK_EQ(refusal.error, FI_ECONNREFUSED);
+  CHECK(refusal.data.starts_with(reason));
+}
+
+SCENARIO(connected, closing_before_accepting_fails_the_client) {
+  Callers callers;
+  if (rank() == 1) return callers.close(callers.open(await_event(callers.eq, FI_CONNREQ).info.get()));
+  CHECK_OK(fi_connect(callers.ep, callers.server.data(), nullptr, 0));
+  CHECK(await_any_event(callers.eq).error != 0);
+}
+
+SCENARIO(connected, shared_context_ignores_the_source_address, .sides = {1}) {
+  Domain domain({.caps = FI_MSG | FI_DIRECTED_RECV, .connected = true, .hints = [](fi_info& hints) {
+                   hints.ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+                 }});
+  fid_ep* shared = nullptr;
+  REQUIRE_OK(fi_srx_context(domain.domain, domain.info->rx_attr, &shared, nullptr));
+  const Buffer space = domain.buffer(8);
+  CHECK_OK(fi_recv(domain.own(shared), space.data, space.size, space.desc, 0, new_op()));
+}
+
 SCENARIO(connected, excess_user_data_is_cut_off) {
   Callers callers;
   const std::string fits = callers.greeting(1);

@@ -80,6 +80,76 @@ SCENARIO(contexts, scalable_rma) {
   }
 }
 
+// A scalable endpoint whose contexts the scenario opens itself.
+fid_ep* without_contexts(Node& node) {
+  REQUIRE(node.info->domain_attr->max_ep_tx_ctx >= kContexts);
+  return node.open_scalable_endpoint(node.av, kContexts, kContexts);
+}
+
+SCENARIO(contexts, report_what_they_inherit, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_MULTI_RECV | FI_NAMED_RX_CTX}, Scalable::setup());
+  fid_ep* endpoint = without_contexts(node);
+  size_t minimum = 4321;
+  size_t size = sizeof minimum;
+  CHECK_OK(fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &minimum, size));
+
+  fid_ep* context = nullptr;
+  fi_tx_attr tx{.size = 5};
+  CHECK_OK(fi_tx_context(endpoint, 1, &tx, &context, nullptr));
+  node.bind(node.own(context), &node.cq->fid, FI_TRANSMIT);
+  node.enable(context);
+  CHECK_EQ(tx.inject_size, node.info->tx_attr->inject_size);
+  CHECK_BITS(tx.caps, FI_MSG | FI_SEND);
+  CHECK_EQ(fi_tx_size_left(context), tx.size);
+
+  fi_rx_attr rx{};
+  CHECK_OK(fi_rx_context(endpoint, 1, &rx, &context, nullptr));
+  CHECK_EQ(rx.iov_limit, node.info->rx_attr->iov_limit);
+  minimum = 0;
+  CHECK_OK(fi_getopt(&node.own(context)->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &minimum, &size));
+  CHECK_EQ(minimum, 4321);
+}
+
+SCENARIO(contexts, one_without_directed_receives_ignores_the_source, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_DIRECTED_RECV | FI_NAMED_RX_CTX}, Scalable::setup());
+  fid_ep* endpoint = without_contexts(node);
+  fi_rx_attr attr = *node.info->rx_attr;
+  attr.caps &= ~FI_DIRECTED_RECV;
+  fid_ep* context = nullptr;
+  CHECK_OK(fi_rx_context(endpoint, 0, &attr, &context, nullptr));
+  node.bind(node.own(context), &node.cq->fid, FI_RECV);
+  node.enable(context);
+  const fi_addr_t itself = node.introduce(endpoint, node.av).at(0);
+  Op* sent = node.send(node.filled(8, 1), {.peer = fi_rx_addr(itself, 0, kContextBits)});
+  node.recv_pattern(8, 1, {.peer = itself, .ep = context});
+  await(sent);
+}
+
+SCENARIO(contexts, refuses_more_than_was_offered, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_NAMED_RX_CTX}, Scalable::setup());
+  fid_ep* endpoint = without_contexts(node);
+  fi_tx_attr tx{.inject_size = size_t{1} << 40};
+  fi_rx_attr rx{.iov_limit = size_t{1} << 40};
+  fid_ep* context = nullptr;
+  fid_stx* shared = nullptr;
+  CHECK_REFUSED(fi_tx_context(endpoint, 0, &tx, &context, nullptr));
+  CHECK_REFUSED(fi_rx_context(endpoint, 0, &rx, &context, nullptr));
+  CHECK_REFUSED(fi_stx_context(node.domain, &tx, &shared, nullptr));
+  CHECK_REFUSED(fi_srx_context(node.domain, &rx, &context, nullptr));
+  rx = {.op_flags = FI_PEER};
+  CHECK_REFUSED(fi_srx_context(node.domain, &rx, &context, nullptr));
+}
+
+SCENARIO(contexts, refuses_posts_until_there_is_a_queue, .sides = {1}) {
+  Node node({.caps = FI_MSG | FI_NAMED_RX_CTX}, Scalable::setup());
+  fid_ep* context = nullptr;
+  CHECK_OK(fi_tx_context(without_contexts(node), 0, nullptr, &context, nullptr));
+  node.enable(node.own(context));
+  CHECK_REFUSED(node.try_send(whole(node.buffer(8)), {.ep = context, .op = new_op()}));
+  node.bind(context, &node.cq->fid, FI_TRANSMIT);
+  await_all({node.recv(node.buffer(8)), node.send(node.buffer(8), {.ep = context})});
+}
+
 // Every transmit context sends to every receive context of the peer.
 void exchange_between_all(int transmit_contexts, int receive_contexts) {
   Node node({.caps = FI_TAGGED | FI_NAMED_RX_CTX | FI_DIRECTED_RECV | FI_SOURCE}, Scalable::setup());

@@ -180,6 +180,30 @@ SCENARIO(udp, a_flood_of_unwanted_datagrams_is_not_all_kept, .sides = {1}) {
   CHECK_EQ(await(op).len, 8);
 }
 
+Wants multicast_by_default() {
+  return {.caps = FI_MSG | FI_MULTICAST, .tx_flags = FI_MULTICAST, .hints = [](fi_info& hints) {
+            hints.ep_attr->type = FI_EP_DGRAM;
+          }};
+}
+
+SCENARIO(udp, claims_no_atomics_or_collectives, .sides = {1}) {
+  Domain domain(multicast_by_default());
+  fid_ep* ep = domain.open_endpoint(nullptr, nullptr);
+  size_t count = 0;
+  fi_atomic_attr atomic{};
+  fi_collective_attr collective{.op = FI_NOOP, .datatype = FI_VOID};
+  CHECK_REFUSED(fi_atomicvalid(ep, FI_INT8, FI_SUM, &count));
+  CHECK_REFUSED(fi_query_atomic(domain.domain, FI_INT8, FI_SUM, &atomic, 0));
+  CHECK_REFUSED(fi_query_collective(domain.domain, FI_BARRIER, &collective, 0));
+}
+
+SCENARIO(udp, keeps_multicast_as_a_default_flag, .sides = {1}) {
+  Domain domain(multicast_by_default());
+  uint64_t flags = FI_TRANSMIT;
+  REQUIRE_OK(fi_control(&domain.open_endpoint(nullptr, nullptr)->fid, FI_GETOPSFLAG, &flags));
+  CHECK_BITS(flags, FI_MULTICAST);
+}
+
 SCENARIO(udp, multicast, .sides = {1}) {
   Node node(datagrams(FI_MULTICAST | FI_SOURCE, FI_PROTO_UDP), {.before_enable = [](Node& self) {
               self.eq = self.open_eq();

@@ -59,6 +59,15 @@ SCENARIO(multi_receive, expected, .connected = true) {
 
 SCENARIO(multi_receive, unexpected) { fill_buffers_of_each_size(FI_MSG | FI_MULTI_RECV, false); }
 
+SCENARIO(multi_receive, as_a_flag_needs_its_capability_when_tagged, .sides = {1}) {
+  Node node({.caps = FI_TAGGED | FI_MULTI_RECV});
+  Op* received = node.recv(node.buffer(64 * kKiB), {.flags = FI_MULTI_RECV});
+  await_all({node.send(node.filled(8, 1)), node.send(node.filled(8, 2))});
+  await(received);
+  CHECK(!received->completed());
+  node.recv_pattern(8, 2);
+}
+
 SCENARIO(multi_receive, tagged) {
   for (const bool receive_first : {true, false}) {
     fill_two_buffers(FI_TAGGED | FI_TAGGED_MULTI_RECV, 128, receive_first);

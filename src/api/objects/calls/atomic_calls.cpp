@@ -96,8 +96,10 @@ size_t most_atomic_elements(fi_datatype datatype) {
 }
 
 template <Form kForm>
-int validate(fid_ep* /*ep*/, fi_datatype datatype, fi_op op, size_t* count) {
-  if (!arithmetic::supported(kForm, op, datatype)) return -FI_EOPNOTSUPP;
+int validate(fid_ep* ep, fi_datatype datatype, fi_op op, size_t* count) {
+  if (EndpointHandle::from(ep).domain().is_for_plain_datagrams() ||
+      !arithmetic::supported(kForm, op, datatype))
+    return -FI_EOPNOTSUPP;
   if (count != nullptr) *count = most_atomic_elements(datatype);
   return 0;
 }
@@ -130,13 +132,13 @@ AtomicUpdate update_of(Form form, const fi_msg_atomic& message, Elements compare
   return update;
 }
 
-int query_atomic(Domain& /*domain*/, fi_datatype datatype, fi_op op, fi_atomic_attr* attr, uint64_t flags) {
+int query_atomic(Domain& domain, fi_datatype datatype, fi_op op, fi_atomic_attr* attr, uint64_t flags) {
   if ((flags & FI_TAGGED) != 0) fail(FI_EOPNOTSUPP, "atomics on tagged receive buffers are not offered");
   if (flags != 0 && flags != FI_FETCH_ATOMIC && flags != FI_COMPARE_ATOMIC) {
     fail(FI_EBADFLAGS, "an atomic query takes FI_FETCH_ATOMIC, FI_COMPARE_ATOMIC or neither");
   }
   const Form form = flags == 0 ? Form::kPlain : flags == FI_FETCH_ATOMIC ? Form::kFetch : Form::kCompare;
-  if (!arithmetic::supported(form, op, datatype)) return -FI_EOPNOTSUPP;
+  if (domain.is_for_plain_datagrams() || !arithmetic::supported(form, op, datatype)) return -FI_EOPNOTSUPP;
   if (attr != nullptr)
     *attr = {.count = most_atomic_elements(datatype), .size = arithmetic::element_size(datatype)};
   return 0;

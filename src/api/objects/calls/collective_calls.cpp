@@ -119,12 +119,11 @@ ssize_t post(fid_ep* ep, const Request& request) {
   });
 }
 
-// For the calls that take plain buffers, which also have the endpoint's default flags.
+// For the calls that take plain buffers.
 ssize_t post_buffers(fid_ep* ep, const void* input, void* desc, void* output, void* output_desc, size_t count,
                      Request request) {
   const fi_ioc input_piece{const_cast<void*>(input)};
   const fi_ioc output_piece{output};
-  request.flags |= EndpointHandle::from(ep).transmit_flags;
   request.count = count;
   request.input = {&input_piece, &desc, 1};
   request.output = {&output_piece, &output_desc, 1};
@@ -135,8 +134,9 @@ ssize_t barrier_with_flags(fid_ep* ep, fi_addr_t group, uint64_t flags, void* co
   return post_buffers(ep, nullptr, nullptr, nullptr, nullptr, 0, {FI_BARRIER, group, context, flags});
 }
 
+// The only call without flags of its own.
 ssize_t barrier(fid_ep* ep, fi_addr_t group, void* context) {
-  return barrier_with_flags(ep, group, 0, context);
+  return barrier_with_flags(ep, group, EndpointHandle::from(ep).transmit_flags, context);
 }
 
 ssize_t broadcast(fid_ep* ep, void* data, size_t count, void* desc, fi_addr_t group, fi_addr_t root,
@@ -207,13 +207,13 @@ constinit fi_ops_collective collective_calls{.size = sizeof collective_calls,
                                              .msg = post_message,
                                              .barrier2 = barrier_with_flags};
 
-int query_collective(Domain& /*domain*/, fi_collective_op operation, fi_collective_attr* attr,
-                     uint64_t flags) {
+int query_collective(Domain& domain, fi_collective_op operation, fi_collective_attr* attr, uint64_t flags) {
   // The manual gives FI_SCATTER as a flag, although it is an operation's number.
   if (flags != 0 && flags != FI_SCATTER)
     fail(FI_EBADFLAGS, "a collective query does not take the flags {:#x}", flags);
   if (required(attr, "attr").mode != 0) fail(FI_EINVAL, "the mode of a collective is reserved and must be 0");
-  if (!supported(flags == FI_SCATTER ? FI_REDUCE_SCATTER : operation, attr->op, attr->datatype))
+  if (domain.is_for_plain_datagrams() ||
+      !supported(flags == FI_SCATTER ? FI_REDUCE_SCATTER : operation, attr->op, attr->datatype))
     return -FI_EOPNOTSUPP;
   const size_t size = operation == FI_BARRIER ? 0 : arithmetic::element_size(attr->datatype);
   attr->datatype_attr = {.count = size == 0 ? 0 : kLargestArray / limits::kGroupSize / size, .size = size};

@@ -108,7 +108,8 @@ ssize_t receive_message(fid_ep* ep, Space space, const fi_msg_tagged& message, u
     const Buffer buffer = local_buffer_of(message.msg_iov, message.desc, message.iov_count);
 
     handle.receive_queue().post(space, handle.selector(space, message.addr, message.tag, message.ignore),
-                                buffer, {message.context, flags & kReceiveFlags});
+                                buffer,
+                                {message.context, handle.applicable_flags(space, flags) & kReceiveFlags});
     return true;
   });
 }
@@ -121,7 +122,7 @@ template <Space kSpace>
                                                 void* context) {
   const iovec piece{data, data == nullptr ? 0 : size};
   return receive_message(ep, kSpace, {&piece, &desc, 1, source, tag, ignore, context},
-                         EndpointHandle::from(ep).default_receive_flags(kSpace));
+                         EndpointHandle::from(ep).receive_flags);
 }
 
 template <Space kSpace>
@@ -165,7 +166,7 @@ Postponed postpone_receive(EndpointHandle& handle, Space space, const fi_msg_tag
   if ((flags & kProbeFlags) != 0) fail(FI_EBADFLAGS, "a peek or a claim cannot be deferred");
   return {
       handle,
-      {message.context, flags & kReceiveFlags},
+      {message.context, handle.applicable_flags(space, flags) & kReceiveFlags},
       Envelope::flags_of(space),
       [&handle, space, message, buffer = local_buffer_of(message.msg_iov, message.desc, message.iov_count)](
           const OpContext& op_context) {
@@ -181,7 +182,7 @@ constinit fi_ops_msg message_calls{
     .recvv =
         [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, void* context) {
           return receive_message(ep, kPlain, {pieces, descs, count, source, 0, 0, context},
-                                 EndpointHandle::from(ep).default_receive_flags(kPlain));
+                                 EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg* message, uint64_t flags) {
@@ -230,7 +231,7 @@ constinit fi_ops_tagged tagged_calls{
         [](fid_ep* ep, const iovec* pieces, void** descs, size_t count, fi_addr_t source, uint64_t tag,
            uint64_t ignore, void* context) {
           return receive_message(ep, kTagged, {pieces, descs, count, source, tag, ignore, context},
-                                 EndpointHandle::from(ep).default_receive_flags(kTagged));
+                                 EndpointHandle::from(ep).receive_flags);
         },
     .recvmsg =
         [](fid_ep* ep, const fi_msg_tagged* message, uint64_t flags) {

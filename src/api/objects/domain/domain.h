@@ -40,6 +40,9 @@ class Domain final : public Object<Domain, fid_domain>, public WorkerMember {
   [[nodiscard]] const fi_info& info() const { return *info_; }
   [[nodiscard]] uint32_t api_version() const { return fabric_->api_version; }
   [[nodiscard]] uint32_t address_format() const { return info_->addr_format; }
+  [[nodiscard]] bool is_for_plain_datagrams() const {
+    return is_plain(fabric_->provider(), info_->ep_attr->type);
+  }
   // With the legacy values spelled out as bits.
   [[nodiscard]] int region_mode() const { return region_mode_; }
   [[nodiscard]] EventQueue* event_queue() const { return event_queue_.get(); }

@@ -39,7 +39,9 @@ EndpointHandle::EndpointHandle(Domain& domain, size_t fid_class, void* context, 
     : Object(fid_class, context, domain.log()), WorkerMember(companion), domain_(domain) {}
 
 void EndpointHandle::fail_unusable(const char* side) {
-  fail(FI_EOPBADSTATE, "this endpoint is not enabled, or cannot {}", side);
+  fail(FI_EOPBADSTATE,
+       "this endpoint cannot {}: it is not enabled, lacks that side, or has no queue or counter for it",
+       side);
 }
 
 SourceResolver& EndpointHandle::source_resolver() const {
@@ -54,6 +56,11 @@ void EndpointHandle::publish(TxContext* tx, MatchQueue* receive_queue) {
   tx_ = tx;
   receive_queue_ = receive_queue;
   for (EndpointHandle* alias : aliases_) alias->publish(tx, receive_queue);
+}
+
+void EndpointHandle::publish_reporting_sides(TxContext* tx, RxContext* rx) {
+  publish(tx != nullptr && has_sinks(*tx) ? tx : nullptr,
+          rx != nullptr && has_sinks(*rx) ? rx->queue : nullptr);
 }
 
 uint64_t& EndpointHandle::flags_for(uint64_t sides) {

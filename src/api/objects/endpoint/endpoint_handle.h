@@ -10,7 +10,9 @@ namespace weft {
 // The flags that mean something to an operation. Programs pass others, such as FI_SEND, to no effect.
 inline constexpr uint64_t kOperationFlags =
     FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
-    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_MULTI_RECV | FI_FENCE | FI_MORE | FI_TRIGGER;
+    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_MULTI_RECV | FI_FENCE | FI_MORE | FI_TRIGGER | FI_MULTICAST;
+
+inline constexpr uint64_t kDirectedCaps = FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV;
 
 // Whatever a program holds as a `fid_ep`: an endpoint, one context of a scalable endpoint, a shared
 // receive context or an alias. They differ in how they are set up; data moves through all alike.
@@ -42,9 +44,10 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
     return {source_resolver().source_id(source), tag, ignore};
   }
 
-  [[nodiscard]] uint64_t default_receive_flags(Space space) const {
+  // Those of a receive's `flags` that apply in `space`.
+  [[nodiscard]] uint64_t applicable_flags(Space space, uint64_t flags) const {
     const bool takes_many = space != Space::kTagged || (caps_ & FI_TAGGED_MULTI_RECV) != 0;
-    return takes_many ? receive_flags : receive_flags & ~FI_MULTI_RECV;
+    return takes_many ? flags : flags & ~FI_MULTI_RECV;
   }
 
   // The quick paths, which need the lock too. If one returns false it has done nothing.
@@ -90,6 +93,13 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
 
   // Opens the data path, for the aliases too. Either side may be null.
   void publish(TxContext* tx, MatchQueue* receive_queue);
+  // The same, but a side stays shut until it has a queue or a counter, since its operations would end
+  // unheard.
+  void publish_reporting_sides(TxContext* tx, RxContext* rx);
+  static bool has_sinks(const TxContext& tx) { return !tx.sinks.bound().empty(); }
+  static bool has_sinks(const RxContext& rx) {
+    return !rx.sinks.bound().empty() || !rx.queue->sinks.bound().empty();
+  }
 
   EndpointHandle* owner_ = nullptr;
   uint64_t caps_ = 0;
@@ -98,8 +108,7 @@ class EndpointHandle : public Object<EndpointHandle, fid_ep>, public WorkerMembe
   class Alias;
 
   [[nodiscard]] bool is_directed(Space space, fi_addr_t source) const {
-    const uint64_t directing =
-        space == Space::kTagged ? FI_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV : FI_DIRECTED_RECV;
+    const uint64_t directing = space == Space::kTagged ? kDirectedCaps : FI_DIRECTED_RECV;
     return source != FI_ADDR_UNSPEC && (caps_ & directing) != 0;
   }
   [[noreturn]] static void fail_unusable(const char* side);

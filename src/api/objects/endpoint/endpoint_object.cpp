@@ -1,5 +1,7 @@
 #include "api/objects/endpoint/endpoint_object.h"
 
+#include "api/discovery/offer.h"
+#include "api/objects/endpoint/attributes.h"
 #include "api/objects/endpoint/passive_endpoint.h"
 #include "api/text/names.h"
 #include "base/os/random.h"
@@ -23,27 +25,13 @@ InfoPtr completed(const Domain& domain, InfoPtr info) {
     fail(FI_EINVAL, "the {} provider has no endpoints of type {}", provider.name,
          name_of(names::kEndpointTypes, type));
   }
-  if ((info->caps & FI_HMEM) != 0) fail(FI_EINVAL, "FI_HMEM is not offered");
-  if (info->tx_attr->size > limits::kDepth)
-    fail(FI_EINVAL, "a transmit queue holds at most {} operations", limits::kDepth);
+  check_attributes(provider, *info);
   if (info->addr_format == FI_FORMAT_UNSPEC) info->addr_format = domain.address_format();
   if (info->src_addr == nullptr && info->addr_format == domain.address_format()) {
     const Address host = source_of(domain.info());
     if (host.is_ip()) set_source(*info, host.with_port(0));
   }
   return info;
-}
-
-uint64_t remote_access_of(uint64_t caps) {
-  constexpr uint64_t kRemote = FI_REMOTE_READ | FI_REMOTE_WRITE;
-  if ((caps & (FI_RMA | FI_ATOMIC)) == 0) return 0;
-  // A capability without its modifiers stands for all of them.
-  return (caps & (kRemote | FI_READ | FI_WRITE)) == 0 ? kRemote : caps & kRemote;
-}
-
-uint64_t message_directions_of(uint64_t caps) {
-  if ((caps & (FI_MSG | FI_TAGGED)) == 0) return 0;
-  return (caps & (FI_SEND | FI_RECV)) == 0 ? FI_SEND | FI_RECV : caps & (FI_SEND | FI_RECV);
 }
 
 size_t context_count(size_t asked) {
@@ -96,7 +84,8 @@ void EndpointObject::make_lanes() {
       .grace = connected() ? Clock::duration() : settings().connect_grace,
       .connection = connected() ? this : nullptr,
       .regions = {.owner = static_cast<EndpointHandle*>(this),
-                  .access = remote_access_of(info_->caps != 0 ? info_->caps : domain().info().caps),
+                  .access = modifiers_of(info_->caps != 0 ? info_->caps : domain().info().caps,
+                                         FI_RMA | FI_ATOMIC, kMemoryModifiers),
                   .auth_key = naming_.auth_key()}};
   for (size_t index = 0; index < count; ++index) {
     options.lane = static_cast<Lane>(index);
@@ -138,8 +127,11 @@ const struct fid* EndpointObject::take_address_of_handle() {
 }
 
 int EndpointObject::bind(struct fid* other, uint64_t flags) {
-  if (!scalable() && bindings_.bind(*this, other, flags, &lanes_.front().tx()->sinks, &endpoint->rx.sinks))
+  if (!scalable() && bindings_.bind(*this, other, flags, &lanes_.front().tx()->sinks, &endpoint->rx.sinks)) {
+    const WorkerLock lock(*this);
+    if (opened()) publish_reporting_sides(lanes_.front().tx(), &endpoint->rx);
     return 0;
+  }
   if (auto* shared = dynamic_cast<SharedReceiveContext*>(EndpointHandle::try_from(other))) {
     bind_shared_receive(*shared);
   } else if (auto* vector = AddressVector::try_from(other)) {
@@ -209,18 +201,17 @@ void EndpointObject::enable_first_lane(Worker& worker) {
     lane_switch_.emplace(naming_.selector(worker), members);
   }
   open_lane(0, worker);
-  if (!scalable()) publish(lanes_.front().tx(), own_receive_queue());
+  if (!scalable()) publish_reporting_sides(lanes_.front().tx(), &endpoint->rx);
 }
 
 // Counters alone will do. A side without messages may have nothing yet, since OpenSHMEM binds some sinks
 // later.
 void EndpointObject::require_queues() {
-  const RxContext& rx = endpoint->rx;
-  const bool reports_sends = !lanes_.front().tx()->sinks.bound().empty();
-  const bool reports_receives = !rx.sinks.bound().empty() || !rx.queue->sinks.bound().empty();
+  const bool reports_sends = has_sinks(*lanes_.front().tx());
+  const bool reports_receives = has_sinks(endpoint->rx);
   if (!reports_sends && !reports_receives)
     fail(FI_ENOCQ, "an endpoint needs a completion queue before it is enabled");
-  const uint64_t messages = message_directions_of(caps_);
+  const uint64_t messages = modifiers_of(caps_, FI_MSG | FI_TAGGED, kMessageModifiers);
   if ((messages & FI_SEND) != 0 && !reports_sends)
     fail(FI_ENOCQ, "an endpoint that can send needs a completion queue or a counter for FI_TRANSMIT");
   if ((messages & FI_RECV) != 0 && !reports_receives)

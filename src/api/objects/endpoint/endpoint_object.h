@@ -11,6 +11,15 @@
 
 namespace weft {
 
+// What fi_setopt has chosen for an endpoint.
+struct ChosenOptions {
+  // From FI_OPT_MAX_MSG_SIZE on. With these a program promises to stay below a size, which saves nothing
+  // here.
+  std::array<std::optional<size_t>, FI_OPT_INJECT_ATOMIC_SIZE - FI_OPT_MAX_MSG_SIZE + 1> sizes;
+  // What the receive contexts of a scalable endpoint start with.
+  std::optional<size_t> multi_receive_minimum;
+};
+
 // An ordinary or a scalable endpoint: its address, what it is bound to, and its lanes. It shares the lock of
 // lane 0.
 class EndpointObject final : public EndpointHandle, private ConnectionObserver {
@@ -36,6 +45,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   // For lane 0 alone.
   void enable_first_lane(Worker& worker);
   Connection& connection() { return endpoint->connection(); }
+  ChosenOptions& chosen_options() { return chosen_options_; }
   Naming& naming() { return naming_; }
   [[nodiscard]] const AddressVector* address_vector() const { return address_vector_.get(); }
   [[nodiscard]] EventQueue* event_queue() const {
@@ -51,7 +61,6 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
 
  private:
   [[nodiscard]] bool scalable() const { return fid.fclass == FI_CLASS_SEP; }
-
   void make_lanes();
   void write_heading(Lane index, const EndpointLane& lane, Outline& outline) const;
   // Takes the local address from `fi_info::handle`. Returns that handle if it is a connection request.
@@ -76,6 +85,7 @@ class EndpointObject final : public EndpointHandle, private ConnectionObserver {
   Use<SharedTransmitContext> shared_transmit_;
   Bindings bindings_;
   Naming naming_;
+  ChosenOptions chosen_options_;
   size_t tx_count_ = 1;
   size_t rx_count_ = 1;
   std::deque<EndpointLane> lanes_;

@@ -6,29 +6,49 @@
 namespace weft {
 namespace {
 
-size_t largest_message(const EndpointObject* owner) {
-  return owner != nullptr && owner->type() == FI_EP_DGRAM ? limits::kDatagramSize : limits::kMessageSize;
+bool is_size_option(int name) { return name >= FI_OPT_MAX_MSG_SIZE && name <= FI_OPT_INJECT_ATOMIC_SIZE; }
+
+// The endpoint's attributes bound it, as do our own limits.
+size_t limit_of_size_option(const EndpointObject& endpoint, int name) {
+  const auto bounded = [](size_t limit, size_t attribute) {
+    return attribute == 0 ? limit : std::min(limit, attribute);
+  };
+  const fi_info& info = endpoint.info();
+  if (name >= FI_OPT_INJECT_MSG_SIZE) return bounded(limits::kInjectSize, info.tx_attr->inject_size);
+  const size_t largest = endpoint.type() == FI_EP_DGRAM ? limits::kDatagramSize : limits::kMessageSize;
+  return bounded(name == FI_OPT_MAX_ATOMIC_SIZE ? limits::kAtomicSize : largest, info.ep_attr->max_msg_size);
+}
+
+std::optional<size_t>& chosen_size(EndpointObject& endpoint, int name) {
+  return endpoint.chosen_options().sizes.at(name - FI_OPT_MAX_MSG_SIZE);
+}
+
+int get_size_option(EndpointObject& endpoint, int name, void* value, size_t* size) {
+  const WorkerLock lock(endpoint);
+  return write_option(chosen_size(endpoint, name).value_or(limit_of_size_option(endpoint, name)), value,
+                      size);
+}
+
+int set_size_option(EndpointObject& endpoint, int name, size_t value) {
+  if (const size_t limit = limit_of_size_option(endpoint, name); value > limit)
+    fail(FI_EINVAL, "option {} cannot exceed {}", name, limit);
+  const WorkerLock lock(endpoint);
+  chosen_size(endpoint, name) = value;
+  return 0;
 }
 
 }  // namespace
 
 int get_option(EndpointHandle& handle, int level, int name, void* value, size_t* size) {
-  const WorkerLock lock(handle);
   EndpointObject* const owner = owner_of(handle);
   if (level != FI_OPT_ENDPOINT) return refuse_option(handle.log(), name);
+  if (owner != nullptr && is_size_option(name)) return get_size_option(*owner, name, value, size);
+  const WorkerLock lock(handle);
   switch (name) {
     case FI_OPT_MIN_MULTI_RECV:
       if (handle.own_receive_queue() == nullptr) break;
       return write_option(handle.own_receive_queue()->multi_minimum, value, size);
     case FI_OPT_CM_DATA_SIZE: return write_option(limits::kConnectionDataSize, value, size);
-    case FI_OPT_MAX_MSG_SIZE:
-    case FI_OPT_MAX_TAGGED_SIZE:
-    case FI_OPT_MAX_RMA_SIZE: return write_option(largest_message(owner), value, size);
-    case FI_OPT_MAX_ATOMIC_SIZE: return write_option(limits::kAtomicSize, value, size);
-    case FI_OPT_INJECT_MSG_SIZE:
-    case FI_OPT_INJECT_TAGGED_SIZE:
-    case FI_OPT_INJECT_RMA_SIZE:
-    case FI_OPT_INJECT_ATOMIC_SIZE: return write_option(limits::kInjectSize, value, size);
     case FI_OPT_SHARED_MEMORY_PERMITTED:
       if (owner == nullptr) break;
       return write_option(owner->naming().uses_shared_memory(), value, size);
@@ -38,32 +58,23 @@ int get_option(EndpointHandle& handle, int level, int name, void* value, size_t*
 }
 
 int set_option(EndpointHandle& handle, int level, int name, const void* value, size_t size) {
-  // A program may promise to stay below a limit. That saves nothing here, so the value is only checked.
-  const auto within = [&](size_t limit) {
-    if (read_option<size_t>(value, size) > limit) fail(FI_EINVAL, "option {} cannot exceed {}", name, limit);
-    return 0;
-  };
-  const WorkerLock lock(handle);
   EndpointObject* const owner = owner_of(handle);
   if (level != FI_OPT_ENDPOINT) return refuse_option(handle.log(), name);
+  if (owner != nullptr && is_size_option(name))
+    return set_size_option(*owner, name, read_option<size_t>(value, size));
+  const WorkerLock lock(handle);
   switch (name) {
     case FI_OPT_MIN_MULTI_RECV:
       if (handle.own_receive_queue() == nullptr) break;
       handle.own_receive_queue()->multi_minimum = read_option<size_t>(value, size);
+      if (owner == &handle) owner->chosen_options().multi_receive_minimum = read_option<size_t>(value, size);
       return 0;
-    case FI_OPT_MAX_MSG_SIZE:
-    case FI_OPT_MAX_TAGGED_SIZE:
-    case FI_OPT_MAX_RMA_SIZE: return within(largest_message(owner));
-    case FI_OPT_MAX_ATOMIC_SIZE: return within(limits::kAtomicSize);
-    case FI_OPT_INJECT_MSG_SIZE:
-    case FI_OPT_INJECT_TAGGED_SIZE:
-    case FI_OPT_INJECT_RMA_SIZE:
-    case FI_OPT_INJECT_ATOMIC_SIZE: return within(limits::kInjectSize);
     case FI_OPT_SHARED_MEMORY_PERMITTED:
       if (owner == nullptr) break;
       if (!read_option<bool>(value, size)) owner->naming().forbid_shared_memory();
       return 0;
-    case FI_OPT_CUDA_API_PERMITTED: return read_option<bool>(value, size) ? -FI_EOPNOTSUPP : 0;
+    // Weft makes no such calls, permitted or not.
+    case FI_OPT_CUDA_API_PERMITTED: std::ignore = read_option<bool>(value, size); return 0;
     default: break;
   }
   return refuse_option(handle.log(), name);

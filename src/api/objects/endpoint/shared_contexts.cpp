@@ -7,6 +7,8 @@ namespace weft {
 SharedReceiveContext::SharedReceiveContext(Domain& domain, const fi_rx_attr& attr, void* context)
     : EndpointHandle(domain, FI_CLASS_SRX_CTX, context, domain.common_member()), queue_(domain.log()) {
   caps_ = attr.caps | domain.info().caps;
+  // Connections have no addresses, so a receive's src_addr means nothing.
+  if (domain.info().ep_attr->type == FI_EP_MSG) caps_ &= ~kDirectedCaps;
   receive_flags = attr.op_flags & kOperationFlags;
   queue_->shared = true;
   publish(nullptr, &*queue_);

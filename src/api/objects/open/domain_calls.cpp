@@ -7,6 +7,7 @@
 #include "api/objects/completion/completion_queue_object.h"
 #include "api/objects/completion/counter_object.h"
 #include "api/objects/completion/poll_set.h"
+#include "api/objects/endpoint/attributes.h"
 #include "api/objects/endpoint/endpoint_object.h"
 #include "api/objects/endpoint/shared_contexts.h"
 #include "api/objects/memory/region_object.h"
@@ -61,11 +62,13 @@ int open_poll_set(Domain& domain, fi_poll_attr* attr, fid_poll** set) {
   return open_object<PollSet>(set, domain, attr != nullptr ? *attr : fi_poll_attr{});
 }
 
-int open_shared_transmit(Domain& domain, fi_tx_attr* /*attr*/, fid_stx** shared, void* context) {
+int open_shared_transmit(Domain& domain, fi_tx_attr* attr, fid_stx** shared, void* context) {
+  if (attr != nullptr) check_attributes(*attr);
   return open_object<SharedTransmitContext>(shared, domain, context);
 }
 
 int open_shared_receive(Domain& domain, fi_rx_attr* attr, fid_ep** shared, void* context) {
+  if (attr != nullptr) check_attributes(*attr);
   return open_handle<SharedReceiveContext>(shared, domain, attr != nullptr ? *attr : *domain.info().rx_attr,
                                            context);
 }

@@ -7,6 +7,7 @@
 #include "api/objects/calls/rma_calls.h"
 #include "api/objects/collective/membership.h"
 #include "api/objects/collective/multicast_group.h"
+#include "api/objects/endpoint/attributes.h"
 #include "api/objects/endpoint/connection_calls.h"
 #include "api/objects/endpoint/options.h"
 #include "api/objects/endpoint/scalable_context.h"
@@ -31,18 +32,30 @@ struct OwnerEntry<kFunction> {
   }
 };
 
+// Without `attr`, a context is as its endpoint is, and has that one's present default flags.
+template <class Attr>
+int open_context(EndpointObject& endpoint, EndpointLane& lane, Attr* attr, Attr inherited,
+                 uint64_t default_flags, fid_ep** result, void* context) {
+  inherited.op_flags = default_flags;
+  if (attr == nullptr) return open_handle<ScalableContext>(result, endpoint, lane, inherited, context);
+  check_attributes(*attr);
+  inherit(*attr, inherited);
+  return open_handle<ScalableContext>(result, endpoint, lane, *attr, context);
+}
+
 int open_transmit_context(EndpointObject& endpoint, int index, fi_tx_attr* attr, fid_ep** result,
                           void* context) {
-  return open_handle<ScalableContext>(result, endpoint, endpoint.lane_for(index, FI_CLASS_TX_CTX),
-                                      FI_CLASS_TX_CTX,
-                                      attr != nullptr ? attr->op_flags : endpoint.transmit_flags, context);
+  return open_context(endpoint, endpoint.lane_for(index, FI_CLASS_TX_CTX), attr, *endpoint.info().tx_attr,
+                      endpoint.transmit_flags, result, context);
 }
 
 int open_receive_context(EndpointObject& endpoint, int index, fi_rx_attr* attr, fid_ep** result,
                          void* context) {
-  return open_handle<ScalableContext>(result, endpoint, endpoint.lane_for(index, FI_CLASS_RX_CTX),
-                                      FI_CLASS_RX_CTX,
-                                      attr != nullptr ? attr->op_flags : endpoint.receive_flags, context);
+  fi_rx_attr inherited = *endpoint.info().rx_attr;
+  // A program that adds a capability to its fi_info need not add it to rx_attr as well.
+  inherited.caps |= endpoint.caps() & kDirectedCaps;
+  return open_context(endpoint, endpoint.lane_for(index, FI_CLASS_RX_CTX), attr, inherited,
+                      endpoint.receive_flags, result, context);
 }
 
 int join_group(EndpointObject& endpoint, const void* address, uint64_t flags, fid_mc** result,
