@@ -156,6 +156,10 @@ SCENARIO(cq, blocking_read, .connected = true) { receive_asleep(FI_WAIT_UNSPEC, 
 
 SCENARIO(cq, blocking_read_on_descriptor) { receive_asleep(FI_WAIT_FD, blocking_read); }
 
+SCENARIO(cq, blocking_read_on_condition, .connected = true) {
+  receive_asleep(FI_WAIT_MUTEX_COND, blocking_read);
+}
+
 SCENARIO(cq, blocking_read_yielding) { receive_asleep(FI_WAIT_YIELD, blocking_read); }
 
 SCENARIO(cq, wait_descriptor, .connected = true) {

@@ -5,7 +5,6 @@
 namespace weft {
 
 Waitable::Waitable(UseCount& use_count, fi_wait_obj kind) : use_count_(use_count), kind_(kind) {
-  if (kind == FI_WAIT_MUTEX_COND) fail(FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered; use FI_WAIT_FD");
   if (static_cast<unsigned>(kind) > FI_WAIT_POLLFD)
     fail(FI_EINVAL, "there is no wait object {}", static_cast<int>(kind));
 }
@@ -22,6 +21,8 @@ int Waitable::control_waiting(int command, void* argument) {
     *static_cast<fi_wait_obj*>(argument) = kind_ == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind_;
   } else if (kind_ == FI_WAIT_NONE || kind_ == FI_WAIT_YIELD) {
     fail(FI_ENODATA, "this object has no wait descriptor");
+  } else if (kind_ == FI_WAIT_MUTEX_COND) {
+    fail(FI_ENOSYS, "only the library's own calls can wait on FI_WAIT_MUTEX_COND; use FI_WAIT_FD");
   } else if (kind_ == FI_WAIT_POLLFD) {
     // One descriptor, which never changes.
     auto& list = *static_cast<fi_wait_pollfd*>(argument);
