@@ -45,6 +45,8 @@ struct SinkBindings {
   std::array<Counter*, 3> counters{};
   // Set for FI_SOURCE.
   const AddressTable* sources = nullptr;
+  // What an error entry names if its operation has no context, as an inject has none.
+  void* endpoint_context = nullptr;
 };
 
 // Reports the ends of one context's operations to its completion queue and counters.
@@ -99,7 +101,12 @@ class CompletionSinks {
     if (cause.code() != FI_ENOMSG && cause.code() != FI_ECANCELED && cause.code() != FI_EADDRNOTAVAIL) {
       log_.warn(FI_LOG_EP_DATA, "an operation failed: {}", cause.what());
     }
-    if ((op_context.flags & kNoErrorEntry) == 0 && bound_.queue != nullptr) bound_.queue->push(failure);
+    if ((op_context.flags & kNoErrorEntry) == 0 && bound_.queue != nullptr) {
+      FailedCompletion reported = failure;
+      void*& context = reported.completion.entry.op_context;
+      if (context == nullptr) context = bound_.endpoint_context;
+      bound_.queue->push(reported);
+    }
     if (Counter* counter = counter_for(op_context, counted)) counter->on_failure(nullptr, cause);
     if (op_context.observer != nullptr) op_context.observer->on_failure(op_context.context, cause);
   }

@@ -16,7 +16,7 @@ bool Bindings::bind(EndpointHandle& handle, struct fid* other, uint64_t flags, C
   if (auto* queue = CompletionQueueObject::try_from(other)) {
     join_sink(handle, *queue);
     const WorkerLock lock(handle);
-    bind_queue(*queue, flags, transmit, receive);
+    bind_queue(*queue, flags, transmit, receive, handle.fid.context);
     return true;
   }
   if (auto* counter = CounterObject::try_from(other)) {
@@ -30,7 +30,7 @@ bool Bindings::bind(EndpointHandle& handle, struct fid* other, uint64_t flags, C
 }
 
 void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, CompletionSinks* transmit,
-                          CompletionSinks* receive) {
+                          CompletionSinks* receive, void* endpoint_context) {
   if ((flags & (FI_TRANSMIT | FI_RECV)) == 0 ||
       (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0) {
     fail(FI_EBADFLAGS, "a completion queue is bound for FI_TRANSMIT, FI_RECV or both, not for {:#x}", flags);
@@ -47,6 +47,7 @@ void Bindings::bind_queue(CompletionQueueObject& queue, uint64_t flags, Completi
     side->rebind([&](SinkBindings& bound) {
       bound.queue = &queue.queue();
       bound.selective = (flags & FI_SELECTIVE_COMPLETION) != 0;
+      bound.endpoint_context = endpoint_context;
     });
   }
 }

@@ -22,7 +22,7 @@ class Bindings {
 
  private:
   void bind_queue(CompletionQueueObject& queue, uint64_t flags, CompletionSinks* transmit,
-                  CompletionSinks* receive);
+                  CompletionSinks* receive, void* endpoint_context);
   void bind_counter(CounterObject& counter, uint64_t flags, CompletionSinks* transmit,
                     CompletionSinks* receive);
 

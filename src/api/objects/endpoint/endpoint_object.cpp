@@ -241,6 +241,7 @@ void EndpointObject::complete_receive_bindings(RxContext& rx) const {
     if (own.queue == nullptr && shared.queue != nullptr) {
       own.queue = shared.queue;
       own.selective = shared.selective;
+      own.endpoint_context = fid.context;
     }
     if (own.counters[kMessages] == nullptr) own.counters[kMessages] = shared.counters[kMessages];
     own.remote_data_takes_receive = ((info_->mode | info_->rx_attr->mode) & FI_RX_CQ_DATA) != 0;
