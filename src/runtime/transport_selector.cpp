@@ -40,7 +40,8 @@ std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, const std::string& key
 std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector::Options& options) {
   if (options.carriers.udp) return std::make_unique<udp::UdpPort>(poller, options.address);
   if (options.carriers.tcp)
-    return std::make_unique<tcp::TcpPort>(poller, options.address, tcp_terms(options.connected));
+    return std::make_unique<tcp::TcpPort>(poller, options.address, tcp_terms(options.connected),
+                                          options.client);
   if (options.carriers.verbs) {
     return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));
   }

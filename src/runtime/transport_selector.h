@@ -24,6 +24,8 @@ class TransportSelector final : public Port, private Acceptor {
     std::string key;
     // Whether links may be dialed on, or moved to, other pollers than the port's for any other reason.
     bool movable_links = false;
+    // Whether it is a connected endpoint's own, which dials once and never listens.
+    bool client = false;
   };
 
   TransportSelector(Poller& poller, Options options);

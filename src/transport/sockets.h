@@ -15,7 +15,8 @@ namespace weft {
 bool try_bind(int socket, const Address& address);
 Address local_address(int socket);
 
-// With as long a backlog as the system allows.
+// With as long a backlog as the system allows. The first is false if another socket listens at the address.
+bool try_listen(int socket);
 void start_listening(int socket);
 // True also if the system cannot say. Unlike accepting, asking needs no descriptor.
 bool has_waiting_connection(int socket);

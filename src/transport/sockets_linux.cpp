@@ -39,10 +39,17 @@ Address local_address(int socket) {
   return Address::from_sockaddr(&storage, size).value();
 }
 
-void start_listening(int socket) {
+bool try_listen(int socket) {
   // The kernel cuts this down to its own limit.
   constexpr int kBacklog = 65535;
-  if (listen(socket, kBacklog) != 0) fail_errno("cannot listen");
+  if (listen(socket, kBacklog) == 0) return true;
+  if (errno == EADDRINUSE) return false;
+  fail_errno("cannot listen");
+}
+
+void start_listening(int socket) {
+  if (!try_listen(socket))
+    fail(EADDRINUSE, "another socket listens at {}", local_address(socket).to_string());
 }
 
 bool has_waiting_connection(int socket) {

@@ -54,4 +54,17 @@ std::optional<Address> source_toward(const Address& destination) {
   return source ? std::optional(Address(*source).with_port(0)) : std::nullopt;
 }
 
+// The kernel routes to an address of its own from that same address.
+bool is_local(const Address& address) {
+  if (address.is_loopback()) return true;
+  const auto source = source_toward(address);
+  return source && source->same_host(address);
+}
+
+std::optional<Address> routed_address(const Address& bound, const Address& peer) {
+  if (!bound.is_wildcard() || bound.family() != peer.family()) return std::nullopt;
+  const auto source = source_toward(peer);
+  return source ? std::optional(source->with_port(bound.port()).with_secret(bound.secret())) : std::nullopt;
+}
+
 }  // namespace weft

@@ -25,5 +25,9 @@ void sort_best_first(std::vector<Interface>& interfaces);
 
 // The local address that the kernel would send from to reach `destination`, if it has a route. Sends nothing.
 std::optional<Address> source_toward(const Address& destination);
+// Whether an IP address is one of this host's.
+bool is_local(const Address& address);
+// For a socket that is `bound` to the wildcard, its address as `peer` sees it. Nothing for any other.
+std::optional<Address> routed_address(const Address& bound, const Address& peer);
 
 }  // namespace weft

@@ -62,12 +62,6 @@ ConnectAttempt connect_exactly(const Address& address) {
   fail_errno("cannot connect a Unix socket");
 }
 
-// The kernel routes to an address of its own from that same address.
-bool is_on_this_host(const Address& address) {
-  if (address.is_loopback()) return true;
-  return source_toward(address) == address.with_port(0);
-}
-
 }  // namespace
 
 Descriptor bind_local(const Address& address) {
@@ -81,7 +75,7 @@ Descriptor bind_local(const Address& address) {
 ConnectAttempt connect_local(const Address& address) {
   ConnectAttempt exact = connect_exactly(address);
   if (exact.outcome != ConnectAttempt::kNobody || address.kind() == Address::Kind::kName ||
-      !is_on_this_host(address)) {
+      !is_local(address)) {
     return exact;
   }
   return connect_exactly(Address::wildcard(address.family()).with_port(address.port()));

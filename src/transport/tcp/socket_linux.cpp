@@ -26,11 +26,19 @@ namespace {
 // TCP_RTO_MAX_MS, which Linux has from 6.15 on.
 constexpr int kLongestRetransmissionPause = 44;
 
-void bind_within(int socket, const Address& host, int low, int high) {
+// Reuse lets a server come back at a port whose old connections are in TIME_WAIT.
+void allow_reuse(int socket) { set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); }
+
+// With reuse, only listening keeps another socket from being given the same port.
+Descriptor listen_within(const Address& host, int low, int high) {
   const int count = high - low + 1;
   const int first = static_cast<int>(random_word() % count);
-  for (int i = 0; i < count; ++i) {
-    if (try_bind(socket, host.with_port(low + (first + i) % count))) return;
+  // Twice round, because two sockets that start listening at the same moment can both be refused.
+  for (int i = 0; i < 2 * count; ++i) {
+    Descriptor socket = open_socket(host.family());
+    allow_reuse(socket.get());
+    if (try_bind(socket.get(), host.with_port(low + (first + i) % count)) && try_listen(socket.get()))
+      return socket;
   }
   fail(FI_EADDRINUSE, "every tcp port from {} to {} is in use", low, high);
 }
@@ -54,17 +62,17 @@ Descriptor open_socket(int family) {
 
 Descriptor bind_socket(const Address& address) {
   Descriptor socket = open_socket(address.family());
-  // Reuse lets a server come back at its old port. While a port is being chosen it stays off, or two
-  // sockets that do not listen yet could be given the same.
-  const auto allow_reuse = [&] { set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1); };
-  if (address.port() != 0) allow_reuse();
-  if (address.port() == 0 && settings().tcp_port_high > 0) {
-    bind_within(socket.get(), address, std::max(1, settings().tcp_port_low), settings().tcp_port_high);
-  } else if (!try_bind(socket.get(), address)) {
+  // While the kernel picks a port reuse stays off, or two sockets could be given the same.
+  if (address.port() != 0) allow_reuse(socket.get());
+  if (!try_bind(socket.get(), address))
     fail(FI_EADDRINUSE, "the tcp address {} is in use", address.to_string());
-  }
-  allow_reuse();
+  allow_reuse(socket.get());
   return socket;
+}
+
+Descriptor bind_listener(const Address& address) {
+  if (address.port() != 0 || settings().tcp_port_high == 0) return bind_socket(address);
+  return listen_within(address, settings().tcp_port_low, settings().tcp_port_high);
 }
 
 int start_connecting(int socket, const Address& peer) {

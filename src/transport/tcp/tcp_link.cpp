@@ -24,14 +24,15 @@ constexpr int kRoundSatOut = 4;
 
 }  // namespace
 
-TcpLink::TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms)
+TcpLink::TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms,
+                 Descriptor bound)
     : Link(poller, kTcpTraits),
       state_(State::kPausing),
       dialed_(true),
       terms_(terms),
       peer_(peer),
-      redial_(grace) {
-  connect();
+      redial_(bound ? Clock::duration() : grace) {
+  connect(bound ? std::move(bound) : open_socket(peer_.family()));
 }
 
 TcpLink::TcpLink(Poller& poller, Descriptor socket, const Terms& terms)
@@ -42,8 +43,8 @@ TcpLink::TcpLink(Poller& poller, Descriptor socket, const Terms& terms)
   set_needs_progress(true);
 }
 
-void TcpLink::connect() {
-  set_descriptor(open_socket(peer_.family()));
+void TcpLink::connect(Descriptor socket) {
+  set_descriptor(std::move(socket));
   state_ = State::kConnecting;
   if (const int error = start_connecting(descriptor(), peer_); error != 0) return on_connect_error(error);
   set_timer(terms_.silence_limit);
@@ -349,7 +350,7 @@ void TcpLink::on_timer() {
   switch (state_) {
     case State::kPausing:
       if ((write_error_ == ECONNREFUSED || write_error_ == ECONNRESET) && !redial_.expired())
-        return connect();
+        return connect(open_socket(peer_.family()));
       errno = write_error_;
       fail_errno("cannot connect over tcp");
     case State::kConnecting:

@@ -21,8 +21,9 @@ struct Terms {
 // program does not. One read yields many frames, and large payloads are read in place.
 class TcpLink final : public Link {
  public:
-  // The dialing end.
-  TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms);
+  // The dialing end. Given a socket that is `bound` to its source address, it makes only one attempt.
+  TcpLink(Poller& poller, const Address& peer, Clock::duration grace, const Terms& terms,
+          Descriptor bound = {});
   // The accepting end.
   TcpLink(Poller& poller, Descriptor socket, const Terms& terms);
 
@@ -42,7 +43,7 @@ class TcpLink final : public Link {
   void on_timer() override;
   void rest() override;
 
-  void connect();
+  void connect(Descriptor socket);
   void check_connection();
   void on_connect_error(int error);
   void open();

@@ -4,11 +4,14 @@
 
 namespace weft::tcp {
 
-TcpPort::TcpPort(Poller& poller, const Address& address, const Terms& terms)
-    : TcpPort(poller, bind_socket(address), terms) {}
+TcpPort::TcpPort(Poller& poller, const Address& address, const Terms& terms, bool client)
+    : TcpPort(poller, client ? bind_socket(address) : bind_listener(address), terms, client) {}
 
-TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms)
-    : terms_(terms), address_(local_address(socket.get())), listener_(poller, std::move(socket)) {}
+TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms, bool client)
+    : terms_(terms),
+      client_(client),
+      address_(local_address(socket.get())),
+      listener_(poller, std::move(socket)) {}
 
 void TcpPort::accept_with(Acceptor& acceptor) {
   listener_.accept_with([this, &acceptor](Descriptor socket) {
@@ -19,7 +22,8 @@ void TcpPort::accept_with(Acceptor& acceptor) {
 
 std::unique_ptr<Link> TcpPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
   if (peer.kind() == Address::Kind::kName) fail(FI_EHOSTUNREACH, "tcp cannot reach a shm name");
-  return std::make_unique<TcpLink>(poller, peer, grace, terms_);
+  Descriptor bound = client_ && peer.family() == address_.family() ? bind_socket(address_) : Descriptor();
+  return std::make_unique<TcpLink>(poller, peer, grace, terms_, std::move(bound));
 }
 
 }  // namespace weft::tcp

@@ -8,8 +8,9 @@ namespace weft::tcp {
 
 class TcpPort final : public Port {
  public:
-  // Throws FI_EADDRINUSE if `address` is taken. Port number 0 picks a free one.
-  TcpPort(Poller& poller, const Address& address, const Terms& terms);
+  // Throws FI_EADDRINUSE if `address` is taken. Port number 0 picks a free one. A `client` never listens, and
+  // dials from its address.
+  TcpPort(Poller& poller, const Address& address, const Terms& terms, bool client);
 
   [[nodiscard]] Address address() const override { return address_; }
   [[nodiscard]] Poller& own_poller() const override { return listener_.poller(); }
@@ -19,9 +20,10 @@ class TcpPort final : public Port {
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
 
  private:
-  TcpPort(Poller& poller, Descriptor socket, const Terms& terms);
+  TcpPort(Poller& poller, Descriptor socket, const Terms& terms, bool client);
 
   Terms terms_;
+  bool client_;
   Address address_;
   Listener listener_;
 };

@@ -46,7 +46,7 @@ int connect_to(EndpointObject& endpoint, const void* address, const void* user_d
   if (!endpoint.connection().peer_address().empty()) fail(FI_EISCONN, "an endpoint connects only once");
   endpoint.enable_first_lane(lock.worker());
   Naming& naming = endpoint.naming();
-  endpoint.connection().connect(naming.selector(lock.worker()), naming.name(lock.worker()), peer,
+  endpoint.connection().connect(naming.selector(lock.worker()), naming.name_toward(lock.worker(), peer), peer,
                                 connection_data(user_data, size));
   return 0;
 }

@@ -63,7 +63,10 @@ EndpointObject::EndpointObject(Domain& domain, InfoPtr info, size_t fid_class, v
     tx_count_ = context_count(info_->ep_attr->tx_ctx_cnt);
     rx_count_ = context_count(info_->ep_attr->rx_ctx_cnt);
   }
-  if (connected()) last_event_.emplace();
+  if (connected()) {
+    last_event_.emplace();
+    naming_.never_listen();
+  }
   const struct fid* const request = take_address_of_handle();
   make_lanes();
   endpoint = &lanes_.front().engine();

@@ -86,6 +86,11 @@ const Address& Naming::name(Poller& poller) {
   return name_;
 }
 
+const Address& Naming::name_toward(Poller& poller, const Address& peer) {
+  if (const auto routed = routed_address(selector(poller).address(), peer)) name_ = *routed;
+  return name_;
+}
+
 Address Naming::release() noexcept {
   const Address address = selector_ ? selector_->address() : socket_ ? socket_->address() : options_.address;
   selector_.reset();

@@ -23,6 +23,8 @@ class Naming {
   TransportSelector& selector(Poller& poller);
   // What fi_getname returns: the bound address, with a real host in place of the wildcard.
   const Address& name(Poller& poller);
+  // The name of a client that connects to `peer`, which it then keeps.
+  const Address& name_toward(Poller& poller, const Address& peer);
   // Empty before the first name().
   [[nodiscard]] const Address& known_name() const { return name_; }
   // An accepted connection binds nothing, and takes the name of its passive endpoint.
@@ -36,6 +38,7 @@ class Naming {
   int write(const Address& value, void* address, size_t* size) const;
 
   void ask_for(const Address& address) { options_.address = address; }
+  void never_listen() { options_.client = true; }
   void allow_moving_links() { options_.movable_links = true; }
   void forbid_shared_memory();
   [[nodiscard]] bool uses_shared_memory() const { return options_.carriers.shm; }
