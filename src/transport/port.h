@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/net/address.h"
+#include "base/net/interfaces.h"
 #include "transport/link.h"
 
 namespace weft {
@@ -31,6 +31,10 @@ class Port {
 
   // The address as bound: it has a port number, but its host may be the wildcard.
   [[nodiscard]] virtual Address address() const = 0;
+  // If that is the wildcard, the address at which `peer` would reach the port.
+  [[nodiscard]] std::optional<Address> address_toward(const Address& peer) const {
+    return routed_address(address(), peer);
+  }
   // Where the port itself runs, and where the links that it accepts start.
   [[nodiscard]] virtual Poller& own_poller() const = 0;
   // From now on dialers are not refused; they wait for accept_with().

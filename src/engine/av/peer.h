@@ -7,7 +7,7 @@
 
 namespace weft {
 
-// A remote address, as the source of messages. It lasts while a route, a session or an unexpected message
+// A remote endpoint, as the source of messages. It lasts while a route, a session or an unexpected message
 // refers to it.
 class Peer : public RefCounted<Peer> {
  public:
@@ -19,16 +19,32 @@ class Peer : public RefCounted<Peer> {
   // Its place in `table`, which is asked again only when it has changed.
   const std::optional<AddressTable::Listing>& listing_in(const AddressTable& table) noexcept {
     if (const uint64_t epoch = table.epoch(); listing_epoch_ != epoch) {
-      listing_ = table.find(id);
+      listing_ = find_in(table);
       listing_epoch_ = epoch;
     }
     return listing_;
   }
 
+  [[nodiscard]] std::optional<AddressTable::Listing> find_in(const AddressTable& table) const noexcept {
+    const auto listing = table.find(id);
+    return listing || alias_ == kAnyPeer ? listing : table.find(alias_);
+  }
+
+  // What its messages are matched by, whichever of its addresses a receive names.
   const PeerId id;
-  const Address address;
+  // Where it is dialed.
+  Address address;
+
+ protected:
+  // The fingerprint of a second address, or kAnyPeer.
+  [[nodiscard]] PeerId alias() const { return alias_; }
+  void set_alias(PeerId alias) {
+    alias_ = alias;
+    listing_epoch_ = 0;
+  }
 
  private:
+  PeerId alias_ = kAnyPeer;
   std::optional<AddressTable::Listing> listing_;
   uint64_t listing_epoch_ = 0;
 };

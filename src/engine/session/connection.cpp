@@ -20,8 +20,9 @@ Session& Connection::request(std::unique_ptr<Link> link, const Address& name, co
 }
 
 void Connection::connect(const Port& port, const Address& name, const Address& peer, Bytes user_data) {
+  const wire::ConnectionRequest greeting{wire::hello(name, local_.incarnation, true), peer.without_secret()};
   request(port.dial(port.own_poller(), peer, local_.grace), name, peer)
-      .send_hello(wire::hello(name, local_.incarnation, true), user_data);
+      .send_control(wire::encode(greeting), user_data);
 }
 
 void Connection::accept(std::unique_ptr<Link> link, const wire::Hello& hello, const Address& name,

@@ -31,6 +31,7 @@ void ConnectionListener::Greeter::on_frame(Bytes header, Bytes payload) {
   if (kind != wire::Kind::kOpenSession) incoming_.hello = wire::decode_hello(header, payload);
   if (kind == wire::Kind::kOpenSession || !incoming_.hello.connecting())
     fail(FI_EPROTO, "a connectionless endpoint cannot talk to a passive one");
+  incoming_.called = wire::decode_called(header);
   incoming_.user_data.assign(payload.begin(), payload.end());
   greeted_ = true;
   activate();

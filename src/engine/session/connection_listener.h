@@ -14,6 +14,8 @@ namespace weft {
 struct IncomingConnection {
   std::unique_ptr<Link> link;
   wire::Hello hello;
+  // As the peer says. Behind a port forward, it is no address of ours.
+  std::optional<Address> called;
   std::vector<std::byte> user_data;
 };
 

@@ -18,18 +18,28 @@ Ref<KnownPeer> PeerDirectory::peer_at(const Address& address) {
   return known != nullptr ? known : new KnownPeer(index_, address);
 }
 
+Ref<KnownPeer> PeerDirectory::peer_at_either(const Address& name, const Address& alias) {
+  const bool by_alias = find(name.fingerprint()) == nullptr && find(alias.fingerprint()) != nullptr;
+  Ref<KnownPeer> peer = peer_at(by_alias ? alias : name);
+  peer->add_alias(by_alias ? name : alias);
+  return peer;
+}
+
 KnownPeer& PeerDirectory::route(fi_addr_t address) {
   if (KnownPeer* peer = routed_peer(address)) return *peer;
   if (table_ == nullptr) fail(FI_ENOAV, "the endpoint has no address vector");
   const fi_addr_t index = address & index_mask_;
-  Ref<KnownPeer> peer = peer_at(table_->at(index));
+  const Address listed = table_->at(index);
+  Ref<KnownPeer> peer = peer_at(listed);
+  // Of a peer's two addresses, only the one that the program gave is known to be within reach.
+  peer->address = listed;
   auto& routes = table_->shared() ? unsure_routes_ : routes_;
   if (index >= routes.size()) routes.resize(index + 1);
   return *(routes[index] = std::move(peer));
 }
 
 void PeerDirectory::route_if_listed(const Peer& peer) {
-  if (const auto listing = table_->find(peer.id)) route(listing->index);
+  if (const auto listing = peer.find_in(*table_)) route(listing->index);
 }
 
 void PeerDirectory::forget_route(fi_addr_t index) noexcept {

@@ -8,7 +8,7 @@
 
 namespace weft {
 
-// What an endpoint knows of one remote address.
+// What an endpoint knows of one remote endpoint.
 class KnownPeer final : public Peer {
  public:
   using Index = std::unordered_map<PeerId, KnownPeer*>;
@@ -17,7 +17,16 @@ class KnownPeer final : public Peer {
   enum class Fate : uint8_t { kPresent, kLeft, kLost, kParted };
 
   KnownPeer(Index& index, const Address& address) : Peer(address), index_(index) { index.emplace(id, this); }
-  ~KnownPeer() override { index_.erase(id); }
+  ~KnownPeer() override {
+    index_.erase(id);
+    index_.erase(alias());
+  }
+
+  // From now on it is also found at `other`, unless it has two addresses already or another peer is there.
+  void add_alias(const Address& other) {
+    if (alias() == kAnyPeer && index_.emplace(other.fingerprint(), this).second)
+      set_alias(other.fingerprint());
+  }
 
   // Requests go in the session that we had first, which keeps them in order when both sides dial at once.
   [[nodiscard]] Session* session_to_lane_0() const { return first_; }
@@ -83,7 +92,7 @@ class PeerDirectory {
   // Throws if the address vector has no such entry.
   KnownPeer& route(fi_addr_t address);
   [[nodiscard]] bool lists(const Peer& peer) const {
-    return table_ != nullptr && table_->find(peer.id).has_value();
+    return table_ != nullptr && peer.find_in(*table_).has_value();
   }
   // Keeps `peer` known for as long as the address vector lists it.
   void route_if_listed(const Peer& peer);
@@ -91,6 +100,9 @@ class PeerDirectory {
   void forget_route(fi_addr_t index) noexcept;
 
   Ref<KnownPeer> peer_at(const Address& address);
+  // An endpoint that listens on the wildcard may be known by its `name`, or by the `alias` from which it
+  // dials.
+  Ref<KnownPeer> peer_at_either(const Address& name, const Address& alias);
   // Null if nothing refers to such a peer.
   [[nodiscard]] KnownPeer* find(PeerId id) const;
 

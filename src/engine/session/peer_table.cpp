@@ -35,8 +35,9 @@ Session& PeerTable::open_session(fi_addr_t address) {
 }
 
 Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
+  const Address alias = port_->address_toward(peer.address).value_or(name_);
   Session& session = add(port_->dial_lane(port_->own_poller(), peer.address, lane, local_.grace), peer, lane);
-  session.send_hello(greeting(session, local_.lane, lane));
+  session.send_hello(greeting(session, local_.lane, lane), alias != name_ ? bytes_of(alias) : Bytes());
   tell_of_gaps(peer, session);
   return session;
 }
@@ -54,12 +55,14 @@ PeerId PeerTable::source_id(fi_addr_t address) {
   return peer.id;
 }
 
-void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes /*user_data*/) {
+void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes payload) {
   if (hello.connecting()) fail(FI_EPROTO, "a connected endpoint and a connectionless one cannot talk");
   const bool dialed = session.peer() != nullptr;
   // A session for a lane that does not exist stays here, to refuse what it brings.
   const bool is_ours = dialed || hello.to_lane() == local_.lane;
-  const Ref<KnownPeer> peer = dialed ? &peer_of(session) : local_.directory.peer_at(hello.name);
+  const Ref<KnownPeer> peer =
+      dialed ? &peer_of(session)
+             : local_.directory.peer_at_either(hello.name, wire::decode_alias(payload).value_or(hello.name));
   const bool current = closing_ || adopt_incarnation(*peer, hello.incarnation);
   if (!dialed) {
     session.set_peer(*peer, is_ours ? std::optional(hello.from_lane()) : std::nullopt);

@@ -34,7 +34,7 @@ class PeerTable final : public SessionTable, public Acceptor {
   Session& dial(KnownPeer& peer, Lane lane);
   [[nodiscard]] wire::Hello greeting(const Session& session, Lane from, Lane to) const;
 
-  void on_hello(Session& session, const wire::Hello& hello, Bytes user_data) override;
+  void on_hello(Session& session, const wire::Hello& hello, Bytes payload) override;
   void wake(const Peer& peer, WakeId id) noexcept override { port_->wake(peer.address, id); }
   Failure on_rejected(Bytes user_data) noexcept override;
   bool adopt_incarnation(KnownPeer& peer, uint64_t incarnation);

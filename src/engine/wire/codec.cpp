@@ -3,6 +3,16 @@
 #include "transport/wrapping/guarded_link.h"
 
 namespace weft::wire {
+namespace {
+
+std::optional<Address> leading_address(Bytes bytes) {
+  if (bytes.size() < sizeof(Address)) return std::nullopt;
+  const auto address = load<Address>(bytes.data());
+  if (!address.well_formed()) fail(FI_EPROTO, "its greeting has a malformed address");
+  return address;
+}
+
+}  // namespace
 
 Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane from, Lane to, WakeId wake_id) {
   return {.base = {.kind = Kind::kHello,
@@ -35,6 +45,10 @@ Hello decode_hello(Bytes header, Bytes payload) {
   }
   return hello;
 }
+
+std::optional<Address> decode_called(Bytes header) { return leading_address(header.subspan(sizeof(Hello))); }
+
+std::optional<Address> decode_alias(Bytes payload) { return leading_address(payload); }
 
 Space space_of(const BaseHeader& message) {
   if (message.detail >= kSpaces)

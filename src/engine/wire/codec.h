@@ -175,6 +175,10 @@ template <class Request, Kind kKind>
 
 // The first frame of a link. Refuses a peer with which we share no version.
 Hello decode_hello(Bytes header, Bytes payload);
+// What a client's Hello says that it has called, if anything.
+std::optional<Address> decode_called(Bytes header);
+// The payload of a connectionless endpoint's Hello: a second address of its sender, if there is one.
+std::optional<Address> decode_alias(Bytes payload);
 // What we may use with the sender of `hello`.
 inline Features common_features(const Hello& hello) { return hello.features & kAllFeatures; }
 

@@ -21,7 +21,7 @@ using Lane = uint8_t;
 namespace wire {
 
 enum class Kind : uint8_t {
-  kHello = 1,      // Hello; the payload is a connection's user data
+  kHello = 1,      // Hello or ConnectionRequest; the payload is a connection's user data, or else an alias
   kReject,         // BaseHeader; the payload is user data
   kGoodbye,        // BaseHeader
   kThrottle,       // BaseHeader; `detail` is a Throttle
@@ -107,6 +107,12 @@ struct Hello {
   // Greater for each endpoint that takes an address, as far as the clock allows, so that a restart is seen.
   uint64_t incarnation;
   Address name;
+};
+
+// The Hello of a client. A listener on the wildcard learns from it which of its addresses was called.
+struct ConnectionRequest {
+  Hello hello;
+  Address called;
 };
 
 // So far, `base.id` sessions from the sender's lane to this one have ended with operations that had completed

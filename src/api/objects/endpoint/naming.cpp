@@ -87,8 +87,14 @@ const Address& Naming::name(Poller& poller) {
 }
 
 const Address& Naming::name_toward(Poller& poller, const Address& peer) {
-  if (const auto routed = routed_address(selector(poller).address(), peer)) name_ = *routed;
+  if (const auto routed = selector(poller).address_toward(peer)) name_ = *routed;
   return name_;
+}
+
+Address Naming::name_when_called(const Address& called) const {
+  const bool heard_there =
+      selector_->address().is_wildcard() && called.family() == name_.family() && is_local(called);
+  return heard_there ? called.with_port(name_.port()).with_secret(name_.secret()) : name_;
 }
 
 Address Naming::release() noexcept {

@@ -25,9 +25,11 @@ class Naming {
   const Address& name(Poller& poller);
   // The name of a client that connects to `peer`, which it then keeps.
   const Address& name_toward(Poller& poller, const Address& peer);
+  // The name of a listener for a client that has `called` it by that address.
+  [[nodiscard]] Address name_when_called(const Address& called) const;
   // Empty before the first name().
   [[nodiscard]] const Address& known_name() const { return name_; }
-  // An accepted connection binds nothing, and takes the name of its passive endpoint.
+  // An accepted connection binds nothing, and takes the name at which its passive endpoint was called.
   void borrow(const Address& name) { name_ = name; }
   // Lets go of the address, so that another endpoint can take it, and returns it.
   Address release() noexcept;

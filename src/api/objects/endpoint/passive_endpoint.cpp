@@ -112,10 +112,11 @@ int PassiveEndpoint::listen() {
 
 void PassiveEndpoint::announce(IncomingConnection incoming) {
   InfoPtr info = duplicate(*info_);
-  set_source(*info, naming_.known_name());
+  const Address local = incoming.called ? naming_.name_when_called(*incoming.called) : naming_.known_name();
+  set_source(*info, local);
   set_destination(*info, incoming.hello.name);
   const std::vector<std::byte> user_data = std::move(incoming.user_data);
-  info->handle = fabric_->connection_requests().add(std::move(incoming), naming_.known_name());
+  info->handle = fabric_->connection_requests().add(std::move(incoming), local);
   struct fid* const handle = info->handle;
   try {
     event_queue_->post_connection_event(FI_CONNREQ, &fid, std::move(info), user_data);
