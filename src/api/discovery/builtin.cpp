@@ -28,6 +28,10 @@ std::vector<EndpointKind> kinds_asked_for(const Provider& provider, fi_ep_type a
 
 void settle(fi_info& info, const Provider& provider, const Placement& placement, const fi_info& hints) {
   const DomainOffer& domain = placement.domain;
+  if (placement.on_loopback() && !asks_for_other_hosts(hints)) {
+    info.caps &= ~FI_REMOTE_COMM;
+    info.domain_attr->caps &= ~FI_REMOTE_COMM;
+  }
   info.addr_format = placement.addr_format;
   set_source(info, placement.source);
   set_destination(info, placement.destination);

@@ -246,6 +246,10 @@ bool address_on_host(Placement& placement, Query& query, Objections& objections)
 
 }  // namespace
 
+bool asks_for_other_hosts(const fi_info& hints) {
+  return ((hints.caps | hints.domain_attr->caps) & FI_REMOTE_COMM) != 0;
+}
+
 std::vector<Placement> place(const Provider& provider, Query& query, Objections& objections) {
   try {
     std::vector<Placement> placements;
@@ -256,7 +260,11 @@ std::vector<Placement> place(const Provider& provider, Query& query, Objections&
     const bool placed = placements.front().domain.address.empty()
                             ? address_on_host(placements.front(), query, objections)
                             : address_on_network(placements, provider, query, objections);
-    if (placed) return placements;
+    if (!placed) return {};
+    // Where there is nothing else, loopback stays: MPI libraries ask for other hosts on a laptop too.
+    if (asks_for_other_hosts(query.hints()) && !std::ranges::all_of(placements, &Placement::on_loopback))
+      std::erase_if(placements, std::mem_fn(&Placement::on_loopback));
+    return placements;
   } catch (const Failure& failure) {
     if (is_shortage(failure)) throw;
     objections.add(failure.what());

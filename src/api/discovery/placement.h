@@ -9,11 +9,15 @@ namespace weft {
 
 // A domain, and the addresses that a query resolves to in it.
 struct Placement {
+  [[nodiscard]] bool on_loopback() const { return domain.address.is_loopback(); }
+
   DomainOffer domain;
   uint32_t addr_format;
   Address source;
   Address destination;
 };
+
+bool asks_for_other_hosts(const fi_info& hints);
 
 // The domains of `provider` that fit the names and addresses in `query`, best first. If there are none,
 // `objections` says why.

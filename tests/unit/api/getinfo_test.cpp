@@ -91,7 +91,7 @@ TEST_F(Getinfo, ListsEachProviderOnceOnRequest) {
 }
 
 TEST_F(Getinfo, GivesOnlyThePrimaryCapabilitiesAskedFor) {
-  hints_->caps = FI_TAGGED | FI_RMA | FI_READ;
+  hints_->caps = FI_TAGGED | FI_RMA | FI_READ | FI_LOCAL_COMM | FI_REMOTE_COMM;
   const InfoPtr info = first();
   EXPECT_EQ(info->tx_attr->caps, FI_TAGGED | FI_RMA | FI_SEND | FI_READ | FI_FENCE);
   EXPECT_EQ(info->rx_attr->caps, FI_TAGGED | FI_RMA | FI_RECV | FI_MULTI_RECV);

@@ -196,7 +196,7 @@ SCENARIO(av, string_addresses) {
 SCENARIO(av, a_name_with_a_scheme_of_its_own, .sides = {1}) {
   Node node({.caps = FI_MSG, .hints = [](fi_info& hints) { hints.addr_format = FI_ADDR_STR; }});
   const char* name = "job://rank0";
-  const int expected = (node.info->caps & FI_REMOTE_COMM) == 0 ? 1 : 0;
+  const int expected = node.info->ep_attr->protocol == FI_PROTO_SHM ? 1 : 0;
   std::array<fi_addr_t, 2> indices{};
   CHECK_RETURNS(fi_av_insert(node.av, name, 1, &indices.front(), 0, nullptr), expected);
   CHECK_RETURNS(fi_av_insert(node.av, &name, 1, &indices.back(), 0, nullptr), expected);

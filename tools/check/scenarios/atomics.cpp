@@ -200,7 +200,7 @@ SCENARIO(atomic, tickets_are_unique, .sides = {4}) {
     static_cast<void>(fi_setopt(&opening.ep->fid, FI_OPT_ENDPOINT, FI_OPT_SHARED_MEMORY_PERMITTED, &permitted,
                                 sizeof permitted));
   };
-  const bool has_network = (find_offer(atomics())->caps & FI_REMOTE_COMM) != 0;
+  const bool has_network = find_offer(atomics())->ep_attr->protocol != FI_PROTO_SHM;
   Node node(atomics(), has_network ? Setup{.before_enable = choose_path} : Setup{});
   const Window window = zeroed_window(node, kWord);
   Remote dispenser = share(window.remote).at(1);
