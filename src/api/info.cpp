@@ -154,6 +154,13 @@ void set_destination(fi_info& info, const Address& address) {
   set_address(info.dest_addr, info.dest_addrlen, info.addr_format, address);
 }
 
+void set_text_address(void*& field, size_t& length, std::string_view text) {
+  char* copy = nullptr;
+  set_name(copy, text);
+  length = text.size() + 1;
+  std::free(std::exchange(field, copy));
+}
+
 Address source_of(const fi_info& info) {
   return address_in(info.src_addr, info.src_addrlen, info.addr_format, "src_addr");
 }

@@ -35,6 +35,8 @@ InfoPtr copy_info(const fi_info& info, uint32_t api_version);
 // In the entry's addr_format. An empty address clears the field.
 void set_source(fi_info& info, const Address& address);
 void set_destination(fi_info& info, const Address& address);
+// Puts `text` in src_addr or dest_addr as it is.
+void set_text_address(void*& field, size_t& length, std::string_view text);
 
 // Empty if the entry has none. Throws Failure if it has one that is not in its addr_format.
 Address source_of(const fi_info& info);

@@ -35,6 +35,10 @@ void settle(fi_info& info, const Provider& provider, const Placement& placement,
   info.addr_format = placement.addr_format;
   set_source(info, placement.source);
   set_destination(info, placement.destination);
+  if (!placement.source_name.empty())
+    set_text_address(info.src_addr, info.src_addrlen, placement.source_name);
+  if (!placement.destination_name.empty())
+    set_text_address(info.dest_addr, info.dest_addrlen, placement.destination_name);
   set_name(info.domain_attr->name, domain.name);
   set_name(info.fabric_attr->name, domain.fabric);
   info.domain_attr->domain =

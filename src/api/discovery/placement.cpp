@@ -6,6 +6,7 @@
 #include "api/open_instances.h"
 #include "api/text/names.h"
 #include "base/failure.h"
+#include "base/net/local_name.h"
 #include "base/shortage.h"
 #include "base/text.h"
 
@@ -16,11 +17,13 @@ namespace {
 struct End {
   const char* hint;
   std::vector<Address> addresses;
+  // How the program wrote the address, if that is a name.
+  std::string name{};
 };
 
 struct Ends {
-  End source{"src_addr", {}};
-  End destination{"dest_addr", {}};
+  End source;
+  End destination;
 };
 
 bool format_can_hold(uint32_t format, const Address& address) {
@@ -59,36 +62,34 @@ bool narrow(std::vector<T>& items, Fits fits, const char* hint, std::string_view
   return false;
 }
 
-std::vector<Address> addresses_named_by(Query& query, bool any_name_will_do) {
+End end_named_by(const char* hint, Query& query, bool any_name_will_do) {
   const uint32_t format = query.hints().addr_format;
-  const std::string_view node = view_of(query.node());
-  const std::string_view service = view_of(query.service());
-  const bool may_be_name = any_name_will_do && node.find("://") == std::string_view::npos;
-  const auto as_name = [&] {
-    return std::vector{
-        Address::named(fmt::format("{}{}{}", node, node.empty() || service.empty() ? "" : ":", service))};
-  };
-  if (may_be_name && format == FI_ADDR_STR) return as_name();
+  const std::string name = spell_local_name(view_of(query.node()), view_of(query.service()));
+  const std::optional<Address> named = Address::parse(name);
+  const bool may_be_name = any_name_will_do && named && !named->is_ip();
+  if (may_be_name && (format == FI_ADDR_STR || Address::has_scheme(view_of(query.node()))))
+    return {hint, {*named}, name};
   const Query::Resolution& resolution = query.resolution();
-  if (!resolution.addresses.empty()) return resolution.addresses;
-  if (may_be_name && format == FI_FORMAT_UNSPEC) return as_name();
+  if (!resolution.addresses.empty()) return {hint, resolution.addresses};
+  if (may_be_name && format == FI_FORMAT_UNSPEC) return {hint, {*named}, name};
   fail(FI_ENODATA, "node and service: {}", resolution.failure);
 }
 
-std::vector<Address> at_most_one(const Address& address) {
-  return address.empty() ? std::vector<Address>{} : std::vector{address};
+// `address` has been read from `field`.
+End end_hinted(const char* hint, const Address& address, const void* field, size_t length) {
+  if (address.empty()) return {hint, {}};
+  return {hint, {address}, std::string(address.is_ip() ? "" : bounded_text(field, length))};
 }
 
 Ends ends_of(Query& query, bool any_name_will_do) {
+  const fi_info& hints = query.hints();
   const bool names_source = query.names_address() && (query.flags() & FI_SOURCE) != 0;
   const bool names_destination = query.names_address() && !names_source;
-  Ends ends;
-  if (!names_source) ends.source.addresses = at_most_one(source_of(query.hints()));
-  if (!names_destination) ends.destination.addresses = at_most_one(destination_of(query.hints()));
-  if (query.names_address()) {
-    End& named = names_source ? ends.source : ends.destination;
-    named = {names_source ? "node (FI_SOURCE)" : "node", addresses_named_by(query, any_name_will_do)};
-  }
+  Ends ends{names_source ? end_named_by("node (FI_SOURCE)", query, any_name_will_do)
+                         : end_hinted("src_addr", source_of(hints), hints.src_addr, hints.src_addrlen),
+            names_destination
+                ? end_named_by("node", query, any_name_will_do)
+                : end_hinted("dest_addr", destination_of(hints), hints.dest_addr, hints.dest_addrlen)};
   for (Address& peer : ends.destination.addresses) {
     if (peer.is_wildcard()) peer = Address::loopback(peer.family()).with_port(peer.port());
   }
@@ -234,6 +235,8 @@ bool address_on_host(Placement& placement, Query& query, Objections& objections)
   Address& source = placement.source;
   const Address& destination = placement.destination;
   if (!choose(ends.source, source) || !choose(ends.destination, placement.destination)) return false;
+  placement.source_name = ends.source.name;
+  placement.destination_name = ends.destination.name;
 
   const Address& model = !source.empty() ? source : (!destination.empty() ? destination : loopback);
   const bool mixed = !destination.empty() && destination.kind() != model.kind();

@@ -15,6 +15,9 @@ struct Placement {
   uint32_t addr_format;
   Address source;
   Address destination;
+  // For an address that is a name, its text. The scheme says whether several endpoints may ask for it.
+  std::string source_name;
+  std::string destination_name;
 };
 
 bool asks_for_other_hosts(const fi_info& hints);

@@ -38,9 +38,11 @@ class Address {
 
   static std::optional<Address> from_sockaddr(const void* data, size_t length);
 
-  // Reads FI_ADDR_STR: fi_sockaddr://, fi_sockaddr_in://, fi_sockaddr_in6://, fi_shm:// or fi_ns://. An IP
-  // address may end in ?secret= and 32 hexadecimal digits.
+  // Reads FI_ADDR_STR. After fi_sockaddr://, fi_sockaddr_in:// or fi_sockaddr_in6:// comes an IP address,
+  // which may end in ?secret= and 32 hexadecimal digits. Any other scheme is followed by a name, and is no
+  // part of it.
   static std::optional<Address> parse(std::string_view text);
+  static bool has_scheme(std::string_view text);
 
   // A name too long to keep becomes its start plus a hash, which names the same address.
   static Address named(std::string_view name);

@@ -93,7 +93,7 @@ std::vector<Address> resolve_host(const char* node, int family, bool numeric_onl
     if (family != kAnyFamily) return {Address::wildcard(family)};
     return {Address::wildcard(kIpv4Family), Address::wildcard(kIpv6Family)};
   }
-  const bool has_scheme = text.find(kSchemeEnd) != std::string_view::npos;
+  const bool has_scheme = Address::has_scheme(text);
   if (const auto address = has_scheme ? Address::parse(text) : parse_numeric_host(text)) {
     if (!is_of_family(*address, family)) {
       fail(FI_EADDRNOTAVAIL, "{} is not an IPv{} address", text, family == kIpv6Family ? 6 : 4);
@@ -116,9 +116,11 @@ std::optional<Address> Address::parse(std::string_view text) {
   if (scheme == "fi_sockaddr" || scheme == "fi_sockaddr_ip") return parse_host_and_port(rest, kAnyFamily);
   if (scheme == "fi_sockaddr_in") return parse_host_and_port(rest, kIpv4Family);
   if (scheme == "fi_sockaddr_in6") return parse_host_and_port(rest, kIpv6Family);
-  if ((scheme == "fi_shm" || scheme == "fi_ns") && !rest.empty()) return named(rest);
-  return std::nullopt;
+  if (scheme.starts_with("fi_sockaddr") || rest.empty()) return std::nullopt;
+  return named(rest);
 }
+
+bool Address::has_scheme(std::string_view text) { return text.find(kSchemeEnd) != std::string_view::npos; }
 
 std::vector<Address> Address::resolve_all(const char* node, const char* service, int family,
                                           bool numeric_only) {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <cerrno>
 
@@ -23,6 +24,14 @@ bool can_allocate(size_t bytes) noexcept {
   if (trial == MAP_FAILED) return false;
   munmap(trial, bytes);
   return true;
+}
+
+// The kernel reads the signal set before it refuses the operation, so the call changes nothing.
+bool is_readable(const void* address) noexcept {
+  constexpr int kNoSuchOperation = -1;
+  return address != nullptr &&
+         syscall(SYS_rt_sigprocmask, kNoSuchOperation, address, nullptr, sizeof(uint64_t)) != 0 &&
+         errno != EFAULT;
 }
 
 void run_in_forked_children(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }

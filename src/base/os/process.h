@@ -23,6 +23,9 @@ bool is_privileged();
 // Whether the limits on memory and address space leave room for so many more bytes just now.
 bool can_allocate(size_t bytes) noexcept;
 
+// Whether the word at `address` is in readable memory.
+bool is_readable(const void* address) noexcept;
+
 // From now on, every forked child begins with a call of `handler`.
 void run_in_forked_children(void (*handler)());
 

@@ -217,11 +217,15 @@ TEST_F(Getinfo, TakesTheOtherEndFromTheHints) {
 TEST_F(Getinfo, SharedMemoryHasNamesOnRequest) {
   ask_for("shm");
   EXPECT_EQ(source_of(*first()), Address::loopback(AF_INET));
-  EXPECT_STREQ(static_cast<char*>(first("fi_ns://job")->dest_addr), "fi_shm://job");
+  EXPECT_STREQ(static_cast<char*>(first("fi_ns://job")->dest_addr), "fi_ns://job");
   hints_->addr_format = FI_ADDR_STR;
   hints_->ep_attr->protocol = FI_PROTO_SHM;
   EXPECT_EQ(first()->src_addr, nullptr);
-  EXPECT_STREQ(static_cast<char*>(first("node", "7", FI_SOURCE)->src_addr), "fi_shm://node:7");
+  EXPECT_STREQ(static_cast<char*>(first("node", "7", FI_SOURCE)->src_addr), "fi_ns://node:7");
+  EXPECT_STREQ(static_cast<char*>(first(nullptr, "7", FI_SOURCE)->src_addr), "fi_ns://7");
+  EXPECT_STREQ(static_cast<char*>(first("node", nullptr, FI_SOURCE)->src_addr), "fi_shm://node");
+  hints_ = first("job://rank0", nullptr, FI_SOURCE);
+  EXPECT_STREQ(static_cast<char*>(first()->src_addr), "job://rank0");
 }
 
 TEST_F(Getinfo, PointsToAndRestrictsByOpenObjects) {

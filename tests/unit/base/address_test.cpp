@@ -26,7 +26,8 @@ TEST(Address, ReadsEveryStringForm) {
       {"fi_sockaddr_in6://[fe80::6:12%3]:65535", "fi_sockaddr_in6://[fe80::6:12%3]:65535"},
       {"fi_sockaddr_in6://", "fi_sockaddr_in6://[::]:0"},
       {"fi_shm://job:1", "fi_shm://job:1"},
-      {"fi_ns://job:1", "fi_shm://job:1"}};
+      {"fi_ns://job:1", "fi_shm://job:1"},
+      {"own://job:1", "fi_shm://job:1"}};
   for (const auto& [text, canonical] : cases) EXPECT_EQ(at(text).to_string(), canonical);
 }
 

@@ -2,6 +2,7 @@
 
 #include "api/objects/av/address_format.h"
 #include "api/objects/av/address_set.h"
+#include "base/net/local_name.h"
 #include "base/text.h"
 
 namespace weft {
@@ -25,13 +26,6 @@ std::string count_up(const std::string& name, size_t steps) {
   if (stem == name.size()) fail(FI_EINVAL, "'{}' does not end in a number to count from", name);
   return fmt::format("{}{:0{}}", name.substr(0, stem), std::strtoull(&name[stem], nullptr, 10) + steps,
                      name.size() - stem);
-}
-
-// As opposed to a pointer, whose last bytes are zero.
-bool is_text(const char* bytes) {
-  const std::string_view start = bounded_text(bytes, sizeof(void*));
-  return start.size() == sizeof(void*) || start.starts_with("fi_") ||
-         start.find("://") != std::string_view::npos;
 }
 
 }  // namespace
@@ -140,8 +134,7 @@ int AddressVector::insert(const void* addresses, size_t count, fi_addr_t* indice
   if (count != 0 && addresses == nullptr) fail(FI_EINVAL, "the array of addresses is null");
   const uint32_t format = domain_->address_format();
   const auto* next = static_cast<const char*>(addresses);
-  // The manual asks for pointers to strings, but programs as often pass the strings end to end.
-  const bool pointers = format == FI_ADDR_STR && count != 0 && !is_text(next);
+  const bool pointers = format == FI_ADDR_STR && count != 0 && holds_pointers(next);
   return insert_each(
       count,
       [&](size_t i) {
@@ -153,26 +146,21 @@ int AddressVector::insert(const void* addresses, size_t count, fi_addr_t* indice
       indices, flags, context);
 }
 
-// Whether `text` is a name that the program has made up for an endpoint on this host.
-bool AddressVector::is_own_name(const char* text) const {
-  return domain_->address_format() == FI_ADDR_STR && is_local_only(domain_->fabric().provider().carriers) &&
-         !Address::parse(text);
-}
-
 Address AddressVector::decode(const char* address) const {
-  const bool is_name = address != nullptr && is_own_name(address) && std::strstr(address, "://") != nullptr &&
-                       std::strncmp(address, "fi_", 3) != 0;
-  return is_name ? Address::named(address) : decode_peer(domain_->address_format(), address);
+  return decode_peer(domain_->fabric().provider(), domain_->address_format(), address);
 }
 
 Address AddressVector::resolve(const char* node, const char* service) const {
   required(node, "the node");
   const uint32_t format = domain_->address_format();
-  if (is_own_name(node)) {
-    return Address::named(service == nullptr ? std::string(node) : fmt::format("{}:{}", node, service));
+  if (has_local_names(domain_->fabric().provider(), format)) {
+    const Address named = decode(spell_local_name(node, view_of(service)).c_str());
+    if (!named.is_ip()) return named;
   }
-  return Address::resolve(node, service,
-                          format == kOpaqueFormat ? source_of(domain_->info()).family() : family_of(format));
+  const Address address = Address::resolve(
+      node, service, format == kOpaqueFormat ? source_of(domain_->info()).family() : family_of(format));
+  if (!address.is_ip()) fail(FI_EINVAL, "\"{}\" is no IP address", node);
+  return address;
 }
 
 int AddressVector::insert_service(const char* node, const char* service, fi_addr_t* index, uint64_t flags,
@@ -234,12 +222,10 @@ int AddressVector::set_user_id(fi_addr_t index, fi_addr_t user_id, uint64_t flag
 
 const char* AddressVector::describe(const void* address, char* text, size_t* size) const {
   const int result = guarded(log(), kSubsystem, [&] {
-    const auto decoded =
-        Address::decode(domain_->address_format(),
-                        &required(static_cast<const char*>(address), "the address"), kLongestAddress);
-    if (!decoded) fail(FI_EINVAL, "the address is not in this domain's format");
+    const Address decoded =
+        decode_address(domain_->fabric().provider(), domain_->address_format(), address, kLongestAddress);
     size_t& room = required(size, "the length");
-    room = decoded->encode(FI_ADDR_STR, text, text == nullptr ? 0 : room);
+    room = decoded.encode(FI_ADDR_STR, text, text == nullptr ? 0 : room);
     return 0;
   });
   return result == 0 ? text : nullptr;

@@ -26,7 +26,6 @@ class AddressVector final : public Object<AddressVector, fid_av> {
   // `address_at(i)` is called for each index in turn, and throws for an invalid address.
   int insert_each(size_t count, const std::function<Address(size_t)>& address_at, fi_addr_t* indices,
                   uint64_t flags, void* context);
-  [[nodiscard]] bool is_own_name(const char* text) const;
   [[nodiscard]] Address decode(const char* address) const;
   [[nodiscard]] Address resolve(const char* node, const char* service) const;
 

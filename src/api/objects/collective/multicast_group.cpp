@@ -15,8 +15,8 @@ MulticastGroup::MulticastGroup(EndpointObject& endpoint, const void* address, ui
   if (events == nullptr) fail(FI_ENOEQ, "joining a group needs an event queue");
 
   const uint64_t ways = flags != 0 ? flags : able;
-  fi_addr = datagrams.join(decode_peer(endpoint.naming().format(), address), (ways & FI_SEND) != 0,
-                           (ways & FI_RECV) != 0);
+  fi_addr =
+      datagrams.join(endpoint.naming().decode_peer(address), (ways & FI_SEND) != 0, (ways & FI_RECV) != 0);
   try {
     events->post(FI_JOIN_COMPLETE, {&fid, context});
   } catch (const std::exception&) {

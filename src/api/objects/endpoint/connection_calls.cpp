@@ -38,7 +38,7 @@ int get_peer_name(EndpointObject& endpoint, void* address, size_t* size) {
 int connect_to(EndpointObject& endpoint, const void* address, const void* user_data, size_t size) {
   require_connected_kind(endpoint);
   const Address peer =
-      address != nullptr ? decode_peer(endpoint.naming().format(), address) : destination_of(endpoint.info());
+      address != nullptr ? endpoint.naming().decode_peer(address) : destination_of(endpoint.info());
   if (peer.empty()) fail(FI_EINVAL, "there is no address to connect to");
   const WorkerLock lock(endpoint);
   if (endpoint.request())

@@ -3,7 +3,9 @@
 #include "api/info.h"
 #include "api/objects/object.h"
 #include "base/net/interfaces.h"
+#include "base/net/local_name.h"
 #include "base/os/random.h"
+#include "base/text.h"
 #include "engine/wire/limits.h"
 
 namespace weft {
@@ -22,6 +24,11 @@ std::string key_of(const fi_info& info, const fi_info& domain_info) {
   return settings().auth_key;
 }
 
+// Empty unless `address`, which was read from `text`, is a name.
+std::string spelling_of(const Address& address, const void* text, size_t size) {
+  return std::string(address.kind() == Address::Kind::kName ? bounded_text(text, size) : "");
+}
+
 }  // namespace
 
 Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& domain_info)
@@ -30,7 +37,9 @@ Naming::Naming(const Provider& provider, const fi_info& info, const fi_info& dom
       domain_name_(info.domain_attr->name != nullptr ? info.domain_attr->name : ""),
       options_{carriers_of(provider, info.ep_attr->type), source_of(info), info.ep_attr->type == FI_EP_MSG,
                key_of(info, domain_info)},
-      plain_(is_plain(provider, info.ep_attr->type)) {}
+      plain_(is_plain(provider, info.ep_attr->type)),
+      spelling_(spelling_of(options_.address, info.src_addr, info.src_addrlen)),
+      shares_node_(lacks_service(spelling_)) {}
 
 // The domain's own interface if it has an address of that family, and otherwise the best one.
 Address Naming::default_host(int family) const {
@@ -47,7 +56,7 @@ Address Naming::default_host(int family) const {
 }
 
 Address Naming::address_to_bind() const {
-  const bool takes_name = format_ == FI_ADDR_STR && is_local_only(options_.carriers);
+  const bool takes_name = has_local_names(provider_, format_);
   const Address address =
       options_.address.empty() && !takes_name ? default_host(family_of(format_)) : options_.address;
   // A program that names a port expects peers that know only that.
@@ -69,11 +78,25 @@ udp::DatagramSocket& Naming::socket(Poller& poller) {
   return *(socket_ = std::move(socket));
 }
 
-TransportSelector& Naming::selector(Poller& poller) {
-  if (selector_) return *selector_;
+// The first endpoint from a node gets the node's own name, so that peers which know only that can reach it.
+std::unique_ptr<TransportSelector> Naming::bind_selector(Poller& poller) {
   TransportSelector::Options options = options_;
   options.address = address_to_bind();
-  auto selector = std::make_unique<TransportSelector>(poller, std::move(options));
+  try {
+    return std::make_unique<TransportSelector>(poller, options);
+  } catch (const Failure& failure) {
+    if (failure.code() != FI_EADDRINUSE || !shares_node_) throw;
+  }
+  std::string spelling = with_invented_service(spelling_);
+  options.address = Address::parse(spelling).value();
+  auto selector = std::make_unique<TransportSelector>(poller, options);
+  spelling_ = std::move(spelling);
+  return selector;
+}
+
+TransportSelector& Naming::selector(Poller& poller) {
+  if (selector_) return *selector_;
+  auto selector = bind_selector(poller);
   const Address name = name_for(selector->address());
   if (!options_.connected) selector->listen();
   name_ = name;
@@ -106,16 +129,28 @@ Address Naming::release() noexcept {
 }
 
 void Naming::set(Poller& poller, const void* address, size_t size) {
-  const auto decoded = address == nullptr ? std::nullopt : Address::decode(format_, address, size);
-  if (!decoded) fail(FI_EINVAL, "the {} bytes given are no address in the endpoint's format", size);
+  const Address decoded = decode_address(provider_, format_, address, size);
+  std::string spelling = spelling_of(decoded, address, size);
   const Address before = release();
-  options_.address = *decoded;
+  options_.address = decoded;
+  shares_node_ = false;
   try {
     name(poller);
   } catch (const std::exception&) {
     options_.address = before;
     throw;
   }
+  spelling_ = std::move(spelling);
+}
+
+int Naming::get(Poller& poller, void* address, size_t* size) {
+  const Address& own = name(poller);
+  // A name that is too long has a shorter form, which means the same.
+  if (spelling_.empty() || spelling_.size() >= FI_NAME_MAX) return write(own, address, size);
+  const size_t room = address == nullptr ? 0 : required(size, "the address length");
+  required(size, "the address length") = spelling_.size() + 1;
+  if (room != 0) static_cast<char*>(address)[spelling_.copy(static_cast<char*>(address), room - 1)] = '\0';
+  return *size <= room ? 0 : -FI_ETOOSMALL;
 }
 
 int Naming::write(const Address& value, void* address, size_t* size) const {

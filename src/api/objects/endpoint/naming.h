@@ -35,7 +35,7 @@ class Naming {
   Address release() noexcept;
 
   void set(Poller& poller, const void* address, size_t size);
-  int get(Poller& poller, void* address, size_t* size) { return write(name(poller), address, size); }
+  int get(Poller& poller, void* address, size_t* size);
   // As fi_getname and fi_getpeer do.
   int write(const Address& value, void* address, size_t* size) const;
 
@@ -45,9 +45,12 @@ class Naming {
   void forbid_shared_memory();
   [[nodiscard]] bool uses_shared_memory() const { return options_.carriers.shm; }
   [[nodiscard]] const std::string& auth_key() const { return options_.key; }
-  [[nodiscard]] uint32_t format() const { return format_; }
+  [[nodiscard]] Address decode_peer(const void* address) const {
+    return weft::decode_peer(provider_, format_, address);
+  }
 
  private:
+  [[nodiscard]] std::unique_ptr<TransportSelector> bind_selector(Poller& poller);
   [[nodiscard]] Address default_host(int family) const;
   [[nodiscard]] Address address_to_bind() const;
   [[nodiscard]] Address name_for(const Address& bound) const;
@@ -60,6 +63,10 @@ class Naming {
   std::unique_ptr<TransportSelector> selector_;
   std::unique_ptr<udp::DatagramSocket> socket_;
   Address name_;
+  // How the program wrote the name that it asked for, which is how it gets it back.
+  std::string spelling_;
+  // Whether that is the name of a node, from which other endpoints may be opened too.
+  bool shares_node_ = false;
 };
 
 }  // namespace weft
