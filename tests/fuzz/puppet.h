@@ -44,6 +44,7 @@ class PuppetLink final : public Link {
     if (room) act([&] { user().on_room(); });
   }
   void hang_up() { end({FI_ECONNRESET, "the peer hung up"}); }
+  void refuse() { end({FI_ECONNREFUSED, "nobody is there"}); }
 
   bool send(Bytes header, Bytes payload, bool /*more*/) override {
     require(!header.empty() && header.size() % 8 == 0 && header.size() <= kMaxHeader &&

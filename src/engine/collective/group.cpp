@@ -72,7 +72,7 @@ void Group::advance() noexcept {
   while (has_turn_ && !operations_.empty()) {
     const bool joining = state_ == State::kJoining;
     const Party party{&host_.messenger(), joining ? members_by_address_ : members_,
-                      joining ? join_tag_ : next_tag_};
+                      joining ? join_tag_ : next_tag_, joining};
     if (!operations_.front().advance(party)) return;
     const std::unique_ptr<Operation> ended = operations_.pop_front();
     next_tag_ += members_.size();

@@ -117,7 +117,8 @@ void Operation::release_partner(const Action& action) noexcept {
   try {
     if (action.kind == Action::Kind::kReceive)
       return party_.messenger->decline(partner, party_.tag + call_.shape.rank);
-    party_.messenger->queue_notice(partner, message_for(action, {}, notice_of(kUnsent, call_.shape.rank)));
+    party_.messenger->queue_notice(partner, message_for(action, {}, notice_of(kUnsent, call_.shape.rank)),
+                                   party_.joining);
     owner_.on_unblocked();  // its next round sends the notice
   } catch (const std::exception&) {
     party_.messenger->local().log.warn(FI_LOG_EP_DATA, "member {} of the group may wait for ever: {}",

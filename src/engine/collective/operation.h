@@ -27,6 +27,8 @@ struct Party {
   // By rank.
   std::span<const fi_addr_t> members;
   uint64_t tag;
+  // Until a group has been joined, a member may not have started yet.
+  bool joining;
 };
 
 // One member's run through a schedule.

@@ -96,6 +96,7 @@ bool Runner::poll() {
     ready_.pop_front();
     group.advance();
     messenger_.send_notices();
+    messenger_.probe_partners();
   }
   sweep_departed();
   deactivate();

@@ -42,6 +42,10 @@ Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
   return session;
 }
 
+void PeerTable::probe(KnownPeer& peer) {
+  if (peer.sessions().empty() && !closing_) dial(peer, 0);
+}
+
 wire::Hello PeerTable::greeting(const Session& session, Lane from, Lane to) const {
   return wire::hello(name_, local_.incarnation, false, from, to, port_->wake_id(session.link()));
 }
@@ -51,7 +55,7 @@ void PeerTable::on_link(std::unique_ptr<Link> link) { add(std::move(link)).link(
 PeerId PeerTable::source_id(fi_addr_t address) {
   KnownPeer& peer = local_.directory.route(address);
   // Either it has come back, or the failure of this session ends the receive.
-  if (peer.fate >= Fate::kLost && peer.sessions().empty()) dial(peer, 0);
+  if (peer.fate >= Fate::kLost) probe(peer);
   return peer.id;
 }
 
@@ -213,7 +217,9 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
   const uint64_t incarnation = session.incarnation();
   // A receive hears of the death itself, and not of the dial that confirmed it.
   const bool confirms_loss = peer->fate == Fate::kLost && cause.code() == FI_ECONNREFUSED;
+  const bool refused = cause.code() == FI_ECONNREFUSED && !session.greeted();
   const Failure named = retire(session, cause, peer->fate == Fate::kLeft);
+  if (refused && on_refused && peer->sessions().empty()) on_refused(*peer);
   on_peer_gone(*peer, incarnation, confirms_loss ? about(*peer, FI_ECONNRESET, cause) : named);
 }
 

@@ -22,9 +22,13 @@ class PeerTable final : public SessionTable, public Acceptor {
   // Another lane of our endpoint has lost this peer.
   void hear_of_loss(const Address& address) noexcept;
 
-  // Either may be empty, and neither may throw. They are called when a session has been greeted, and when a
-  // peer that was present is lost.
+  // Dials a peer that has no session, to learn whether it lives.
+  void probe(KnownPeer& peer);
+
+  // Each may be empty, and none may throw. They are called when a session has been greeted, when a dial has
+  // found nobody, and when a peer that was present is lost.
   std::function<void()> on_greeted;
+  std::function<void(const KnownPeer&)> on_refused;
   std::function<void(const Address&)> on_lost;
   // Hears of sends that had completed when we gave up on their peer. It may be null.
   const CompletionSinks* tx_sinks = nullptr;
