@@ -126,7 +126,7 @@ std::optional<resume::Options> TransportSelector::resume_options(const Address& 
   resume::TimeLimits limits{settings().silence_limit, settings().connection_silence_limit(),
                             settings().greeting_limit};
   limits.refusal = std::min(limits.refusal, settings().connect_grace);
-  return resume::Options{redial, carriers_.udp ? &kUdpTraits : &kTcpTraits, name, lane, limits};
+  return resume::Options{redial, carriers_.udp ? &kUdpTraits : &kTcpTraits, name, lane, limits, address()};
 }
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "base/net/interfaces.h"
 #include "base/os/random.h"
 #include "transport/link.h"
 #include "transport/resume/patience.h"
@@ -26,6 +27,8 @@ struct Options {
   Address name;
   uint8_t lane = 0;
   TimeLimits limits{};
+  // If this is the wildcard, a peer calls back at the address on its route instead of at `name`.
+  Address bound{};
 };
 
 // The sessions of one port. They share it with the port, which they may outlive.
@@ -38,6 +41,12 @@ struct Directory {
   [[nodiscard]] ResumingLink* find(const Key& key) const {
     const auto entry = sessions.find(key);
     return entry != sessions.end() ? entry->second : nullptr;
+  }
+
+  [[nodiscard]] Address name_for(const Address& peer) const noexcept try {
+    return routed_address(options.bound, peer).value_or(options.name);
+  } catch (const std::exception&) {
+    return options.name;
   }
 
   void add(const Key& key, ResumingLink& link) {

@@ -215,7 +215,7 @@ void ResumingLink::call() {
                   .token = token_,
                   .taken = taken_,
                   .acceptor = acceptor_,
-                  .name = directory_->options.name};
+                  .name = directory_->name_for(peer_)};
   if (!carrier_->send(bytes_of(call), {}, epoch == 0)) return;
   epoch_ = epoch;
   reached_ = true;
