@@ -23,6 +23,8 @@ Session::Session(Owner& owner, std::unique_ptr<Link> link, RegionGate& regions, 
       owner_(owner),
       log_(log) {
   link_->attach(*this);
+  // A peer cannot wake us before it has our greeting, so its own must be read without being asked for.
+  set_needs_progress(true);
 }
 
 void Session::check_invariants() const {

@@ -106,6 +106,15 @@ TEST_F(EndpointWithAPuppet, GivesASharedContextItsReceiveBackWhenItClosesInMidMe
   EXPECT_TRUE(completions.empty());
 }
 
+TEST_F(EndpointWithAPuppet, NeedsProgressUntilAPeerThatWasAcceptedHasGreeted) {
+  open();
+  endpoint->peers().on_link(std::make_unique<PuppetLink>(poller, kShmTraits, link));
+  EXPECT_TRUE(poller.needs_progress());
+  link->say(wire::encode(wire::hello(peer, 1)), {});
+  run_dry(poller);
+  EXPECT_FALSE(poller.needs_progress());
+}
+
 TEST_F(EndpointWithAPuppet, NoticesTheDeathOfAPeerThatSaidGoodbyeOnAnEarlierLink) {
   open();
   queue.post(Space::kPlain, {endpoint->peers().source_id(0)}, Buffer(), {&memory});
