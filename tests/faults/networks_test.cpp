@@ -126,7 +126,7 @@ TEST_P(WildcardPeers, MayBeInsertedAfterTheirMessageAndAreDialedWhereTheyWereIns
 
 TEST_P(WildcardPeers, AreFoundDeadByThoseWhomTheyDialed) {
   const TwoNetworks hosts;
-  const Cue listening, received;
+  const Cue listening, received, killed;
   const Process receiver([&] {
     hosts.east.enter();
     Node node(on(hosts.wildcard));
@@ -135,6 +135,9 @@ TEST_P(WildcardPeers, AreFoundDeadByThoseWhomTheyDialed) {
     node.complete(node.receive(peer, 1));
     const Op never = node.receive(peer, 2);
     received.give();
+    killed.await();
+    // Over udp, only a packet brings the news at once.
+    node.wait(node.send(peer, 3));
     EXPECT_EQ(node.wait(never), FI_ECONNRESET);
   });
   Process sender([&] {
@@ -147,6 +150,7 @@ TEST_P(WildcardPeers, AreFoundDeadByThoseWhomTheyDialed) {
   });
   received.await(2);
   sender.kill();
+  killed.give();
 }
 
 class Clients : public InNamespaces {
