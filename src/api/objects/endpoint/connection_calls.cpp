@@ -46,8 +46,15 @@ int connect_to(EndpointObject& endpoint, const void* address, const void* user_d
   if (!endpoint.connection().peer_address().empty()) fail(FI_EISCONN, "an endpoint connects only once");
   endpoint.enable_first_lane(lock.worker());
   Naming& naming = endpoint.naming();
-  endpoint.connection().connect(naming.selector(lock.worker()), naming.name_toward(lock.worker(), peer), peer,
-                                connection_data(user_data, size));
+  try {
+    const Address& name = naming.name_toward(lock.worker(), peer);
+    endpoint.connection().connect(naming.selector(lock.worker()), name, peer,
+                                  connection_data(user_data, size));
+  } catch (const std::exception&) {
+    // The attempt may have left a closing connection on this port, which would be in the way of the next.
+    naming.release();
+    throw;
+  }
   return 0;
 }
 
