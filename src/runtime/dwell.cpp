@@ -1,5 +1,7 @@
 #include "runtime/dwell.h"
 
+#include "base/event/idleness.h"
+
 namespace weft {
 namespace {
 
@@ -18,7 +20,7 @@ constexpr auto kLongestStay = microseconds(200);
 }  // namespace
 
 bool Dwell::wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcept {
-  if (!queue.empty() || !reply_comes_.take()) return false;
+  if (!queue.empty() || !reply_comes_.take() || Idleness::of_this_thread().shares_processor()) return false;
   const auto start = Clock::now();
   for (Clock::duration waited{}; waited < kLongestReply; waited = Clock::now() - start) {
     for (int round = 0; round < kRoundsPerClockReading; ++round) {
@@ -32,6 +34,7 @@ bool Dwell::wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcep
 }
 
 void Dwell::follow_transfers(Worker& worker, const CompletionQueue& queue) noexcept {
+  if (Idleness::of_this_thread().shares_processor()) return;
   const auto start = Clock::now();
   for (auto moved_at = start; queue.empty();) {
     worker.progress();

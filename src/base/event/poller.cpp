@@ -2,24 +2,11 @@
 
 #include <algorithm>
 
+#include "base/event/idleness.h"
 #include "base/event/post_time.h"
 
 namespace weft {
 namespace {
-
-// Idleness belongs to the thread. Open MPI, for one, reads a busy queue and an idle one in turn: the idle one
-// must then cost nanoseconds, and must not give the processor away.
-struct ThreadIdleness {
-  // Since any poller last found work.
-  int64_t effort = 0;
-  // The one that did.
-  const Poller* last_busy = nullptr;
-
-  [[nodiscard]] bool is_busy_with_other_than(const Poller& poller) const {
-    return last_busy != nullptr && last_busy != &poller;
-  }
-};
-thread_local ThreadIdleness idleness;
 
 // Between the sweeps of a poller that is aside. The pause grows while they find nothing.
 constexpr auto kShortestColdPause = std::chrono::microseconds(10);
@@ -132,13 +119,18 @@ bool Poller::time_has_passed() noexcept {
 // The thread's other pollers must not go on yielding until this one sweeps.
 void Poller::note_work() noexcept {
   worked_since_sweep_ = true;
-  idleness = {0, this};
+  Idleness::of_this_thread().note_work(*this);
+}
+
+bool Poller::has_just_worked_elsewhere() const {
+  const Idleness& thread = Idleness::of_this_thread();
+  return thread.has_just_worked() && thread.is_busy_with_other_than(*this);
 }
 
 bool Poller::sweep_if_due() noexcept {
   if (active_count_ != 0) return (until_sweep_ <= 0 || time_has_passed()) && sweep();
   // A long wait has just ended in another poller, and this one was swept all through it.
-  if (!is_aside() && idleness.effort == 0 && idleness.is_busy_with_other_than(*this) && !time_has_passed())
+  if (!is_aside() && has_just_worked_elsewhere() && !time_has_passed())
     next_cold_sweep_ = Clock::now() + kShortestColdPause;
   const bool due = !is_aside() || Clock::now() >= next_cold_sweep_;
   until_clock_ = due ? 0 : kRoundsPerClockReading;
@@ -175,18 +167,19 @@ bool Poller::sweep() noexcept {
     }
   }
   swept_at_ = PostTime::read_clock();
-  ThreadIdleness& thread = idleness;
+  Idleness& thread = Idleness::of_this_thread();
   if (std::exchange(worked_since_sweep_, false) || worked) {
-    thread = {0, this};
+    thread.note_work(*this);
   } else {
-    thread.effort += kSystemCall + (pause_ - until_sweep_);
+    thread.note_effort(kSystemCall + (pause_ - until_sweep_));
   }
-  should_yield_ = thread.effort > kEffortBeforeYielding;
+  should_yield_ = thread.should_yield();
   const bool aside = active_count_ == 0 && !should_yield_ && thread.is_busy_with_other_than(*this);
   const auto cold_pause = std::min(kShortestColdPause * (pause_ / kShortestPause), kLongestColdPause);
   next_cold_sweep_ = aside ? Clock::now() + cold_pause : Clock::time_point();
   // A poller that yields does so often: the peer that it waits for may need this very processor.
-  pause_ = worked || should_yield_ ? kShortestPause : std::min(2 * pause_, kLongestPause);
+  pause_ =
+      worked || should_yield_ ? kShortestPause : std::min({2 * pause_, kLongestPause, thread.patience()});
   until_sweep_ = pause_;
   return worked;
 }

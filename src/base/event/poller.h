@@ -162,8 +162,8 @@ class Poller {
   // Takes over every task of `other`.
   void absorb(Poller& other) noexcept;
 
-  // Whether this thread has found nothing, in any poller, for so long that the processor should be offered to
-  // others. Says so once for each sweep.
+  // Whether this thread has found nothing, in any poller, for so long that it should Idleness::yield().
+  // Says so once for each sweep.
   bool should_yield() { return std::exchange(should_yield_, false); }
   // May be read without the lock, to see whether anyone is driving this poller.
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
@@ -191,8 +191,6 @@ class Poller {
   // The pause between sweeps doubles while they find nothing.
   static constexpr int kShortestPause = kSystemCall;
   static constexpr int kLongestPause = 64 * kSystemCall;
-  // After this much effort in vain, about 300 us, the processor is offered to others.
-  static constexpr int64_t kEffortBeforeYielding = int64_t{8} * kLongestPause;
 
   struct EarlierDeadline {
     bool operator()(const Task& left, const Task& right) const { return left.deadline_ < right.deadline_; }
@@ -212,6 +210,7 @@ class Poller {
   // Whether it has no active task, while its thread is busy with another poller.
   [[nodiscard]] bool is_aside() const { return next_cold_sweep_ != Clock::time_point(); }
   void note_work() noexcept;
+  [[nodiscard]] bool has_just_worked_elsewhere() const;
   bool sweep_if_due() noexcept;
   bool time_has_passed() noexcept;
   bool tend_waiting() noexcept;

@@ -1,5 +1,6 @@
 #include "engine/rx/rendezvous.h"
 
+#include "base/event/idleness.h"
 #include "engine/rx/match_queue.h"
 #include "engine/transfer/chunk_receiver.h"
 #include "transport/thresholds.h"
@@ -106,8 +107,10 @@ class RendezvousReceive final : public SplitMessage {
     state_ = State::kReceiving;
     unpulled_ = receive_ ? std::min(envelope_.size, receive_->buffer.size()) : 0;
     DirectReads* const reads = source_ && unpulled_ != 0 ? from_->responder.link().direct_reads() : nullptr;
-    pulls_first_ = reads != nullptr &&
-                   from_->transfers.fetch_policy.pulls_at_once(unpulled_, reads->is_offering(), Clock::now());
+    // Where ranks share processors, the sender is probably not running.
+    pulls_first_ = reads != nullptr && (Idleness::of_this_thread().shares_processor() ||
+                                        from_->transfers.fetch_policy.pulls_at_once(
+                                            unpulled_, reads->is_offering(), Clock::now()));
     if (!pulls_first_) {
       reads_if_asked_ = reads;
       return send_cts();

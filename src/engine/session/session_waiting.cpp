@@ -1,6 +1,7 @@
 // What a session does while it waits for a peer that is not in a call. Real programs leave the library for
 // milliseconds, so the side that is waiting does the work: it copies what it can reach by itself, and for the
 // rest it wakes the peer's progress thread.
+#include "base/event/idleness.h"
 #include "engine/session/session.h"
 
 namespace weft {
@@ -15,7 +16,11 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
   if ((resting || silence >= link_->traits().read_directly_after) && read_directly()) return true;
 
   if (peer_wake_id_ == kNoWakeId) return false;
-  if (silence >= silence_.patience()) {
+  // Where ranks share processors, a silent one is mostly waiting for its turn, and its thread would be one
+  // more.
+  const bool too_soon =
+      !resting && silence < Silence::kMostPatience && Idleness::of_this_thread().shares_processor();
+  if (silence >= silence_.patience() && !too_soon) {
     silence_.note_wake_up(now);
     const DirectReads* reads = link_->direct_reads();
     if (reads == nullptr || !reads->is_being_pulled()) wake_peer();

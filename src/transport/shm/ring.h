@@ -40,6 +40,8 @@ inline constexpr uint32_t kShortLap = 512 * kKiB;
 // That takes two fifths off the latency of 1 KiB.
 inline constexpr size_t kBulkAlignment = 4 * kKiB;
 inline constexpr uint32_t kMostUnpublishedBulk = 64 * kKiB;
+// A writer may start the next lap early after each stretch of this length.
+inline constexpr uint32_t kShortestLap = 32 * kKiB;
 
 // How many cells ahead the writer claims lines, for a run of records.
 inline constexpr uint32_t kLookahead = 16;
@@ -120,7 +122,8 @@ class RingWriter : public RingEnd {
  public:
   using RingEnd::RingEnd;
 
-  // False if there is no room. `lap` is how much of the bulk area may be used: kShortLap or kBulkSize.
+  // False if there is no room. `lap` is how much of the bulk area may be used: kShortLap, kBulkSize or what
+  // shorten() gave.
   [[gnu::always_inline]] bool write(Bytes header, Bytes payload, uint32_t lap = kShortLap) {
     const bool in_bulk = payload.size() > kInlinePayload;
     const uint32_t start = in_bulk ? bulk_start(payload.size(), lap) : next_.bulk;
@@ -128,7 +131,7 @@ class RingWriter : public RingEnd {
     const Position end{record_end(next_.cell, inline_size),
                        in_bulk ? bulk_end(start, payload.size()) : start};
     if (!has_room_until(end, in_bulk)) [[unlikely]] {
-      shared_ = readers_position();
+      look_at_reader();
       if (!has_room_until(end, in_bulk)) return false;
     }
 
@@ -149,6 +152,18 @@ class RingWriter : public RingEnd {
     for (size_t bytes = kLine; bytes < sizeof(Mark) + inline_size; bytes += kLine)
       claim_line(record(end.cell + kLookahead - bytes / kCell));
     return true;
+  }
+
+  // The `lap` for a write of `size` that follows at once, which is a very short one if the reader has taken
+  // everything. A link that is never busy then touches few pages, at the price of a cache miss now and then.
+  uint32_t shorten(uint32_t lap, size_t size) {
+    const uint32_t used = next_.bulk % kBulkSize;
+    if (used == 0 || (used - 1) / kShortestLap == (used + size - 1) / kShortestLap) return lap;
+    look_at_reader();
+    // The write must not fail, or a later one could go on in the lap that has been declared free.
+    if (shared_.bulk != next_.bulk || next_.cell - shared_.cell > kCells / 2) return lap;
+    bulk_free_from_ = next_lap();
+    return 0;
   }
 
   // Claims the lines for as many records as were written since the last call. The reader's prefetcher has
@@ -183,8 +198,12 @@ class RingWriter : public RingEnd {
   [[nodiscard]] Position readers_position() const {
     return std::bit_cast<Position>(consumed().load(std::memory_order_acquire));
   }
+  void look_at_reader() {
+    shared_ = readers_position();
+    if (static_cast<int32_t>(shared_.bulk - bulk_free_from_) > 0) bulk_free_from_ = shared_.bulk;
+  }
   [[nodiscard]] bool has_room_until(Position end, bool in_bulk) const {
-    return end.cell - shared_.cell <= kCells && (!in_bulk || end.bulk - shared_.bulk <= kBulkSize);
+    return end.cell - shared_.cell <= kCells && (!in_bulk || end.bulk - bulk_free_from_ <= kBulkSize);
   }
 
   // Where the reader looks next, the previous lap may have left payload that reads as a new mark. Only
@@ -199,6 +218,9 @@ class RingWriter : public RingEnd {
     }
   }
 
+  // The reader needs nothing before this. It is ahead of the reader's position if that has a lap's end to
+  // skip.
+  uint32_t bulk_free_from_ = 0;
   uint32_t suspect_cells_ = 0;
   uint32_t run_start_ = 0;
   BulkCopier copier_;
@@ -247,11 +269,13 @@ class RingReader : public RingEnd {
   // What may stay unpublished leaves a writer room for its largest record.
   [[nodiscard]] bool should_publish() const {
     return next_.cell - shared_.cell >= most_unpublished_cells_ ||
-           next_.bulk - shared_.bulk >= kMostUnpublishedBulk;
+           next_.bulk - shared_.bulk >= most_unpublished_bulk_;
   }
 
   // For a writer that needs to know soon which records have been read.
   void publish_every_batch() { most_unpublished_cells_ = 1; }
+  // For one that would shorten() its laps.
+  void publish_every_payload() { most_unpublished_bulk_ = 1; }
 
   // Gives the space of the records read back to the writer. Returns whether there was any.
   bool publish() {
@@ -271,6 +295,7 @@ class RingReader : public RingEnd {
   }
 
   uint32_t most_unpublished_cells_ = kCells / 4;
+  uint32_t most_unpublished_bulk_ = kMostUnpublishedBulk;
 };
 
 inline RingReader RingWriter::as_its_reader() const { return {*this, readers_position()}; }

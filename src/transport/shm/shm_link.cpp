@@ -115,13 +115,21 @@ bool ShmLink::send(Bytes header, Bytes payload, bool /*more*/) {
   return (state_ == State::kOpen && send_tiny(header, payload)) || send_any(header, payload);
 }
 
+inline bool ShmLink::is_one_of_many() const { return poller().active_count() > kAlwaysPolled; }
+
+// With many ranks on a host, whole laps between every two would take gigabytes, and outgrow the caches.
+inline uint32_t ShmLink::lap_for(size_t size) {
+  return size > kInlinePayload && is_one_of_many() ? out_.shorten(bulk_quota_.lap(), size)
+                                                   : bulk_quota_.lap();
+}
+
 [[gnu::noinline]] bool ShmLink::send_any(Bytes header, Bytes payload) {
   // First, since nothing may fail once the record has been published.
   if (!bulk_resident_ && payload.size() > kInlinePayload && state_ == State::kOpen) [[unlikely]] {
     if (!timer_set()) set_timer(kBulkKeptFor);
     bulk_resident_ = true;
   }
-  if (state_ != State::kOpen || !out_.write(header, payload, bulk_quota_.lap())) [[unlikely]] {
+  if (state_ != State::kOpen || !out_.write(header, payload, lap_for(payload.size()))) [[unlikely]] {
     note_blocked(Blocked::kByRing);
     return false;
   }
@@ -208,6 +216,7 @@ void ShmLink::ring_doorbell(Attention news) noexcept {
 }
 
 void ShmLink::publish_position() {
+  if (is_one_of_many()) in_.publish_every_payload();
   if (in_.publish()) tell_peer(kWantsRoom);
 }
 
@@ -276,8 +285,7 @@ bool ShmLink::poll() {
 }
 
 void ShmLink::on_idle_polls() {
-  const size_t polled = poller().active_count();
-  if (polled > kAlwaysPolled && idle_polls_ * polled >= kEffortBeforeQuiet) return rest();
+  if (is_one_of_many() && idle_polls_ * poller().active_count() >= kEffortBeforeQuiet) return rest();
   if (idle_polls_ >= 16 * kPollsPerIdleCheck) publish_position();
 }
 

@@ -61,6 +61,8 @@ class ShmLink final : public Link {
   void open(Segment segment);
   void retry_later();
 
+  [[nodiscard]] bool is_one_of_many() const;
+  uint32_t lap_for(size_t size);
   bool send_any(Bytes header, Bytes payload);
   void on_bulk_sent(size_t size);
   bool read_first();

@@ -39,13 +39,17 @@ RC_GTEST_PROP(Ring, IsAQueueLapAfterLap, (const std::vector<std::pair<uint8_t, u
   const auto largest =
       *rc::gen::element<size_t>(8, kInlinePayload, 2 * kInlinePayload, kShmTraits.max_payload);
   Ring ring;
+  if (*rc::gen::arbitrary<bool>()) ring.reader.publish_every_payload();
   uint64_t written = 0;
   uint64_t read = 0;
   for (const auto& [writes, reads] : bursts) {
     const uint32_t lap = writes % 3 == 0 ? kShortLap : kBulkSize;
     for (int i = 0; i < writes; ++i, ++written) {
       const Frame next = record(written, largest);
-      if (ring.writer.write(next.header, next.payload, lap)) continue;
+      const bool shortens = reads % 2 == 0 && next.payload.size() > kInlinePayload;
+      if (ring.writer.write(next.header, next.payload,
+                            shortens ? ring.writer.shorten(lap, next.payload.size()) : lap))
+        continue;
       RC_ASSERT(read != written);  // or it would wait for ever
       break;
     }
@@ -59,6 +63,25 @@ RC_GTEST_PROP(Ring, IsAQueueLapAfterLap, (const std::vector<std::pair<uint8_t, u
       if (ring.reader.should_publish()) ring.reader.publish();
     }
   }
+}
+
+TEST(Ring, TouchesLittleOfItsBulkAreaWhileTheReaderKeepsUpAndKeepsAllItsRoom) {
+  Ring ring;
+  ring.reader.publish_every_payload();
+  const uint64_t header = 0;
+  const std::vector<std::byte> payload(kKiB, std::byte{1});
+  const auto write = [&] {
+    return ring.writer.write(bytes_of(header), payload, ring.writer.shorten(kShortLap, payload.size()));
+  };
+  for (int i = 0; i < 1000; ++i) {
+    ASSERT_TRUE(write());
+    ASSERT_TRUE(ring.reader.read([](Bytes /*header*/, Bytes /*payload*/) {}));
+    if (ring.reader.should_publish()) ring.reader.publish();
+  }
+  EXPECT_EQ(std::find(ring.bulk->begin() + kShortestLap, ring.bulk->end(), std::byte{1}), ring.bulk->end());
+  size_t taken = 0;
+  while (write()) ++taken;
+  EXPECT_EQ(taken, kShortLap / kBulkAlignment);
 }
 
 // Every cell of every payload starts with the mark that the reader will expect there a lap later.

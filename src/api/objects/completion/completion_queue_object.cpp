@@ -1,5 +1,7 @@
 #include "api/objects/completion/completion_queue_object.h"
 
+#include "base/event/idleness.h"
+
 namespace weft {
 namespace {
 
@@ -95,7 +97,7 @@ template <size_t kEntrySize, bool kShaken>
     const ssize_t result = self.take<kEntrySize, kShaken>(buffer, count, sources);
     if (result != -FI_EAGAIN || !lock.worker().should_yield()) return result;
   }
-  yield_processor();
+  Idleness::of_this_thread().yield();
   return -FI_EAGAIN;
 }
 

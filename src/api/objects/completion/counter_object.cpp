@@ -1,5 +1,7 @@
 #include "api/objects/completion/counter_object.h"
 
+#include "base/event/idleness.h"
+
 namespace weft {
 namespace {
 
@@ -61,7 +63,7 @@ CounterObject::Values CounterObject::read() {
     values = {counter_->value(), counter_->errors()};
     if (!lock.worker().should_yield()) return values;
   }
-  yield_processor();
+  Idleness::of_this_thread().yield();
   return values;
 }
 

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/os/clock.h"
+
+namespace weft {
+
+class Poller;
+
+// For how long a thread has polled in vain, and when it should offer its processor to others.
+//
+// That belongs to the thread and not to a poller. Open MPI, for one, reads a busy queue and an idle one in
+// turn: the idle one must then cost nanoseconds, and must not give the processor away.
+//
+// Nothing says whether a host has more ranks than processors, except how long a yield takes. If others ran
+// and soon gave the processor back, they are waiting too, and spinning only holds them up. But a yield to a
+// process that computes loses a whole time slice, so beside one the thread stays patient.
+class Idleness {
+ public:
+  // In the effort of Poller::spend(). These are about 300 us and 0.6 us.
+  static constexpr int kMostPatience = 32768;
+  static constexpr int kLeastPatience = 64;
+
+  static Idleness& of_this_thread();
+
+  void note_work(const Poller& poller) {
+    effort_ = 0;
+    last_busy_ = &poller;
+  }
+  void note_effort(int effort) { effort_ += effort; }
+  [[nodiscard]] bool has_just_worked() const { return effort_ == 0; }
+  [[nodiscard]] bool is_busy_with_other_than(const Poller& poller) const {
+    return last_busy_ != nullptr && last_busy_ != &poller;
+  }
+
+  [[nodiscard]] int patience() const { return patience_; }
+  [[nodiscard]] bool should_yield() const { return effort_ > patience_; }
+  // Whether other threads have lately been waiting for its processor.
+  [[nodiscard]] bool shares_processor() const { return doubts_left_ != 0; }
+
+  // No lock may be held.
+  void yield();
+  void note_yield(Clock::duration took) {
+    if (took >= kShortestSwitch) {
+      patience_ = took < kTimeSlice ? kLeastPatience : std::min(32 * patience_, kMostPatience);
+      doubts_left_ = kDoubts;
+    } else {
+      patience_ = std::min(2 * patience_, kMostPatience);
+      doubts_left_ = std::max(doubts_left_ - 1, 0);
+    }
+  }
+
+ private:
+  // A yield that takes less has let nobody else run.
+  static constexpr auto kShortestSwitch = std::chrono::microseconds(2);
+  static constexpr auto kTimeSlice = std::chrono::milliseconds(1);
+  // The scheduler may return at once even though others wait.
+  static constexpr int kDoubts = 8;
+
+  int64_t effort_ = 0;
+  const Poller* last_busy_ = nullptr;
+  int patience_ = kMostPatience;
+  int doubts_left_ = 0;
+};
+
+}  // namespace weft

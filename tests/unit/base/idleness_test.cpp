@@ -1,0 +1,37 @@
+#include "base/event/idleness.h"
+
+#include <gtest/gtest.h>
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Idleness, YieldsSoonAmongThreadsThatAllWait) {
+  Idleness thread;
+  thread.note_effort(1000);
+  EXPECT_FALSE(thread.should_yield());
+  thread.note_yield(900us);
+  EXPECT_EQ(thread.patience(), Idleness::kLeastPatience);
+  EXPECT_TRUE(thread.should_yield());
+  EXPECT_TRUE(thread.shares_processor());
+}
+
+TEST(Idleness, StaysPatientBesideAThreadThatComputes) {
+  Idleness thread;
+  thread.note_yield(3ms);
+  EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
+  for (const auto took : {20us, 3000us, 3000us}) thread.note_yield(took);
+  EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
+}
+
+TEST(Idleness, RecoversOnceItHasTheProcessorToItself) {
+  Idleness thread;
+  thread.note_yield(5us);
+  for (int turn = 0; turn < 10; ++turn) thread.note_yield(300ns);
+  EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
+  EXPECT_FALSE(thread.shares_processor());
+}
+
+}  // namespace
+}  // namespace weft
