@@ -4,6 +4,8 @@
 #include "api/text/names.h"
 #include "engine/wire/limits.h"
 
+#include "base/failure.h"
+
 namespace weft {
 namespace {
 
