@@ -29,6 +29,12 @@ tcp::Terms tcp_terms(bool connected) {
   return {settings().connection_silence_limit(), std::chrono::seconds(1)};
 }
 
+verbs::Terms verbs_terms(bool connected) {
+  if (connected) return {settings().silence_limit};
+  // A session takes FI_ETIMEDOUT to mean that the whole limit has passed, and a device gives up sooner.
+  return {settings().connection_silence_limit(), FI_EHOSTUNREACH};
+}
+
 std::unique_ptr<Link> wrapped(std::unique_ptr<Link> link, const std::string& key,
                               const Address::Secret& secret, bool dialed) {
   const Credentials credentials{bytes_at(key.data(), key.size()), secret};
@@ -43,9 +49,32 @@ std::unique_ptr<Port> open_network_port(Poller& poller, const TransportSelector:
     return std::make_unique<tcp::TcpPort>(poller, options.address, tcp_terms(options.connected),
                                           options.client);
   if (options.carriers.verbs) {
-    return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options));
+    return std::make_unique<verbs::VerbsPort>(poller, options.address, verbs_sharing(options),
+                                              verbs_terms(options.connected));
   }
   return nullptr;
+}
+
+struct NetworkDialer {
+  resume::Dialer dial;
+  const LinkTraits* traits;
+};
+
+// Dials as `port` does, which open_network_port() has made, also after that has closed.
+NetworkDialer network_dialer(Carriers carriers, const Port& port) {
+  if (carriers.udp) {
+    return {[](Poller& poller, const Address& peer, Clock::duration grace) {
+              return std::make_unique<udp::UdpLink>(poller, peer, grace);
+            },
+            &kUdpTraits};
+  }
+  if (carriers.tcp) {
+    return {[](Poller& poller, const Address& peer, Clock::duration grace) {
+              return std::make_unique<tcp::TcpLink>(poller, peer, grace, tcp_terms(false));
+            },
+            &kTcpTraits};
+  }
+  return {static_cast<const verbs::VerbsPort&>(port).dialer(), &kVerbsTraits};
 }
 
 }  // namespace
@@ -113,20 +142,17 @@ void TransportSelector::on_link(std::unique_ptr<Link> link) {
 }
 
 std::optional<resume::Options> TransportSelector::resume_options(const Address& name, uint8_t lane) const {
-  if (!carriers_.udp && !carriers_.tcp) return std::nullopt;
-  const auto redial = [over_udp = carriers_.udp, key = key_](Poller& poller, const Address& peer,
-                                                             Clock::duration grace) {
+  if (!network_) return std::nullopt;
+  const NetworkDialer network = network_dialer(carriers_, *network_);
+  const auto redial = [dial = network.dial, key = key_](Poller& poller, const Address& peer,
+                                                        Clock::duration grace) {
     if (!peer.is_ip()) fail(FI_ECONNREFUSED, "it has no address on the network");
-    const Address place = peer.without_secret();
-    if (over_udp)
-      return wrapped(std::make_unique<udp::UdpLink>(poller, place, grace), key, peer.secret(), true);
-    return wrapped(std::make_unique<tcp::TcpLink>(poller, place, grace, tcp_terms(false)), key, peer.secret(),
-                   true);
+    return wrapped(dial(poller, peer.without_secret(), grace), key, peer.secret(), true);
   };
   resume::TimeLimits limits{settings().silence_limit, settings().connection_silence_limit(),
                             settings().greeting_limit};
   limits.refusal = std::min(limits.refusal, settings().connect_grace);
-  return resume::Options{redial, carriers_.udp ? &kUdpTraits : &kTcpTraits, name, lane, limits, address()};
+  return resume::Options{redial, network.traits, name, lane, limits, address()};
 }
 
 }  // namespace weft

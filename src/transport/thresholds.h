@@ -46,12 +46,15 @@ inline constexpr LinkTraits kUdpTraits{.name = "udp",
                                        .resumable = true};
 
 // Every posted receive must hold the largest frame, so frames are small. Pinning a buffer on both sides
-// is taken to cost as much as copying 64 KiB; that is an estimate, as no RDMA hardware has been measured.
+// is taken to cost as much as copying 64 KiB; that is an estimate, as no RDMA hardware has been measured. A
+// session keeps track of a limited amount of pushed data, and several pushes must fit into that.
 inline constexpr LinkTraits kVerbsTraits{.name = "verbs",
                                          .max_payload = kGuaranteedPayload,
                                          .eager_limit = kGuaranteedPayload,
                                          .push_limit = 64 * kKiB,
                                          .direct_from = 64 * kKiB,
-                                         .pushes_by_device = true};
+                                         .max_push = 16384 * kKiB,
+                                         .pushes_by_device = true,
+                                         .resumable = true};
 
 }  // namespace weft

@@ -136,8 +136,7 @@ TEST_P(ClosingAContext, DiscardsTheMessageThatItWasReceiving) {
   });
 }
 
-// Over verbs, a buffer that the peer's device is writing to can be taken back only with the link.
-ON_PROVIDERS(ClosingAContext, "shm", "tcp", "udp;ofi_rxd");
+ON_EVERY_TRANSPORT(ClosingAContext);
 
 class Contexts : public OnProvider {
  protected:

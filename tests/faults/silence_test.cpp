@@ -32,7 +32,11 @@ Op sending(Node& node, fi_addr_t peer, uint64_t tag, size_t size) {
 }
 Op receiving(Node& node, fi_addr_t peer, uint64_t tag, size_t size) { return node.receive(peer, tag, size); }
 
-using Stopped = OnProvider;
+class Stopped : public OnProvider {
+ protected:
+  // Over udp, and over verbs until it is connected, a stopped process looks like a silent host.
+  static bool tells_stopped_from_silent() { return !over_udp() && rdma_address() == nullptr; }
+};
 
 // The sleepers stop at different points of their lives, and all sit out one long pause.
 TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
@@ -41,7 +45,7 @@ TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
   const std::array<Mailbox, kPoints> boxes;
   const Cue stopping, stopped, posted;
   const auto sleep_at = [&](Point point) {
-    shorten_every_limit(!over_udp());
+    shorten_every_limit(tells_stopped_from_silent());
     Node node(provider());
     const auto stop_if = [&](Point here) {
       if (here != point) return;
@@ -64,7 +68,7 @@ TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
       Process([&] { sleep_at(kBeforeFirstContact); }), Process([&] { sleep_at(kJustAfterDialing); }),
       Process([&] { sleep_at(kWhileIdle); }), Process([&] { sleep_at(kWhileSending); })};
   const Process waker([&] {
-    shorten_every_limit(!over_udp());
+    shorten_every_limit(tells_stopped_from_silent());
     Node node(provider());
     box.put(node.card());
     std::array<fi_addr_t, kPoints> peers{};
@@ -92,7 +96,6 @@ TEST_P(Stopped, ForLongerThanEveryLimitLosesNothing) {
 
 // Each dialer stops before another of the system calls of its first send.
 TEST_P(Stopped, AnywhereInFirstContactLosesNothing) {
-  if (rdma_address() != nullptr) GTEST_SKIP() << "a verbs dialer that was dropped does not dial again";
   constexpr int kDialers = 32;
   for (const std::string key : {"", "a secret"}) {
     const Mailbox box;

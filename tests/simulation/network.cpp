@@ -28,10 +28,18 @@ struct Flow {
     for (; !pushes.empty() && pushes.front().position <= until; pushes.pop_front()) {
       const PendingPush& push = pushes.front();
       const auto window = windows.find(push.key);
-      if (window == windows.end()) continue;
+      if (window == windows.end()) return cut_at(push.position);
       require(push.offset + push.data.size() <= window->second.size(), "a push runs past its window");
       copy_bytes(window->second.data() + push.offset, push.data);
     }
+  }
+
+  // A device that refuses a push takes nothing that follows it.
+  void cut_at(uint64_t position) {
+    end = std::min(position, end.value_or(position));
+    arrived = std::min(arrived, *end);
+    pushes.clear();
+    cut = true;
   }
 
   ByteQueue bytes;
@@ -39,6 +47,7 @@ struct Flow {
   uint64_t arrived = 0;
   // Set when the writer has gone: nothing beyond it will arrive.
   std::optional<uint64_t> end;
+  bool cut = false;
   std::deque<PendingPush> pushes;
   // What the reader has exposed.
   Windows windows;
@@ -107,7 +116,10 @@ class SimulatedLink final : public Link {
         knocks_left_(dice_.up_to(20)) {
     activate();
   }
-  ~SimulatedLink() override { hang_up(); }
+  ~SimulatedLink() override {
+    hang_up();
+    in_.windows.clear();
+  }
 
   void sever() {
     hang_up();
@@ -119,8 +131,10 @@ class SimulatedLink final : public Link {
     if (!traits().resumable || !connected_ || std::exchange(pipe_->broken, true)) return;
     trace("a connection breaks");
     for (Flow& flow : pipe_->flows) {
-      flow.end = flow.read + dice_.up_to(flow.end.value_or(flow.written()) - flow.read);
-      flow.arrived = std::min(flow.arrived, *flow.end);
+      const uint64_t end = flow.read + dice_.up_to(flow.end.value_or(flow.written()) - flow.read);
+      // A push may be lost although all before it arrives.
+      if (end != 0) flow.land_pushes(end - dice_.below(2));
+      flow.cut_at(end);
     }
   }
 
@@ -144,16 +158,16 @@ class SimulatedLink final : public Link {
   void finish() override { finishing_ = true; }
 
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override {
-    if (traits().resumable || dice_.one_in(8)) return nullptr;
-    return std::make_unique<SimulatedExposure>(std::shared_ptr<Windows>(pipe_, &in_.windows), dice_.next(),
-                                               buffer);
+    if (traits().direct_from == SIZE_MAX || dice_.one_in(8)) return nullptr;
+    return std::make_unique<SimulatedExposure>(std::shared_ptr<Windows>(pipe_, &in_.windows),
+                                               static_cast<uint32_t>(dice_.next()), buffer);
   }
 
   Push push(Window window, size_t offset, Bytes data) override {
     if (refuses()) return Push::kNoRoom;
     if (dice_.one_in(8)) return Push::kImpossible;
     if (!traits().pushes_by_device && !out_.windows.contains(window.key)) return Push::kImpossible;
-    out_.pushes.push_back({out_.written(), window.key, offset, data});
+    if (!out_.cut) out_.pushes.push_back({out_.written(), window.key, offset, data});
     if (!traits().pushes_by_device) settle_pushes();
     return Push::kTaken;
   }
@@ -187,7 +201,7 @@ class SimulatedLink final : public Link {
   };
 
   [[nodiscard]] bool has_room() const {
-    return connected_ && (!out_.end || pipe_->broken) && (out_.bytes.size() < capacity_ || in_.end);
+    return connected_ && (!out_.end || out_.cut) && (out_.bytes.size() < capacity_ || in_.end);
   }
 
   // An opener that has heard nothing would offer its frames to the successor of the port that it first
@@ -210,8 +224,7 @@ class SimulatedLink final : public Link {
     if (out_.end) return;
     out_.end = out_.arrived + dice_.up_to(out_.written() - out_.arrived);
     out_.land_pushes(out_.arrived);
-    if (!out_.pushes.empty()) out_.end = std::min(*out_.end, out_.pushes.front().position);
-    out_.pushes.clear();
+    if (!out_.pushes.empty()) out_.cut_at(out_.pushes.front().position);
   }
 
   void connect() {
@@ -249,7 +262,10 @@ class SimulatedLink final : public Link {
   bool take_input() override {
     Sink sink{*this, traits().sent_means_transmitted};
     while (!severed_ && in_.read < in_.arrived) {
-      const size_t appetite = dice_.one_in(4) ? 1 + dice_.below(40) : SIZE_MAX;
+      in_.land_pushes(in_.read);
+      if (in_.read == in_.arrived) break;
+      size_t appetite = dice_.one_in(4) ? 1 + dice_.below(40) : SIZE_MAX;
+      if (!in_.pushes.empty()) appetite = std::min<size_t>(appetite, in_.pushes.front().position - in_.read);
       const Bytes ready = in_.bytes.bytes().first(std::min<size_t>(in_.arrived - in_.read, appetite));
       size_t size = 0;
       for (const iovec& piece : parser_.room(sink)) {
@@ -258,7 +274,7 @@ class SimulatedLink final : public Link {
         size += part.size();
       }
       in_.bytes.consume(size);
-      in_.land_pushes(in_.read += size);
+      in_.read += size;
       parser_.parse(size, sink);
     }
     sink.finish();

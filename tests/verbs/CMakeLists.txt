@@ -9,6 +9,10 @@ add_executable(verbs_link_tests link_test.cpp)
 target_compile_options(verbs_link_tests PRIVATE -O0)
 target_link_libraries(verbs_link_tests PRIVATE weft_transport GTest::gtest_main)
 
+# The sessions' tests use the actors of the fault suite, and skip themselves where there is no device.
+target_sources(fault_tests PRIVATE session_test.cpp)
+set_source_files_properties(session_test.cpp TARGET_DIRECTORY fault_tests PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_test(NAME verbs.guest
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-guest ${CMAKE_CURRENT_SOURCE_DIR}/run-all ${PROJECT_BINARY_DIR})
 set_tests_properties(verbs.guest PROPERTIES LABELS verbs TIMEOUT 960 RUN_SERIAL ON)

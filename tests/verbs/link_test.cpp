@@ -22,6 +22,8 @@ namespace {
 using namespace std::chrono_literals;
 using Buffer = std::vector<std::byte>;
 
+constexpr Terms kTerms{.silence_limit = 5min};
+
 Buffer pattern(size_t size, uint64_t seed) {
   Buffer bytes(size);
   for (size_t at = 0; at < size; at += 61) bytes[at] = static_cast<std::byte>(seed + at / 61 % 251 + 1);
@@ -62,7 +64,7 @@ struct End final : LinkUser {
 
 struct Host final : Acceptor {
   explicit Host(Hub::Sharing sharing)
-      : port(poller, rdma_interfaces(list_interfaces())[0].interface.address, sharing) {}
+      : port(poller, rdma_interfaces(list_interfaces())[0].interface.address, sharing, kTerms) {}
 
   void listen() {
     port.listen();
@@ -290,12 +292,41 @@ TEST(VerbsPorts, OutlastAListenerThatIsOutOfDescriptors) {
   });
 }
 
+// The settings are read once, so run-all starts each of these two by itself, with a greeting limit that suits
+// it.
+TEST(VerbsStrangers, AreDroppedAtTheGreetingLimitAndOthersAreNot) {
+  Host host(Hub::Sharing::kCompletionsAndReceives);
+  host.listen();
+  End& greeter = host.dial(host.port.address());
+  greeter.send(1);
+  ASSERT_TRUE(run({&host.poller}, [&] { return host.ends.back().received == 1; }));
+  const End& stranger = host.dial(host.port.address());
+  ASSERT_TRUE(run({&host.poller}, [&] { return stranger.ending.has_value(); }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "no greeting", host.ends.back().ending.value().what());
+  EXPECT_FALSE(greeter.ending);
+}
+
+TEST(VerbsStrangers, MakeWayForANewPeerOnceTheLobbyIsFull) {
+  Host server(Hub::Sharing::kCompletionsAndReceives);
+  Host client(Hub::Sharing::kCompletionsAndReceives);
+  server.listen();
+  for (size_t count = 1; count <= Lobby::kCapacity; ++count) {
+    client.dial(server.port.address());
+    ASSERT_TRUE(run({&client.poller, &server.poller}, [&] { return server.ends.size() == count; }));
+  }
+  ASSERT_FALSE(server.ends.front().ending);
+  client.dial(server.port.address()).send(1);
+  ASSERT_TRUE(run({&client.poller, &server.poller}, [&] { return server.ends.back().received == 1; }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "needed its place", server.ends.front().ending.value().what());
+  EXPECT_EQ(std::ranges::count_if(server.ends, [](const End& end) { return !end.ending; }), Lobby::kCapacity);
+}
+
 TEST(VerbsPorts, RefuseAnAddressThatIsTakenOrForeign) {
   Host host(Hub::Sharing::kOneLink);
   host.listen();
   const auto code_for = [&](const Address& address) {
     try {
-      const VerbsPort port(host.poller, address, Hub::Sharing::kOneLink);
+      const VerbsPort port(host.poller, address, Hub::Sharing::kOneLink, kTerms);
     } catch (const Failure& failure) {
       return failure.code();
     }

@@ -22,10 +22,16 @@ rdma_conn_param parameters(const ibv_qp* pair, const Hello& hello) {
           .qp_num = pair->qp_num};
 }
 
+// Drivers have many errors for an interface that is down, or that has lost its address.
+[[noreturn]] void fail_path(std::string_view attempt) {
+  const Failure cause = Failure::from_errno(attempt);
+  fail(is_shortage(cause) ? cause.code() : FI_EHOSTUNREACH, "{}", cause.what());
+}
+
 // The kernel takes a step for invalid once the peer has given the connection up.
 [[noreturn]] void fail_step(std::string_view attempt) {
   if (errno == EINVAL) fail(FI_ECONNRESET, "its process ended or closed the link while it was being set up");
-  fail_errno(attempt);
+  fail_path(attempt);
 }
 
 void move_to(ibv_qp_state state, rdma_cm_id* id, ibv_qp* pair) {
@@ -34,7 +40,7 @@ void move_to(ibv_qp_state state, rdma_cm_id* id, ibv_qp* pair) {
   if (library().rdma_init_qp_attr_(id, &attributes, &mask) != 0)
     fail_step("cannot read the terms of an RDMA connection");
   errno = library().ibv_modify_qp_(pair, &attributes, mask);
-  if (errno != 0) fail_errno("cannot connect an RDMA queue pair");
+  if (errno != 0) fail_path("cannot connect an RDMA queue pair");
 }
 
 void make_ready(rdma_cm_id* id, ibv_qp* pair) {
@@ -121,17 +127,16 @@ void resolve_address(rdma_cm_id* id, const Address& source, const Address& peer)
 
 void fail_to_resolve(int error) {
   errno = error;
-  const Failure cause = Failure::from_errno("cannot find an RDMA device that leads to it");
-  fail(is_shortage(cause) ? cause.code() : FI_EHOSTUNREACH, "{}", cause.what());
+  fail_path("cannot find an RDMA device that leads to it");
 }
 
 void resolve_route(rdma_cm_id* id) {
-  if (library().rdma_resolve_route_(id, kResolveMilliseconds) != 0) fail_errno("cannot find an RDMA route");
+  if (library().rdma_resolve_route_(id, kResolveMilliseconds) != 0) fail_path("cannot find an RDMA route");
 }
 
 void connect(rdma_cm_id* id, ibv_qp* pair, const Hello& hello) {
   rdma_conn_param request = parameters(pair, hello);
-  if (library().rdma_connect_(id, &request) != 0) fail_errno("cannot connect over RDMA");
+  if (library().rdma_connect_(id, &request) != 0) fail_path("cannot connect over RDMA");
 }
 
 void accept(rdma_cm_id* id, ibv_qp* pair, const Hello& hello) {

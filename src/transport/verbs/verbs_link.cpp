@@ -3,8 +3,6 @@
 
 #include <thread>
 
-#include "base/config/settings.h"
-
 namespace weft::verbs {
 namespace {
 
@@ -83,7 +81,7 @@ void VerbsLink::settle_pushes() noexcept {
 
 void VerbsLink::wait_while(bool (SendQueue::*busy)() const) noexcept {
   try {
-    for (const auto deadline = Clock::now() + settings().silence_limit; (pair_->sends().*busy)();) {
+    for (const auto deadline = Clock::now() + terms_.silence_limit; (pair_->sends().*busy)();) {
       if (pair_->status() != IBV_WC_SUCCESS) return;
       if (Clock::now() > deadline) fail(FI_ETIMEDOUT, "its host has stopped answering RDMA writes");
       post();
@@ -110,8 +108,11 @@ void VerbsLink::ask_for_turn() noexcept {
 bool VerbsLink::deliver_input() {
   if (!pair_->has_input()) return false;
   open();
-  awaits_greeting_ = false;
   pair_->read([this](Bytes header, Bytes payload) { deliver(header, payload); });
+  if (awaits_greeting_ && bytes_received() != 0) [[unlikely]] {
+    awaits_greeting_ = false;
+    set_timer(kTick);
+  }
   end_batch();
   return true;
 }
@@ -150,7 +151,6 @@ bool VerbsLink::work() {
 // A dead process is announced by its kernel, but a dead host shows only when something is sent to it.
 void VerbsLink::keep_alive() {
   set_timer(kTick);
-  awaits_greeting_ = false;
   SendQueue& sends = pair_->sends();
   if (sends.posted() == posted_at_last_tick_ && !sends.probing()) {
     pair_->credits().repay_loan();
@@ -189,8 +189,14 @@ void VerbsLink::fail_connection() const {
   switch (const ibv_wc_status status = pair_->status()) {
     case IBV_WC_SUCCESS:
     case IBV_WC_WR_FLUSH_ERR: fail(FI_ECONNRESET, "its process ended or closed the link");
-    case IBV_WC_RETRY_EXC_ERR: fail(FI_ETIMEDOUT, "its RDMA device has stopped answering");
+    case IBV_WC_RETRY_EXC_ERR: fail(terms_.unanswered, "its RDMA device has stopped answering");
     case IBV_WC_REM_ACCESS_ERR: fail(FI_ECONNRESET, "it withdrew a buffer during an RDMA write");
+    // These come from the peer or the path, and a new connection may do better.
+    case IBV_WC_BAD_RESP_ERR:
+    case IBV_WC_REM_INV_REQ_ERR:
+    case IBV_WC_REM_OP_ERR:
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+      fail(FI_ECONNABORTED, "the RDMA connection broke: {}", library().ibv_wc_status_str_(status));
     default: fail(FI_EIO, "the RDMA connection failed: {}", library().ibv_wc_status_str_(status));
   }
 }

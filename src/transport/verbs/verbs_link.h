@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rdma/fi_errno.h>
+
 #include <optional>
 
 #include "transport/link.h"
@@ -9,15 +11,22 @@
 
 namespace weft::verbs {
 
+struct Terms {
+  // How long an attempt to connect, or a wait for the peer's device, may go unanswered.
+  std::chrono::milliseconds silence_limit;
+  // The error when the device or the kernel gives up on the peer, which they do at limits of their own.
+  int unanswered = FI_ETIMEDOUT;
+};
+
 // Frames over an RDMA reliable connection. The link's own descriptor brings the events of the connection;
 // its hub polls for data and calls serve().
 class VerbsLink final : public Link, private Hub::User {
  public:
   // The dialing end. `source` may be empty.
-  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,
-            Clock::duration grace);
+  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Terms& terms, const Address& source,
+            const Address& peer, Clock::duration grace);
   // The accepting end, which has yet to accept_request().
-  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs);
+  VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Terms& terms);
   ~VerbsLink() override { disconnect(); }
 
   // Answers a connection request. If this throws, the dialer has been refused.
@@ -51,9 +60,12 @@ class VerbsLink final : public Link, private Hub::User {
   void dial();
   void dial_later(Redial& pace);
   void open_queue_pair();
+  // Returns whether there were any.
+  bool take_events();
   void on_event(const ConnectionEvent& event);
   void on_rejection(const ConnectionEvent& event);
   void open();
+  void check_greeting();
   void disconnect() noexcept;
   // For a failure met inside the user's own call, from which the user cannot be told.
   void fail_soon(const Failure& failure) noexcept;
@@ -71,13 +83,15 @@ class VerbsLink final : public Link, private Hub::User {
 
   State state_ = State::kConnecting;
   bool user_blocked_ = false;
-  // An accepted link needs progress until it has read its first frame, which tells the engine who called.
+  // An accepted link needs progress until it has read its first frame, which tells who called. Until then its
+  // timer is the greeting limit.
   bool awaits_greeting_ = false;
   uint64_t posted_at_last_tick_ = 0;
   std::optional<Failure> failure_;
   // Alive while any buffer is exposed through this link.
   std::weak_ptr<void> exposures_;
 
+  Terms terms_;
   std::shared_ptr<Hubs> hubs_;
   std::shared_ptr<Hub> hub_;
   EventChannel channel_;

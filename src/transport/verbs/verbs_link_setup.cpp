@@ -8,20 +8,20 @@
 
 namespace weft::verbs {
 
-VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs)
-    : Link(poller, kVerbsTraits), hubs_(std::move(hubs)) {
+VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Terms& terms)
+    : Link(poller, kVerbsTraits), terms_(terms), hubs_(std::move(hubs)) {
   set_descriptor(channel_.take_descriptor());
   watch(Readiness::kReadable, Readiness::kReadable);
   set_needs_progress(true);
 }
 
-VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Address& source, const Address& peer,
-                     Clock::duration grace)
-    : VerbsLink(poller, std::move(hubs)) {
+VerbsLink::VerbsLink(Poller& poller, std::shared_ptr<Hubs> hubs, const Terms& terms, const Address& source,
+                     const Address& peer, Clock::duration grace)
+    : VerbsLink(poller, std::move(hubs), terms) {
   source_ = source;
   peer_ = peer;
   redial_ = Redial(grace);
-  patience_ = Redial(std::max<Clock::duration>(grace, settings().silence_limit));
+  patience_ = Redial(std::max<Clock::duration>(grace, terms_.silence_limit));
   try {
     dial();
   } catch (const std::exception&) {
@@ -33,12 +33,13 @@ void VerbsLink::dial() {
   state_ = State::kConnecting;
   id_ = channel_.create_id();
   resolve_address(id_.get(), source_, peer_);
-  set_timer(settings().silence_limit);
+  set_timer(terms_.silence_limit);
 }
 
 void VerbsLink::accept_request(ConnectionEvent request) {
   id_ = std::move(request.request);
   try {
+    set_timer(settings().greeting_limit);
     check_preamble(bytes_of(request.hello.preamble));
     channel_.adopt(id_.get());
     open_queue_pair();
@@ -58,10 +59,16 @@ void VerbsLink::open_queue_pair() {
 }
 
 bool VerbsLink::on_ready(Readiness /*events*/) {
-  while (const auto event = channel_.next()) {
+  take_events();
+  return true;
+}
+
+bool VerbsLink::take_events() {
+  bool any = false;
+  for (; const auto event = channel_.next(); any = true) {
     if (!failure_) on_event(*event);
   }
-  return true;
+  return any;
 }
 
 void VerbsLink::on_event(const ConnectionEvent& event) {
@@ -91,7 +98,7 @@ void VerbsLink::on_event(const ConnectionEvent& event) {
       if (event.status == -ETIMEDOUT && !patience_.expired()) return dial_later(patience_);
       [[fallthrough]];
     case RDMA_CM_EVENT_ADDR_ERROR: fail_to_resolve(-event.status);
-    case RDMA_CM_EVENT_UNREACHABLE: fail(FI_ETIMEDOUT, "it did not answer an RDMA connection request");
+    case RDMA_CM_EVENT_UNREACHABLE: fail(terms_.unanswered, "it did not answer an RDMA connection request");
     case RDMA_CM_EVENT_DEVICE_REMOVAL: fail(FI_ENODEV, "the RDMA device was removed");
     case RDMA_CM_EVENT_ADDR_CHANGE:
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: return;
@@ -108,7 +115,7 @@ void VerbsLink::on_rejection(const ConnectionEvent& event) {
   }
   if (event.from_busy_listener()) {
     if (!patience_.expired()) return dial_later(patience_);
-    fail(FI_ECONNREFUSED,
+    fail(FI_ETIMEDOUT,
          "its RDMA listener keeps dropping requests: it is stopped with a full backlog, out of descriptors, "
          "or not Weft");
   }
@@ -127,18 +134,31 @@ void VerbsLink::dial_later(Redial& pace) {
 void VerbsLink::open() {
   if (state_ != State::kConnecting) return;
   state_ = State::kOpen;
-  set_timer(kTick);
+  if (!awaits_greeting_) set_timer(kTick);
   hub_->serve_soon(*this);
+}
+
+void VerbsLink::check_greeting() {
+  // This process may be the one that was stopped.
+  take_events();
+  take_input();
+  if (awaits_greeting_)
+    fail(FI_ETIMEDOUT, "the peer sent no greeting within {} ms", settings().greeting_limit.count());
 }
 
 void VerbsLink::on_timer() {
   if (failure_) return;
+  if (awaits_greeting_) return check_greeting();
   switch (state_) {
     case State::kPausing: return dial();
     case State::kConnecting:
-      // This process may be the one that was stopped. Once the request is out, the kernel keeps the time.
-      on_ready(Readiness::kReadable);
-      if (state_ == State::kConnecting && !pair_) fail(FI_ETIMEDOUT, "no RDMA route to it was found in time");
+      // This process may be the one that was stopped.
+      if (!take_events()) {
+        fail(FI_ETIMEDOUT, "{} within {} ms",
+             pair_ ? "it did not answer an RDMA connection request" : "no RDMA route to it was found",
+             terms_.silence_limit.count());
+      }
+      if (!timer_set()) set_timer(terms_.silence_limit);
       return;
     default: return keep_alive();
   }

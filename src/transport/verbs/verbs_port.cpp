@@ -2,19 +2,26 @@
 
 #include <cassert>
 
-#include "transport/verbs/verbs_link.h"
+#include "base/shortage.h"
 
 namespace weft::verbs {
 
-VerbsPort::VerbsPort(Poller& poller, const Address& address, Hub::Sharing sharing)
+std::unique_ptr<Link> Dialer::operator()(Poller& poller, const Address& peer, Clock::duration grace) const {
+  if (!peer.is_ip()) fail(FI_EHOSTUNREACH, "verbs reaches only IP addresses");
+  const bool pinned = !source.empty() && source.family() == peer.family();
+  return std::make_unique<VerbsLink>(poller, hubs, terms, pinned ? source : Address(), peer, grace);
+}
+
+VerbsPort::VerbsPort(Poller& poller, const Address& address, Hub::Sharing sharing, const Terms& terms)
     : Task(poller),
-      hubs_(std::make_shared<Hubs>(sharing)),
+      dialer_{std::make_shared<Hubs>(sharing), terms, {}},
       id_(channel_.bind(address)),
       address_(local_address(id_.get())) {
   set_descriptor(channel_.take_descriptor());
+  if (id_->verbs == nullptr) return;
+  dialer_.source = address_.with_port(0);
   // A host that cannot pin even the first packets is better told now than at the first message.
-  if (hubs_->shared() && id_->verbs != nullptr)
-    hubs_->with_room(poller, id_->verbs->device)->receive_packets().grow();
+  if (dialer_.hubs->shared()) dialer_.hubs->with_room(poller, id_->verbs->device)->receive_packets().grow();
 }
 
 void VerbsPort::listen() {
@@ -38,21 +45,37 @@ void VerbsPort::accept_waiting() noexcept {
 }
 
 bool VerbsPort::on_ready(Readiness /*events*/) {
-  while (auto event = channel_.next()) {
-    if (event->request) {
-      answer(std::move(*event));
+  while (held_ || (held_ = channel_.next())) {
+    if (held_->request && !lobby_.make_room()) return pause(), true;
+    ConnectionEvent event = std::move(*held_);
+    held_.reset();
+    pacing_ = {};
+    if (event.request) {
+      answer(std::move(event));
     } else {
-      kLog.warn(FI_LOG_EP_CTRL, "the listener got {}", library().rdma_event_str_(event->type));
+      kLog.warn(FI_LOG_EP_CTRL, "the listener got {}", library().rdma_event_str_(event.type));
     }
   }
   return true;
 }
 
+void VerbsPort::pause() {
+  if (!timer_set()) set_timer(pacing_.next_pause());
+  set_needs_progress(true);
+  watch(Readiness::kNone, Readiness::kReadable);
+}
+
+void VerbsPort::on_timer() {
+  set_needs_progress(false);
+  watch(Readiness::kReadable, Readiness::kReadable);
+  on_ready(Readiness::kReadable);
+}
+
 void VerbsPort::answer(ConnectionEvent request) noexcept {
   try {
-    auto link = std::make_unique<VerbsLink>(poller(), hubs_);
+    auto link = std::make_unique<VerbsLink>(poller(), dialer_.hubs, dialer_.terms);
     link->accept_request(std::move(request));
-    acceptor_->on_link(std::move(link));
+    acceptor_->on_link(lobby_.enter(std::move(link)));
   } catch (const std::exception&) {
     on_failure(Failure::current());
   }
@@ -60,13 +83,12 @@ void VerbsPort::answer(ConnectionEvent request) noexcept {
 
 void VerbsPort::on_failure(const Failure& failure) noexcept {
   kLog.warn(FI_LOG_EP_CTRL, "a connection was refused: {}", failure.what());
+  if (is_shortage(failure)) lobby_.clear_out();
 }
 
 std::unique_ptr<Link> VerbsPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {
-  if (!peer.is_ip()) fail(FI_EHOSTUNREACH, "verbs reaches only IP addresses");
-  assert((!hubs_->shared() || &poller == &own_poller()) && "links that share a hub share its poller");
-  const bool pinned = id_->verbs != nullptr && address_.family() == peer.family();
-  return std::make_unique<VerbsLink>(poller, hubs_, pinned ? address_.with_port(0) : Address(), peer, grace);
+  assert((!dialer_.hubs->shared() || &poller == &own_poller()) && "links that share a hub share its poller");
+  return dialer_(poller, peer, grace);
 }
 
 }  // namespace weft::verbs
