@@ -53,6 +53,8 @@ struct LinkTraits {
   bool pushes_by_device = false;
   // A peer that is silent for so long is taken to be away, and direct_reads() are worth trying.
   Clock::duration read_directly_after{};
+  // What is pulled first of a message whose sender may come back at any moment.
+  size_t first_pull = size_t{128} << 10;
   // How long a peer that is in a call may need for each KiB that the system has buffered for it.
   Clock::duration time_per_kib{};
   // Whether it uses no network, not even loopback.

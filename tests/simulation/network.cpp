@@ -73,13 +73,14 @@ constexpr LinkTraits kHastyShmTraits = [] {
   return traits;
 }();
 
-// Its sessions run out of credit all the time.
-constexpr LinkTraits with_little_credit(LinkTraits traits) {
+// Its sessions run out of credit all the time, and pull in many pieces.
+constexpr LinkTraits stingy(LinkTraits traits) {
   traits.first_credit = 2000;
+  traits.first_pull = 3001;
   return traits;
 }
-constexpr LinkTraits kStingyShmTraits = with_little_credit(kHastyShmTraits);
-constexpr LinkTraits kStingyTcpTraits = with_little_credit(kTcpTraits);
+constexpr LinkTraits kStingyShmTraits = stingy(kHastyShmTraits);
+constexpr LinkTraits kStingyTcpTraits = stingy(kTcpTraits);
 
 constexpr int kDialer = 0;
 constexpr int kAcceptor = 1;

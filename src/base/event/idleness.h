@@ -46,9 +46,8 @@ class Idleness {
     if (took >= kShortestSwitch) {
       patience_ = took < kTimeSlice ? kLeastPatience : std::min(32 * patience_, kMostPatience);
       doubts_left_ = kDoubts;
-    } else {
-      patience_ = std::min(2 * patience_, kMostPatience);
-      doubts_left_ = std::max(doubts_left_ - 1, 0);
+    } else if (doubts_left_ != 0 && --doubts_left_ == 0) {
+      patience_ = kMostPatience;
     }
   }
 
@@ -56,8 +55,8 @@ class Idleness {
   // A yield that takes less has let nobody else run.
   static constexpr auto kShortestSwitch = std::chrono::microseconds(2);
   static constexpr auto kTimeSlice = std::chrono::milliseconds(1);
-  // The scheduler may return at once even though others wait.
-  static constexpr int kDoubts = 8;
+  // The scheduler may return at once so many times although others wait.
+  static constexpr int kDoubts = 64;
 
   int64_t effort_ = 0;
   const Poller* last_busy_ = nullptr;

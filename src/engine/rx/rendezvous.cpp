@@ -10,9 +10,8 @@ namespace {
 
 // Once the sender has been cleared, a piece is wasted if it comes back meanwhile. The longer it has been
 // away, the less likely that is.
-constexpr size_t kFirstPiece = 128 * kKiB;
-constexpr size_t kLargestPiece = 2048 * kKiB;
 constexpr size_t kPieceGrowth = 8;
+constexpr size_t kLargestPieceOverFirst = 16;
 
 class RendezvousReceive final : public SplitMessage {
  public:
@@ -25,6 +24,7 @@ class RendezvousReceive final : public SplitMessage {
         id_(rts.id),
         state_((rts.flags & wire::kPushed) != 0 ? State::kReceiving : State::kOwesCts),
         source_(state_ == State::kOwesCts ? source : std::nullopt),
+        piece_(from.responder.link().traits().first_pull),
         unpulled_(envelope.size),
         chunks_(envelope.size) {}
   ~RendezvousReceive() override {
@@ -115,7 +115,7 @@ class RendezvousReceive final : public SplitMessage {
       reads_if_asked_ = reads;
       return send_cts();
     }
-    piece_ = kLargestPiece;
+    piece_ = largest_piece();
     from_->transfers.pull_soon(*this, *reads);
   }
 
@@ -130,6 +130,10 @@ class RendezvousReceive final : public SplitMessage {
     });
   }
 
+  [[nodiscard]] size_t largest_piece() const {
+    return kLargestPieceOverFirst * from_->responder.link().traits().first_pull;
+  }
+
   bool pull_piece(DirectReads& reads) noexcept {
     if (!source_ || !receive_) return false;
     const MutableBytes missing = receive_->buffer.host_run(0, unpulled_);
@@ -138,7 +142,7 @@ class RendezvousReceive final : public SplitMessage {
     if (missing.size() != unpulled_ || !reads.pull(*source_, missing, left)) return false;
     from_->responder.link().count_direct(0, unpulled_ - left);
     unpulled_ = left;
-    piece_ = std::min(kPieceGrowth * piece_, kLargestPiece);
+    piece_ = std::min(kPieceGrowth * piece_, largest_piece());
     return true;
   }
 
@@ -182,7 +186,7 @@ class RendezvousReceive final : public SplitMessage {
   bool pulls_first_ = false;
   // Null unless we could have pulled first, and chose not to.
   const DirectReads* reads_if_asked_ = nullptr;
-  size_t piece_ = kFirstPiece;
+  size_t piece_;
   // The sender answers for the bytes before this.
   size_t unpulled_;
   ChunkReceiver chunks_;

@@ -126,10 +126,9 @@ void Session::pump_or_end() noexcept {
 
 void Session::on_batch_end() {
   Responder& responder = inbound_.responder;
+  if (responder.urgent() || queue_.unsent()) return pump();
   follow_inbound_data();
-  if (responder.urgent() || queue_.unsent()) {
-    pump();
-  } else if (!responder.empty()) {
+  if (!responder.empty()) {
     // Acknowledgements that nobody awaits wait for the next round. The program's own answer then goes first
     // through shared memory, and elsewhere shares their packet.
     if (link_->as_shm() == nullptr) responder.send_acknowledgements();

@@ -28,7 +28,7 @@ TEST(Idleness, StaysPatientBesideAThreadThatComputes) {
 TEST(Idleness, RecoversOnceItHasTheProcessorToItself) {
   Idleness thread;
   thread.note_yield(5us);
-  for (int turn = 0; turn < 10; ++turn) thread.note_yield(300ns);
+  for (int turn = 0; turn < 64; ++turn) thread.note_yield(300ns);
   EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
   EXPECT_FALSE(thread.shares_processor());
 }
