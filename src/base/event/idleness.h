@@ -44,7 +44,7 @@ class Idleness {
   void yield();
   void note_yield(Clock::duration took) {
     if (took >= kShortestSwitch) {
-      patience_ = took < kTimeSlice ? kLeastPatience : std::min(32 * patience_, kMostPatience);
+      patience_ = took < kTimeSlice ? kLeastPatience : std::min(2 * patience_, kMostPatience);
       doubts_left_ = kDoubts;
     } else if (doubts_left_ != 0 && --doubts_left_ == 0) {
       patience_ = kMostPatience;

@@ -21,7 +21,8 @@ TEST(Idleness, StaysPatientBesideAThreadThatComputes) {
   Idleness thread;
   thread.note_yield(3ms);
   EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
-  for (const auto took : {20us, 3000us, 3000us}) thread.note_yield(took);
+  thread.note_yield(20us);
+  for (int turn = 0; turn < 9; ++turn) thread.note_yield(3ms);
   EXPECT_EQ(thread.patience(), Idleness::kMostPatience);
 }
 
