@@ -97,7 +97,8 @@ void compare(Comparison& check, const fi_ep_attr& asked, const Offer& offer) {
   check.equal("ep_attr->type", asked.type, ep.type, names::kEndpointTypes);
   check.equal("ep_attr->protocol", asked.protocol, ep.protocol, names::kProtocols);
   check.at_most("ep_attr->protocol_version", asked.protocol_version, ep.protocol_version);
-  check.at_most("ep_attr->max_msg_size", asked.max_msg_size, ep.max_msg_size);
+  // Programs ask for SIZE_MAX, and no buffer is longer than kMessageSize.
+  check.at_most("ep_attr->max_msg_size", std::min(asked.max_msg_size, limits::kMessageSize), ep.max_msg_size);
   check.at_most("ep_attr->max_order_raw_size", asked.max_order_raw_size, ep.max_order_raw_size);
   check.at_most("ep_attr->max_order_war_size", asked.max_order_war_size, ep.max_order_war_size);
   check.at_most("ep_attr->max_order_waw_size", asked.max_order_waw_size, ep.max_order_waw_size);
@@ -118,19 +119,13 @@ void compare(Comparison& check, const fi_domain_attr& asked, const Offer& offer)
   check.known("domain_attr->av_type", asked.av_type, names::kAvTypes);
   check.at_most("domain_attr->mr_key_size", asked.mr_key_size, domain.mr_key_size);
   check.at_most("domain_attr->cq_data_size", asked.cq_data_size, domain.cq_data_size);
-  check.at_most("domain_attr->cq_cnt", asked.cq_cnt, domain.cq_cnt);
-  check.at_most("domain_attr->ep_cnt", asked.ep_cnt, domain.ep_cnt);
-  check.at_most("domain_attr->tx_ctx_cnt", asked.tx_ctx_cnt, domain.tx_ctx_cnt);
-  check.at_most("domain_attr->rx_ctx_cnt", asked.rx_ctx_cnt, domain.rx_ctx_cnt);
   check.at_most("domain_attr->max_ep_tx_ctx", asked.max_ep_tx_ctx, domain.max_ep_tx_ctx);
   check.at_most("domain_attr->max_ep_rx_ctx", asked.max_ep_rx_ctx, domain.max_ep_rx_ctx);
   check.at_most("domain_attr->max_ep_stx_ctx", asked.max_ep_stx_ctx, domain.max_ep_stx_ctx);
   check.at_most("domain_attr->max_ep_srx_ctx", asked.max_ep_srx_ctx, domain.max_ep_srx_ctx);
-  check.at_most("domain_attr->cntr_cnt", asked.cntr_cnt, domain.cntr_cnt);
   check.at_most("domain_attr->mr_iov_limit", asked.mr_iov_limit, domain.mr_iov_limit);
   check.at_most("domain_attr->auth_key_size", asked.auth_key_size, domain.auth_key_size);
   check.at_most("domain_attr->max_err_data", asked.max_err_data, domain.max_err_data);
-  check.at_most("domain_attr->mr_cnt", asked.mr_cnt, domain.mr_cnt);
   check.at_most("domain_attr->max_ep_auth_key", asked.max_ep_auth_key, domain.max_ep_auth_key);
   check.at_most("domain_attr->max_group_id", asked.max_group_id, domain.max_group_id);
 }
@@ -189,6 +184,7 @@ InfoPtr agree(const Offer& offer, const fi_info& hints, uint32_t api_version) {
   rx.total_buffered_recv = hints.rx_attr->total_buffered_recv;
 
   fi_ep_attr ep = offer.ep;
+  ep.max_msg_size = std::max(hints.ep_attr->max_msg_size, ep.max_msg_size);
   ep.mem_tag_format = hinted_or(hints.ep_attr->mem_tag_format, ep.mem_tag_format);
   ep.tx_ctx_cnt = hinted_or<size_t>(hints.ep_attr->tx_ctx_cnt, 1);
   ep.rx_ctx_cnt = hinted_or<size_t>(hints.ep_attr->rx_ctx_cnt, 1);
@@ -206,6 +202,10 @@ InfoPtr agree(const Offer& offer, const fi_info& hints, uint32_t api_version) {
   domain.auth_key = asked.auth_key;
   domain.auth_key_size = asked.auth_key_size;
   domain.tclass = asked.tclass;
+  // Only memory and descriptors limit these.
+  for (const auto count : {&fi_domain_attr::cq_cnt, &fi_domain_attr::ep_cnt, &fi_domain_attr::tx_ctx_cnt,
+                           &fi_domain_attr::rx_ctx_cnt, &fi_domain_attr::cntr_cnt, &fi_domain_attr::mr_cnt})
+    domain.*count = std::max(asked.*count, domain.*count);
 
   fi_fabric_attr fabric{.prov_version = kProviderVersion, .api_version = api_version};
   fi_info info{.handle = hints.handle,

@@ -27,7 +27,8 @@ Offer common_offer(const Provider& provider, const EndpointKind& kind) {
   offer.caps = FI_LOCAL_COMM | (carriers.tcp || carriers.udp || carriers.verbs ? FI_REMOTE_COMM : 0);
 
   offer.tx.op_flags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE;
-  offer.rx.op_flags = FI_COMPLETION;
+  // A receive meets every level of completion. Programs give it the flags of their sends, which do no harm.
+  offer.rx.op_flags = offer.tx.op_flags | FI_DELIVERY_COMPLETE;
   offer.tx.size = offer.rx.size = limits::kDepth;
   offer.tx.iov_limit = offer.rx.iov_limit = limits::kPieces;
 

@@ -133,6 +133,28 @@ TEST_F(Getinfo, EchoesChoicesAndClearsPermissions) {
   EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_PROV_KEY | FI_MR_ALLOCATED);
 }
 
+TEST_F(Getinfo, GrantsWhatOnlyMemoryLimits) {
+  constexpr size_t kMany = size_t{1} << 20;
+  fi_domain_attr& asked = *hints_->domain_attr;
+  asked.cq_cnt = asked.ep_cnt = asked.tx_ctx_cnt = asked.rx_ctx_cnt = asked.cntr_cnt = asked.mr_cnt = kMany;
+  hints_->ep_attr->max_msg_size = SIZE_MAX;
+  const InfoPtr info = first();
+  const fi_domain_attr& given = *info->domain_attr;
+  EXPECT_THAT((std::array{given.cq_cnt, given.ep_cnt, given.tx_ctx_cnt, given.rx_ctx_cnt, given.cntr_cnt,
+                          given.mr_cnt}),
+              testing::Each(kMany));
+  EXPECT_EQ(info->ep_attr->max_msg_size, SIZE_MAX);
+
+  ask_for("udp");
+  hints_->ep_attr->type = FI_EP_DGRAM;
+  EXPECT_THAT(refusal(), HasSubstr("max_msg_size"));
+}
+
+TEST_F(Getinfo, AReceiveMayHaveALevelOfCompletion) {
+  hints_->rx_attr->op_flags = FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+  EXPECT_EQ(first()->rx_attr->op_flags, FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
+}
+
 TEST_F(Getinfo, KeepsNoModeOfRegionsThatTheHintsDoNotAllow) {
   for (const int allowed : {0, FI_MR_PROV_KEY, FI_MR_ALLOCATED}) {
     hints_->domain_attr->mr_mode = allowed | FI_MR_LOCAL;
