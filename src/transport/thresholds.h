@@ -28,7 +28,7 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .same_user = true};
 
 // A message that comes before its receive is copied once more. Up to the push limit, a round trip costs as
-// much.
+// much. Above kLargestCopied, the receiver must have invited it (engine/rx/flow_control.h).
 inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .max_payload = 512 * kKiB,
                                        .eager_limit = 16 * kKiB,

@@ -77,6 +77,10 @@ void FlowControl::note_unexpected(size_t bytes) {
   if (throttle_ == Throttle::kOff && rx_->budget.overcommitted()) throttle(Throttle::kData);
 }
 
+void FlowControl::note_long_message(bool awaited) {
+  if (std::exchange(invited_, awaited) != awaited) responder_.send(wire::encode(wire::invite(awaited)));
+}
+
 void FlowControl::throttle(Throttle level) {
   if (throttle_ == Throttle::kOff) rx_->budget.remember(*this);
   throttle_ = level;

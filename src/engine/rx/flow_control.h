@@ -45,6 +45,9 @@ class FlowControl final : private Budget::ThrottledSender, private SilencedSende
   void on_credit_request(const wire::CreditRequest& request);
   // A message of the peer's has become unexpected, with so many bytes of data.
   void note_unexpected(size_t bytes);
+  // For a message that the link may push only by invitation. That is given while such messages find their
+  // receives waiting, and so need no buffer.
+  void note_long_message(bool awaited);
   // The program has been given remote CQ data of the peer's.
   void note_remote_data();
   // Lets the peer send what it need no longer keep, or everything `regardless`.
@@ -60,6 +63,7 @@ class FlowControl final : private Budget::ThrottledSender, private SilencedSende
   RxContext* rx_ = nullptr;
   PeerId sender_ = kAnyPeer;
   wire::Throttle throttle_ = wire::Throttle::kOff;
+  bool invited_ = false;
   // The part of its credit that is charged to the budget.
   size_t promised_ = 0;
   // Its data that has become unexpected since it was last given leave to send more.

@@ -212,6 +212,8 @@ void receive_rts(Inbound& from, Bytes header) {
   from.transfers.add(rts.base.id, message);
   if ((rts.base.flags & wire::kPushed) != 0) from.transfers.expect_data(*message);
   from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
+  if (rts.size > kLargestCopied && rts.size <= from.responder.link().traits().push_limit)
+    from.flow.note_long_message(message->unexpected == nullptr);
 }
 
 }  // namespace weft

@@ -30,6 +30,7 @@ namespace weft {
     case wire::Kind::kCts: allow_quick_sends(false); return queue_.on_cts(wire::decode<wire::Cts>(header));
     case wire::Kind::kThrottle: allow_quick_sends(false); return queue_.on_throttle(wire::throttle_of(base));
     case wire::Kind::kCredit: return queue_.credit().on_answer(base);
+    case wire::Kind::kInvite: return queue_.on_invitation(base.detail != 0);
     case wire::Kind::kHold: allow_quick_sends(false); return queue_.on_hold(base.detail != 0);
 
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));

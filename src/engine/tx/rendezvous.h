@@ -15,6 +15,7 @@
 #pragma once
 
 #include "engine/tx/eager.h"
+#include "transport/thresholds.h"
 
 namespace weft {
 
@@ -27,8 +28,10 @@ inline void offer_source(TxOperation& send, const Turn& turn) {
 }
 
 inline bool is_pushed(const TxOperation& send, const Turn& turn) {
-  return may_precede_match(send, turn) && !turn.credit.denies(send.source.size()) &&
-         send.source.size() <= (turn.lingering ? kLargestCopied : turn.link.traits().push_limit);
+  const size_t size = send.source.size();
+  const bool fits_link = size <= turn.link.traits().push_limit;
+  const bool short_enough = size <= kLargestCopied ? fits_link || turn.lingering : fits_link && turn.invited;
+  return short_enough && may_precede_match(send, turn) && !turn.credit.denies(size);
 }
 
 inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {

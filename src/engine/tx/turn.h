@@ -56,6 +56,8 @@ struct Turn {
   const Credit& credit;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
+  // The peer's receives have been waiting for our long messages, so those may be pushed too.
+  bool invited;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.
   bool lingering;
 };

@@ -18,6 +18,8 @@ struct Teardown {
     kEndpointCloses,
     // The same for the operations of `context` alone, which keep their places.
     kContextCloses,
+    // The program has cancelled one operation.
+    kCancelled,
   };
 
   Reason reason;
@@ -83,6 +85,7 @@ class TxQueue {
     most_repeats_ = (common & wire::kRepeats) != 0 ? kMostRepeats : 0;
   }
   void on_throttle(wire::Throttle level);
+  void on_invitation(bool on) { invited_ = on; }
   // A lingering queue is never held: it is bounded, and the peer may wait for its end before it reads.
   void on_hold(bool on) { held_ = on; }
   void on_cts(const wire::Cts& cts);
@@ -111,7 +114,7 @@ class TxQueue {
 
   [[nodiscard]] bool lingering() const { return lingering_tx_ != nullptr; }
   Turn turn(Allowance& allowance) {
-    return {link_, allowance, awaiting_cts_, loans_, credit_, throttled(), lingering()};
+    return {link_, allowance, awaiting_cts_, loans_, credit_, throttled(), invited_, lingering()};
   }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
   bool request_credit(const Turn& turn);
@@ -150,6 +153,7 @@ class TxQueue {
   uint64_t sent_with_last_read_ = 0;
   wire::Throttle throttle_ = wire::Throttle::kOff;
   bool held_ = false;
+  bool invited_ = false;
   uint16_t most_repeats_ = 0;
   Link& link_;
   TxContext* lingering_tx_ = nullptr;

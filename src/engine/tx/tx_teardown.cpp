@@ -57,7 +57,7 @@ bool TxQueue::cancel(const TxContext& tx, const void* context) noexcept {
   });
   if (found == queued_.end()) return false;
   const Failure cause(FI_ECANCELED, "it was cancelled");
-  drop(*found, {Teardown::Reason::kContextCloses, &cause});
+  drop(*found, {Teardown::Reason::kCancelled, &cause});
   return true;
 }
 

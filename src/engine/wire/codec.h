@@ -45,6 +45,7 @@ inline CreditRequest credit_request(uint32_t unused, uint32_t needed) {
 inline BaseHeader credit(uint32_t bytes, bool too_little = false) {
   return base_header(Kind::kCredit, kNoFlags, too_little ? 1 : 0, bytes);
 }
+inline BaseHeader invite(bool on) { return base_header(Kind::kInvite, kNoFlags, on ? 1 : 0); }
 inline BaseHeader hold(bool on) { return base_header(Kind::kHold, kNoFlags, on ? 1 : 0); }
 inline BaseHeader part(PartStep step) {
   return base_header(Kind::kPart, kNoFlags, static_cast<uint8_t>(step));

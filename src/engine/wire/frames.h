@@ -42,6 +42,8 @@ enum class Kind : uint8_t {
                    // goodbye
   kCreditRequest,  // CreditRequest
   kCredit,  // BaseHeader; answers a kCreditRequest with `id` bytes more. `detail` is 1 if it needed more
+  kInvite,  // BaseHeader; messages that closing would not copy may be pushed from a `detail` of 1 until one
+            // of 0
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,

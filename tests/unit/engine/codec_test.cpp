@@ -60,6 +60,7 @@ TEST(GoldenBytes, FramesOfOneWord) {
   EXPECT_EQ(golden(credit(0, true)), "1400000100000000");
   EXPECT_EQ(golden(throttle(Throttle::kOff)), "0400000000000000");
   EXPECT_EQ(golden(closing()), "1200000000000000");
+  EXPECT_EQ(golden(invite(true)), "1500000100000000");
   EXPECT_EQ(golden(hold(true)), "1000000100000000");
   EXPECT_EQ(golden(part(PartStep::kDone)), "1100000300000000");
   EXPECT_EQ(golden(ack(0x0102)), "0c00000002010000");

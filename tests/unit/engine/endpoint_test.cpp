@@ -226,6 +226,25 @@ TEST_F(EndpointWithAPuppet, SendsNoMoreThanItsCreditEvenAfterItHasClosed) {
   EXPECT_EQ(sent.back().kind, wire::Kind::kGoodbye);
 }
 
+TEST_F(EndpointWithAPuppet, InvitesLongMessagesWhileTheirReceivesAreWaiting) {
+  constexpr size_t kSize = kLargestCopied + 1;
+  open();
+  dial_in();
+  overhear();
+  queue.post(Space::kPlain, {}, Buffer(memory.data(), kLong), {&memory});
+  for (const uint32_t id : {0, 1}) {
+    link->say(wire::encode(wire::rts(Space::kPlain, wire::kAwaitsCts, id, 0, 0, kSize)), {});
+    EXPECT_EQ(sent.back().kind, wire::Kind::kInvite);
+    EXPECT_EQ(sent.back().detail, id == 0 ? 1 : 0);
+  }
+  for (const bool invited : {false, true}) {
+    link->say(wire::encode(wire::invite(invited)), {});
+    ASSERT_TRUE(send(kSize));
+    EXPECT_EQ(count_sent(wire::Kind::kData), invited ? 1 : 0);
+  }
+  link->hang_up();
+}
+
 TEST_F(EndpointWithAPuppet, KeepsItsMessagesWhenAskedToUnlessAWriteIsBehindThem) {
   open();
   dial_in();

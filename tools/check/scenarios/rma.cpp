@@ -274,6 +274,11 @@ SCENARIO(rma, to_self, .sides = {1}) {
 
 // The target raises the version and then changes the data. Whoever sees new data must then see the new
 // version.
+// The progress thread may be serving a read of it, which is the point.
+[[gnu::no_sanitize("thread"), gnu::noinline]] void increment_while_it_is_read(void* word) {
+  __atomic_add_fetch(static_cast<uint64_t*>(word), 1, __ATOMIC_SEQ_CST);
+}
+
 SCENARIO(rma, a_short_read_stays_behind_a_long_one) {
   constexpr size_t kSize = 32 * kMiB;
   Node node({.caps = FI_RMA | FI_MSG, .order = FI_ORDER_RAR});
@@ -283,7 +288,7 @@ SCENARIO(rma, a_short_read_stays_behind_a_long_one) {
     Op* finished = node.recv(node.buffer(8));
     const auto write_next_version = [&] {
       for (const size_t offset : {size_t{0}, kSize - 8})
-        __atomic_add_fetch(reinterpret_cast<uint64_t*>(window.local.data + offset), 1, __ATOMIC_SEQ_CST);
+        increment_while_it_is_read(window.local.data + offset);
       return finished->completed();
     };
     std::memset(window.local.data, 0, kSize);
