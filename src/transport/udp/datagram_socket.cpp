@@ -57,6 +57,7 @@ bool DatagramSocket::read_one() {
 }
 
 bool DatagramSocket::poll() {
+  if (std::exchange(read_by_sweep_, false)) return false;
   poller().spend(Poller::kSystemCall);
   const bool heard = read_one();
   idle_polls_ = heard ? 0 : idle_polls_ + 1;
@@ -64,10 +65,17 @@ bool DatagramSocket::poll() {
   return heard;
 }
 
+// A call of the program's takes one datagram, as recv() does, since it may have posted one buffer many times.
+// Only a socket that cannot be polled has to take more.
 bool DatagramSocket::on_ready(Readiness /*events*/) {
-  for (int count = 0; count < kReadsPerSweep && read_one();) ++count;
+  if (active()) return false;
   idle_polls_ = 0;
-  if (poller().active_count() < kMostHotSockets) activate();
+  if (poller().active_count() < kMostHotSockets) {
+    activate();
+    read_by_sweep_ = read_one();
+  } else {
+    for (int count = 0; count < kReadsPerSweep && read_one();) ++count;
+  }
   return true;
 }
 

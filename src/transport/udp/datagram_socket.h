@@ -47,6 +47,8 @@ class DatagramSocket final : public Task {
   DatagramReader* reader_ = nullptr;
   HeapBytes buffer_;
   uint32_t idle_polls_ = 0;
+  // A round may follow a sweep within one call.
+  bool read_by_sweep_ = false;
 };
 
 class DatagramSocket::Membership {

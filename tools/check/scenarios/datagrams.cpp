@@ -103,6 +103,26 @@ SCENARIO(dgram, vectors_and_inject) {
   small.expect(2);
 }
 
+// fi_ubertest posts one buffer many times, and looks at it after each read.
+SCENARIO(udp, each_read_fills_one_buffer, .sides = {1}) {
+  Wants wants = datagrams(0, FI_PROTO_UDP);
+  wants.progress = FI_PROGRESS_AUTO;
+  Node node(wants, {.cq = cq_attr(FI_CQ_FORMAT_TAGGED, FI_WAIT_UNSPEC)});
+  const sockaddr_in name = ipv4_name_of(node.ep);
+  const Socket socket(name);
+  const Buffer space = node.buffer(8);
+  constexpr uint64_t kDatagrams = 4;
+  for (uint64_t seed = 1; seed <= kDatagrams; ++seed) node.recv(space);
+  for (uint64_t seed = 1; seed <= kDatagrams; ++seed) socket.send(node.filled(8, seed), name);
+  meet_idle();
+  space.expect_blank();
+  for (uint64_t seed = 1; seed <= kDatagrams; ++seed) {
+    fi_cq_tagged_entry entry{};
+    idle_until([&] { return fi_cq_sread(node.cq, &entry, 1, nullptr, 0) == 1; }, "a datagram");
+    space.expect(seed);
+  }
+}
+
 SCENARIO(dgram, truncation) {
   Node node(datagrams());
   const Buffer space = node.buffer(200);

@@ -49,7 +49,9 @@ void EndpointLane::open(Worker& worker, udp::DatagramSocket& socket) {
 }
 
 void EndpointLane::open(Worker& worker) {
-  if (domain_.info().domain_attr->data_progress == FI_PROGRESS_AUTO) auto_progress_.emplace(worker);
+  // The kernel is all the progress that plain datagrams need, and fi_udp(7) lets only a call fill a buffer.
+  if (domain_.info().domain_attr->data_progress == FI_PROGRESS_AUTO && !plain_datagrams_)
+    auto_progress_.emplace(worker);
   opened_ = true;
 }
 
