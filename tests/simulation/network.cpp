@@ -170,6 +170,8 @@ class SimulatedLink final : public Link {
     if (!traits().pushes_by_device && !out_.windows.contains(window.key)) return Push::kImpossible;
     if (!out_.cut) out_.pushes.push_back({out_.written(), window.key, offset, data});
     if (!traits().pushes_by_device) settle_pushes();
+    // A fuse counts only the stream, so it would seldom blow under a push.
+    if (network_.frail_one_in != SIZE_MAX && dice_.one_in(3)) reset();
     return Push::kTaken;
   }
 
