@@ -114,6 +114,18 @@ SCENARIO(tagged, discard_completes_a_matching_sender) {
   }
 }
 
+// fi_rdm_tagged_peek reads a miss into an entry that holds whatever was on its stack.
+SCENARIO(promise, a_missed_peek_writes_no_error_data, .sides = {1}) {
+  Node node({.caps = FI_TAGGED}, {.cq = cq_attr(FI_CQ_FORMAT_TAGGED)});
+  node.recv(Buffer(), {.flags = FI_PEEK});
+  until([&] { return fi_cq_read(node.cq, nullptr, 0) == -FI_EAVAIL; }, "the miss");
+  const Buffer bystander = node.buffer(64);
+  fi_cq_err_entry entry{.err_data = bystander.data, .err_data_size = bystander.size};
+  CHECK_RETURNS(fi_cq_readerr(node.cq, &entry, 0), 1);
+  CHECK_EQ(entry.err, FI_ENOMSG);
+  bystander.expect_blank();
+}
+
 SCENARIO(tagged, discard_obeys_selective_completion, .sides = {1}) {
   Node node({.caps = FI_TAGGED, .order = FI_ORDER_SAS}, {.binding = FI_SELECTIVE_COMPLETION});
   // Once the second has been received, the first is waiting.

@@ -133,14 +133,16 @@ ssize_t CompletionQueueObject::read_error(fi_cq_err_entry* entry, uint64_t /*fla
   std::memcpy(entry, &failure.completion.entry, sizeof failure.completion.entry);
   entry->olen = failure.overflow;
   entry->err = failure.cause.code();
-  entry->prov_errno = failure.sender ? -entry->err : entry->err;
+  // A missed peek needs no sentence, and programs read it into an entry whose err_data they never set.
+  const bool has_sentence = !failure.sender && entry->err != FI_ENOMSG;
+  entry->prov_errno = has_sentence ? entry->err : -entry->err;
   if (version >= FI_VERSION(1, 20)) entry->src_addr = failure.completion.source;
 
   std::array<std::byte, limits::kErrorDataSize> address{};
-  const Bytes data = failure.sender ? Bytes(address).first(failure.sender->encode(
-                                          domain_->address_format(), address.data(), address.size()))
-                                    : sentence_bytes(failure.cause.what());
-  error_data_.hand_over(data, !failure.sender, version, *entry);
+  const size_t address_size =
+      failure.sender ? failure.sender->encode(domain_->address_format(), address.data(), address.size()) : 0;
+  const Bytes data = has_sentence ? sentence_bytes(failure.cause.what()) : Bytes(address).first(address_size);
+  error_data_.hand_over(data, has_sentence, version, *entry);
   return 1;
 }
 
