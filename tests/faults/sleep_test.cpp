@@ -1,6 +1,8 @@
 // Blocking reads and wait descriptors.
 #include <algorithm>
+#include <thread>
 
+#include "fixture/injection.h"
 #include "fixture/node.h"
 
 namespace weft::faults {
@@ -46,8 +48,8 @@ TEST_P(Sleep, ABlockingReadMissesNoWakeUp) { expect_every_wake_up(&Node::progres
 
 TEST_P(Sleep, AWaitDescriptorMissesNoWakeUp) { expect_every_wake_up(&Node::progress_by_descriptor); }
 
-// The promise is about the product. A sanitized build is unoptimised as well, and each of udp's keep-alives
-// costs it milliseconds, so there the tests only tell sleeping from ticking or spinning.
+// The promise is about the product. A sanitized build is unoptimised as well, so there the tests only tell
+// sleeping from ticking or spinning.
 constexpr int kMostPercent = kSanitized ? 5 : 1;
 
 // One side waits in each way, with a receive posted and a send that waits for its match. The time is that
@@ -107,6 +109,21 @@ TEST_P(Sleep, CostsAsLittleBehindAStoppedPeer) {
 }
 
 ON_EVERY_TRANSPORT(Sleep);
+
+TEST(IdleUdpLink, AllocatesNothingForItsKeepAlives) {
+  const Process actor([] {
+    // Eight keep-alives a second.
+    set("FI_WEFT_SILENCE_LIMIT", "20s");
+    Node node({.provider = "udp;ofi_rxd"});
+    node.exchange(node.meet(node.card()), 1);
+    repeat_until([] {
+      inject_fault(Fault::kOneAllocation, 0);
+      std::this_thread::sleep_for(600ms);
+      lift_fault();
+      return fault_struck() == nullptr;
+    });
+  });
+}
 
 }  // namespace
 }  // namespace weft::faults

@@ -39,6 +39,9 @@ void reply_from_port(int socket, const Arrival& arrival, Bytes datagram);
 
 // On a connected socket. Failure is taken for a loss.
 void send_to_peer(int socket, Bytes datagram) noexcept;
+// On a connected socket. Returns the size of the next datagram, which stays there if it exceeds `buffer`, or
+// a negated errno.
+ptrdiff_t receive_if_it_fits(int socket, MutableBytes buffer);
 
 // For plain datagrams. These sockets hear only the multicast groups that they have joined themselves.
 // IPv4 sends to a group from the interface that has the bound address; IPv6 has to be told its index.

@@ -168,6 +168,12 @@ void reply_from_port(int socket, const Arrival& arrival, Bytes datagram) {
 
 void send_to_peer(int socket, Bytes datagram) noexcept { send(socket, datagram.data(), datagram.size(), 0); }
 
+ptrdiff_t receive_if_it_fits(int socket, MutableBytes buffer) {
+  ptrdiff_t size = recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  if (size >= 0 && size <= std::ssize(buffer)) size = recv(socket, buffer.data(), buffer.size(), 0);
+  return size >= 0 ? size : errno == EINTR ? -EAGAIN : -errno;
+}
+
 Descriptor open_plain_socket(const Address& address, unsigned ipv6_multicast_interface) {
   Descriptor socket = open_socket(address.family());
   bind_socket(socket.get(), address);

@@ -158,10 +158,26 @@ void UdpLink::turn_away(Bytes datagram) {
   }
 }
 
+// A keep-alive is a bare header, and is not worth 256 KiB of buffers. Returns whether anything else is
+// waiting.
+bool UdpLink::read_keep_alives(int& reads, bool& any) {
+  for (input_left_ = true; reads > 0; --reads) {
+    std::array<std::byte, sizeof(Header)> datagram;
+    const ptrdiff_t size = receive_if_it_fits(descriptor(), datagram);
+    if (size > std::ssize(datagram)) return true;
+    if (size == -EAGAIN) return input_left_ = false;
+    any |= size >= 0;
+    size < 0 ? on_socket_error(static_cast<int>(-size))
+             : take_datagram(Bytes(datagram).first(size), Clock::now());
+  }
+  return false;
+}
+
 bool UdpLink::read_several(int reads) {
+  bool any = false;
+  if (!inbox_ && !read_keep_alives(reads, any)) return any;
   // Not value-initialised, so that only the pages in use are touched.
   if (!inbox_) inbox_.reset(new ReceiveBatch);
-  bool any = false;
   for (input_left_ = true; input_left_ && reads > 0; --reads) {
     const int count = inbox_->receive(descriptor());
     input_left_ = count < 0 || count == ReceiveBatch::kMessages;

@@ -33,6 +33,7 @@ class UdpLink final : public Link {
   void on_failure(const Failure& failure) noexcept override;
 
   void start(Descriptor socket);
+  bool read_keep_alives(int& reads, bool& any);
   bool read_several(int reads);
   void take_datagram(Bytes datagram, Clock::time_point now);
   void turn_away(Bytes datagram);
