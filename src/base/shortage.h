@@ -14,4 +14,8 @@ inline bool is_shortage(const Failure& failure) {
   return code == ENOMEM || code == ENOBUFS || code == EMFILE || code == ENFILE || code == ENOSPC;
 }
 
+inline bool lacks_descriptors(const Failure& failure) {
+  return failure.code() == EMFILE || failure.code() == ENFILE;
+}
+
 }  // namespace weft

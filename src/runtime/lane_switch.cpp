@@ -100,6 +100,10 @@ class LaneSwitch::LanePort final : public Port, private Task, private Acceptor {
     forward_soon();
   }
 
+  void on_lack_of_descriptors() noexcept override {
+    if (acceptor_ != nullptr) acceptor_->on_lack_of_descriptors();
+  }
+
   void forward_soon() noexcept {
     activate();
     set_needs_progress(true);

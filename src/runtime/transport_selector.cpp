@@ -83,7 +83,7 @@ TransportSelector::TransportSelector(Poller& poller, Options options)
     : carriers_(options.carriers),
       key_(std::move(options.key)),
       secret_(options.address.secret()),
-      takes_wake_ups_(!options.connected) {
+      connected_(options.connected) {
   // Transports know nothing of secrets.
   options.address = options.address.without_secret();
   // The network picks the port number, and an endpoint that has only shm may hold the same.
@@ -107,8 +107,8 @@ void TransportSelector::listen() {
 }
 
 void TransportSelector::accept_with(Acceptor& acceptor) {
-  if (takes_wake_ups_ && network_ && !network_wake_ups_) network_wake_ups_.emplace(own_poller(), address());
-  if (takes_wake_ups_ && local_ && !local_wake_ups_) local_wake_ups_.emplace(own_poller());
+  if (!connected_ && network_ && !network_wake_ups_) network_wake_ups_.emplace(own_poller(), address());
+  if (!connected_ && local_ && !local_wake_ups_) local_wake_ups_.emplace(own_poller());
   acceptor_ = &acceptor;
   if (local_) local_->accept_with(*this);
   if (network_) network_->accept_with(*this);
@@ -134,6 +134,9 @@ std::unique_ptr<Link> TransportSelector::dial(Poller& poller, const Address& pee
   const Address place = peer.without_secret();
   if (!network_) return wrapped(local_->dial(poller, place, grace), key_, peer.secret(), true);
   std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, place) : nullptr;
+  // The peer may demand a secret, and no send must complete before it has refused us. Over the network, the
+  // session sees to that.
+  if (link && !connected_ && !peer.has_secret() && key_.empty()) link = guard_link(std::move(link), {}, true);
   return wrapped(link ? std::move(link) : network_->dial(poller, place, grace), key_, peer.secret(), true);
 }
 
@@ -152,7 +155,8 @@ std::optional<resume::Options> TransportSelector::resume_options(const Address& 
   resume::TimeLimits limits{settings().silence_limit, settings().connection_silence_limit(),
                             settings().greeting_limit};
   limits.refusal = std::min(limits.refusal, settings().connect_grace);
-  return resume::Options{redial, network.traits, name, lane, limits, address()};
+  return resume::Options{
+      redial, network.traits, name, lane, limits, address(), [this] { return network_->hold_address(); }};
 }
 
 }  // namespace weft

@@ -52,6 +52,7 @@ class TransportSelector final : public Port, private Acceptor {
 
  private:
   void on_link(std::unique_ptr<Link> link) override;
+  void on_lack_of_descriptors() noexcept override { acceptor_->on_lack_of_descriptors(); }
 
   Carriers carriers_;
   std::string key_;
@@ -59,7 +60,7 @@ class TransportSelector final : public Port, private Acceptor {
   std::unique_ptr<Port> network_;
   std::unique_ptr<shm::ShmPort> local_;
   Acceptor* acceptor_ = nullptr;
-  const bool takes_wake_ups_;
+  const bool connected_;
   std::optional<WakeSocket> network_wake_ups_;
   std::optional<WakeSocket> local_wake_ups_;
 };

@@ -119,6 +119,23 @@ struct Frame {
   Bytes payload;
 };
 
+// A link's user had no memory for a frame, which has had no effect. A link that can have the frame sent again
+// need not end.
+struct FrameDeclined : std::bad_alloc {
+  // The start of its header, which tells it from the others of an on_frames().
+  const std::byte* header = nullptr;
+};
+
+// Runs `step`, which takes a frame or else changes nothing.
+template <class Step>
+[[gnu::always_inline]] inline auto or_decline(Step step) {
+  try {
+    return step();
+  } catch (const std::bad_alloc&) {
+    throw FrameDeclined();
+  }
+}
+
 // Hears from a link. A callback may send, but must not destroy the link; if it throws, the link ends
 // with that failure.
 class LinkUser {
@@ -140,6 +157,8 @@ class LinkUser {
   virtual void on_end(const Failure& cause) noexcept = 0;
   // False while the frames that have arrived are not enough to admit the peer.
   [[nodiscard]] virtual bool admits_peer() const { return true; }
+  // Whether it would matter at once if the peer had died.
+  [[nodiscard]] virtual bool waits_for_peer() const { return true; }
 
  protected:
   ~LinkUser() = default;

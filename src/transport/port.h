@@ -15,6 +15,8 @@ class Acceptor {
  public:
   // Must attach a user to `link`, or let it go.
   virtual void on_link(std::unique_ptr<Link> link) = 0;
+  // A link cannot be accepted until a descriptor is free.
+  virtual void on_lack_of_descriptors() noexcept {}
 
  protected:
   ~Acceptor() = default;
@@ -51,6 +53,9 @@ class Port {
                                           Clock::duration grace) const {
     return dial(poller, peer, grace);
   }
+  // While the result lasts, dialers are not refused even though the port has closed. Null if it cannot do
+  // that.
+  [[nodiscard]] virtual std::shared_ptr<void> hold_address() const { return nullptr; }
 
   // What peers need in order to wake us. Neither of these needs the port's lock.
   [[nodiscard]] virtual WakeId wake_id(const Link& /*for_peer_on*/) const { return kNoWakeId; }

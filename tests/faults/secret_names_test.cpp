@@ -53,6 +53,7 @@ TEST_P(SecretNames, HostAndPortAreNotEnough) {
       EXPECT_EQ(node.wait(operation), FI_EKEYREJECTED);
       EXPECT_THAT(operation->cause, HasSubstr("host and port are not enough"));
     };
+    expect_refused(node.send(door, 0));
     expect_refused(node.send(door, 0, 8, FI_DELIVERY_COMPLETE));
     expect_refused(node.write_bytes(door, card, pattern(9, kKiB)));
     expect_refused(node.read(door, card, kKiB));
@@ -60,6 +61,32 @@ TEST_P(SecretNames, HostAndPortAreNotEnough) {
     const fi_addr_t peer = node.meet(card);
     node.complete(node.read(peer, card, kKiB));
     node.complete(node.send(peer, 1, 8, FI_DELIVERY_COMPLETE));
+  }).join();
+  over.give();
+}
+
+TEST_P(SecretNames, AWrongOneIsAnErrorEntryEvenIfTheSendHasCompleted) {
+  const Mailbox box;
+  const Cue over;
+  const Process rank([&] {
+    Node node(by_default());
+    box.put(node.card());
+    node.serve_until(over);
+    EXPECT_FALSE(node.has_message(0));
+  });
+  Process([&] {
+    std::string reason;
+    const auto on_loss = [&](int error, const std::string& cause) {
+      EXPECT_EQ(error, FI_EKEYREJECTED);
+      reason = cause;
+    };
+    Node node({.provider = provider(), .on_loss = on_loss});
+    Card card = box.get();
+    card.name[card.name_size - 2] ^= 1;  // the last byte of the secret
+    const Op send = node.send(node.meet(card), 0);
+    if (node.wait(send) != 0) on_loss(send->error, send->cause);
+    node.serve_until([&] { return !reason.empty(); });
+    EXPECT_THAT(reason, HasSubstr("only peers that were given its name"));
   }).join();
   over.give();
 }

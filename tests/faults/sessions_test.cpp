@@ -1,6 +1,8 @@
 // Connections that break between live peers.
 #include <gmock/gmock.h>
+#include <sys/socket.h>
 
+#include <csignal>
 #include <cstring>
 #include <thread>
 
@@ -230,6 +232,113 @@ TEST_P(Sessions, WaitAtFirstContactForAnInterfaceThatIsDown) {
 }
 
 ON_PROVIDERS(Sessions, "tcp", "weft", "udp;ofi_rxd");
+
+// Those of the calling actor.
+void break_tcp_connections() {
+  for (int fd = 0; fd < 256; ++fd) {
+    sockaddr_storage peer{};
+    socklen_t size = sizeof peer;
+    if (getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0 && peer.ss_family == AF_INET)
+      shutdown(fd, SHUT_RDWR);
+  }
+}
+
+TEST(ClosedTcpPeer, WithDataLeftIsWaitedForHoweverLongItTakesToDial) {
+  // More than the sockets hold.
+  constexpr uint64_t kMessages = 400;
+  const std::array<Mailbox, 2> boxes;
+  const Cue stopped;
+  const Process sender([&] {
+    Node node({.provider = "tcp"});
+    boxes[0].put(node.card());
+    const fi_addr_t peer = node.meet(boxes[1].get());
+    node.exchange(peer, kMessages);
+    node.serve_until(stopped);
+    for (uint64_t tag = 0; tag < kMessages; ++tag) node.send(peer, tag, 48 * kKiB);
+    node.close_endpoint();
+    std::raise(SIGSTOP);
+  });
+  const Process receiver([&] {
+    set("FI_WEFT_CONNECT_GRACE", "10ms");
+    set("FI_LOG_LEVEL", "info");
+    Node node({.provider = "tcp"});
+    boxes[1].put(node.card());
+    const fi_addr_t peer = node.meet(boxes[0].get());
+    node.exchange(peer, kMessages);
+    std::raise(SIGSTOP);
+    break_tcp_connections();
+    for (uint64_t tag = 0; tag < kMessages; ++tag) node.complete(node.receive(peer, tag, 48 * kKiB));
+  });
+  receiver.await_stop_or_end();
+  stopped.give();
+  sender.await_stop_or_end();
+  receiver.resume();
+  await([&] { return receiver.log_lines_with(kBroke) != 0; });
+  std::this_thread::sleep_for(200ms);  // the pause is the fault
+  sender.resume();
+}
+
+TEST(ClosedTcpPeer, GivesItsAddressToASuccessorInItsProcess) {
+  const Mailbox box;
+  const Cue linked, stopped;
+  Process receiver([&] {
+    Node node({.provider = "tcp"});
+    box.put(node.card());
+    for (;;) node.progress(kPatience);
+  });
+  Process sender([&] {
+    Node node({.provider = "tcp"});
+    const Card card = node.card();
+    const fi_addr_t peer = node.meet(box.get());
+    node.complete(node.send(peer, 0, 8, FI_DELIVERY_COMPLETE));
+    linked.give();
+    node.serve_until(stopped);
+    node.complete(node.send(peer, 1));
+    node.close_endpoint();
+    Node successor({.provider = "tcp", .same_address_as = &card});
+    successor.exchange(successor.meet(card), 2);
+    linked.give();
+  });
+  linked.await();
+  receiver.stop();
+  stopped.give();
+  linked.await(2);
+  receiver.kill();
+}
+
+// Neither has a connection when it closes, and neither accepts one afterwards.
+TEST(ClosedTcpPeer, DoesNotWaitForAnotherThatHasClosed) {
+  const std::array<Mailbox, 2> boxes;
+  const Cue linked, closed;
+  const auto play = [&](int side) {
+    set("FI_WEFT_EXIT_LINGER", "20s");
+    Node node({.provider = "tcp"});
+    boxes[side].put(node.card());
+    const fi_addr_t peer = node.meet(boxes[1 - side].get());
+    node.exchange(peer, 1);
+    linked.give();
+    node.serve_until(linked, 2);
+    std::raise(SIGSTOP);
+    break_tcp_connections();
+    node.send(peer, 2);
+    node.close_endpoint();
+    if (side == 0) std::raise(SIGSTOP);
+    closed.give();
+  };
+  Process first([&] { play(0); });
+  Process second([&] { play(1); });
+  first.await_stop_or_end();
+  second.await_stop_or_end();
+  first.resume();
+  first.await_stop_or_end();
+  second.resume();
+  closed.await();
+  first.resume();
+  for (Process* process : {&first, &second}) {
+    await([&] { return process->ended(); });
+    EXPECT_EQ(process->log_lines_with("exiting although"), 0);
+  }
+}
 
 TEST(QuietTcpPeer, CostsAtMostEightKiBWhateverItSentBefore) {
   if (kSanitized) GTEST_SKIP() << "the sanitizers have a heap of their own";

@@ -164,8 +164,7 @@ TEST_P(Shortage, OfDescriptorsOnlyDelaysANewPeer) {
     box.put(node.card());
     const fi_addr_t old_peer = node.meet(client_box.get());
     node.exchange(old_peer, 1);
-    const rlimit limit{.rlim_cur = 128, .rlim_max = 128};
-    checked(setrlimit(RLIMIT_NOFILE, &limit));
+    set_limit(RLIMIT_NOFILE, 128);
     std::vector<int> hoard;
     for (int fd = 0; (fd = dup(STDERR_FILENO)) >= 0;) hoard.push_back(fd);
     full.give();
@@ -215,11 +214,6 @@ void crowd(const std::string& provider, const std::function<void()>& limit_serve
   told.give();
 }
 
-void set_limit(int resource, rlim_t value) {
-  const rlimit limit{.rlim_cur = value, .rlim_max = value};
-  checked(setrlimit(resource, &limit));
-}
-
 TEST_P(Shortage, OfDescriptorsForACrowdIsLoggedAndLosesNothing) {
   if (kSanitized && !kThreadSanitizer) GTEST_SKIP() << "UBSan needs a pipe to check an object's type";
   if (rdma_address() != nullptr) GTEST_SKIP() << "a verbs link has no descriptor of its own";
@@ -228,6 +222,54 @@ TEST_P(Shortage, OfDescriptorsForACrowdIsLoggedAndLosesNothing) {
 }
 
 ON_EVERY_TRANSPORT(Shortage);
+
+using SessionShortage = OnProvider;
+
+// The messages are unexpected, so each needs memory, and the small ones arrive several to a read.
+TEST_P(SessionShortage, OfMemoryForWhatArrivesLosesNothing) {
+  constexpr std::array<size_t, 8> kTrain{8, 8, 4 * kKiB, 8, 48 * kKiB, kMiB, 8, 8};
+  const std::array<Mailbox, 2> boxes;
+  const Cue ready, delivered, over;
+  const Process sender([&] {
+    Node node(provider());
+    boxes[0].put(node.card());
+    const fi_addr_t peer = node.meet(boxes[1].get());
+    node.exchange(peer, 100);
+    for (int round = 1; node.serve_until(ready, round), !over.given(); ++round) {
+      std::vector<Op> sends;
+      for (uint64_t tag = 0; tag < kTrain.size(); ++tag)
+        sends.push_back(
+            node.send(peer, tag, kTrain[tag], tag + 1 < kTrain.size() ? FI_MORE : FI_DELIVERY_COMPLETE));
+      node.complete(sends.back());
+      delivered.give();
+      node.complete(sends);
+    }
+  });
+  const Process receiver([&] {
+    Node node(provider());
+    boxes[1].put(node.card());
+    const fi_addr_t peer = node.meet(boxes[0].get());
+    node.exchange(peer, 100);
+    for (const Fault fault : {Fault::kOneAllocation, Fault::kAllAllocations}) {
+      for (int spared = 0; spared < 12 && !HasFailure(); ++spared) {
+        inject_fault(fault, spared);
+        ready.give();
+        // A blocking read would need memory of its own.
+        await([&] { return node.progress(), delivered.given(ready.count()); });
+        lift_fault();
+        for (uint64_t tag = 0; tag < kTrain.size(); ++tag) {
+          const Op message = node.receive(peer, Node::kAnyTag, kTrain[tag]);
+          node.complete(message);
+          EXPECT_EQ(message->tag, tag) << "with " << spared << " spared";
+        }
+      }
+    }
+    over.give();
+    ready.give();
+  });
+}
+
+ON_PROVIDERS(SessionShortage, "tcp", "udp;ofi_rxd");
 
 TEST(ShmShortage, OfAddressSpaceForACrowdIsLoggedAndLosesNothing) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer needs address space of its own";

@@ -121,6 +121,38 @@ TEST_P(Stopped, AnywhereInFirstContactLosesNothing) {
   }
 }
 
+TEST_P(Stopped, ListenerWithAFullBacklogLosesNothing) {
+  if (!can_make_namespaces() || rdma_address() != nullptr)
+    GTEST_SKIP() << "this needs a namespace of its own";
+  constexpr int kDialers = 4;
+  const Host host;
+  host.run("echo 1 >/proc/sys/net/core/somaxconn");
+  const Mailbox box;
+  const Cue posted;
+  const Process acceptor([&] {
+    host.enter();
+    Node node(provider());
+    box.put(node.card());
+    std::raise(SIGSTOP);
+    for (int tag = 0; tag < kDialers; ++tag) node.complete(node.receive(FI_ADDR_UNSPEC, tag));
+  });
+  acceptor.await_stop_or_end();
+  std::deque<Process> dialers;
+  for (int tag = 0; tag < kDialers; ++tag) {
+    dialers.emplace_back([&] {
+      host.enter();
+      set("FI_WEFT_CONNECT_GRACE", "20ms");
+      Node node(provider());
+      const Op send = node.send(node.meet(box.get()), tag, 8, FI_DELIVERY_COMPLETE);
+      posted.give();
+      node.complete(send);
+    });
+  }
+  posted.await(kDialers);
+  std::this_thread::sleep_for(200ms);  // the pause is the fault
+  acceptor.resume();
+}
+
 TEST_P(Stopped, PeerDelaysAnExitOnlyByTheLinger) {
   const Mailbox box;
   const Cue stopped;

@@ -128,12 +128,19 @@ TEST_P(TcpStrangers, NeverBecomeConnectionRequests) {
 
 TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
   using wire::Kind;
-  std::string greeting = overhear_greeting("").substr(
-      0, sizeof(Preamble) + 2 * sizeof(FramePrefix) + sizeof(resume::Call) + sizeof(wire::Hello));
+  auto call = load<resume::Call>(
+      reinterpret_cast<const std::byte*>(&overhear_greeting("").at(sizeof(Preamble) + sizeof(FramePrefix))));
+  // So that frames may follow unasked.
+  call.epoch = 0;
+  const wire::Hello hello{.base = {Kind::kHello},
+                          .oldest_version = kWireVersion,
+                          .newest_version = kWireVersion,
+                          .incarnation = 1,
+                          .name = call.name};
   // Each liar needs a session of its own.
   const auto greet = [&] {
-    ++greeting[sizeof(Preamble) + sizeof(FramePrefix) + offsetof(resume::Call, token)];
-    return greeting;
+    call.token[0] = std::byte(std::to_integer<int>(call.token[0]) + 1);
+    return kPreamble + frame(call) + frame(hello);
   };
   const wire::BaseHeader pushed{Kind::kRts, wire::kPushed, 0, static_cast<uint8_t>(Space::kPlain), 1};
   const std::string chunk = frame(wire::Chunk{{.kind = Kind::kData, .id = 1}}, garbage(64));

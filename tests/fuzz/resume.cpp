@@ -37,7 +37,7 @@ class Sessions final : public Acceptor {
 
 // Small numbers, so that calls often name the same session and counts often fit.
 void say_own_frame(PuppetLink& link, Input& input) {
-  const auto kind = static_cast<Kind>(0xf0 + input.byte() % 7);
+  const auto kind = static_cast<Kind>(0xf0 + input.byte() % 8);
   const uint64_t taken = input.number();
   if (kind == Kind::kPiece) {
     const resume::Piece piece{.window = {input.number(), input.number()}, .offset = taken};
@@ -88,9 +88,11 @@ void run(Input input) {
       if (step % 16 == 0) {
         inner.acceptor().on_link(std::make_unique<PuppetLink>(poller, kTcpTraits, link));
       } else if (step % 16 == 1) {
-        sessions.on_link(port.dial(poller, Address::named("peer"), {}));
+        const Address plain = Address::loopback(AF_INET).with_port(1);
+        sessions.on_link(port.dial(poller, step < 128 ? plain.with_secret({1}) : plain, {}));
       } else if (step % 16 == 2) {
         run_dry(poller);
+        if (step >= 128) inner.acceptor().on_lack_of_descriptors();
       } else if (step % 16 < 7 && !sessions.entries.empty()) {
         const auto entry = std::next(sessions.entries.begin(), step / 16 % sessions.entries.size());
         step % 16 == 3 ? void(sessions.entries.erase(entry)) : act_as_user(*entry, input);

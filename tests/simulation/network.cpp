@@ -376,6 +376,8 @@ resume::Options SimulatedPort::resume_options(uint8_t lane) const {
 }
 
 void SimulatedPort::break_a_connection() {
+  if (network_.dice.one_in(3))
+    return acceptors_[network_.dice.below(acceptors_.size())]->on_lack_of_descriptors();
   std::vector<SimulatedLink*> links;
   for (Task& task : poller().tasks()) {
     if (auto* link = dynamic_cast<SimulatedLink*>(&task)) links.push_back(link);

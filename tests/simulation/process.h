@@ -18,7 +18,10 @@ inline constexpr size_t kStripSize = 80'000;
 inline constexpr size_t kStrips = kSeats * kContexts;
 inline size_t strip_of(size_t seat, size_t context) { return seat * kContexts + context; }
 
-inline Address address_of(size_t seat) { return Address::loopback(AF_INET).with_port(1000 + seat); }
+// First contact differs between a plain address and a name with a secret.
+inline Address address_of(size_t seat) {
+  return Address::loopback(AF_INET).with_port(1000 + seat).with_secret({static_cast<uint8_t>(seat % 2)});
+}
 
 // One scalable endpoint of the real engine, with all that it is bound to. Only its first lane transmits.
 class Process {

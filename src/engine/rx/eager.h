@@ -12,7 +12,7 @@ inline void receive_eager(Inbound& from, Bytes header, Bytes payload) {
   const Envelope envelope = Envelope::of(eager, wire::space_of(eager.base), payload.size());
   if (from.rx == nullptr) [[unlikely]] {
     from.note_stray_message();
-  } else if (!from.rx->queue->deliver(*from.rx, *from.peer, envelope, payload)) {
+  } else if (!or_decline([&] { return from.rx->queue->deliver(*from.rx, *from.peer, envelope, payload); })) {
     from.flow.note_unexpected(payload.size());
   }
   if ((eager.base.flags & wire::kWantsAnswer) != 0)

@@ -156,7 +156,7 @@ class RendezvousReceive final : public SplitMessage {
   void begin_bouncing() {
     if (envelope_.size > kLargestPush)
       fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
-    bounce_ = allocate_bytes(envelope_.size);
+    bounce_ = or_decline([&] { return allocate_bytes(envelope_.size); });
     state_ = State::kReceiving;
     rx_.budget.spend(envelope_.size);
     from_->flow.note_unexpected(envelope_.size);
@@ -207,11 +207,16 @@ void receive_rts(Inbound& from, Bytes header) {
     return from.transfers.refuse(rts.base, wire::Refusal::kNoSuchContext);
   }
   const Envelope envelope = Envelope::of(rts, wire::space_of(rts.base), rts.size);
-  const Ref<RendezvousReceive> message =
-      new RendezvousReceive(from, envelope, rts.base, wire::decode_source(rts, header));
-  from.transfers.add(rts.base.id, message);
-  if ((rts.base.flags & wire::kPushed) != 0) from.transfers.expect_data(*message);
-  from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
+  const Ref<RendezvousReceive> message = or_decline(
+      [&] { return new RendezvousReceive(from, envelope, rts.base, wire::decode_source(rts, header)); });
+  try {
+    from.transfers.add(rts.base.id, message);
+    if ((rts.base.flags & wire::kPushed) != 0) from.transfers.expect_data(*message);
+    from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
+  } catch (const std::bad_alloc&) {
+    from.transfers.remove(rts.base.id);
+    throw FrameDeclined();
+  }
   if (rts.size > kLargestCopied && rts.size <= from.responder.link().traits().push_limit)
     from.flow.note_long_message(message->unexpected == nullptr);
 }

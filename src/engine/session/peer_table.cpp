@@ -121,6 +121,15 @@ void PeerTable::supersede(Session& session) noexcept {
 
 // Gaps.
 
+// Sends to a name with a secret leave at once, so they may have completed by the time that it is refused.
+void PeerTable::note_refusal(const Session& session, const Failure& cause) const noexcept {
+  if (tx_sinks == nullptr || session.greeted() || session.link().bytes_sent() <= sizeof(wire::Hello)) return;
+  const Failure lost(FI_EKEYREJECTED, "nothing that was sent to it has arrived: {}", cause.what());
+  tx_sinks->fail(
+      {}, kMessages,
+      {.completion = {{nullptr, FI_SEND}}, .cause = about(peer_of(session), FI_EKEYREJECTED, lost)});
+}
+
 void PeerTable::note_gap(KnownPeer& peer, const Session& session, const Failure& cause) const noexcept try {
   const bool gave_up = cause.code() == FI_ETIMEDOUT;
   // Whoever ends a session without a greeting has gone, and its successor has missed nothing.
@@ -213,6 +222,7 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
     return;
   }
   if (said_goodbye) peer->fate = Fate::kLeft;
+  if (cause.code() == FI_EKEYREJECTED) note_refusal(session, cause);
   note_gap(*peer, session, cause);
   const uint64_t incarnation = session.incarnation();
   // A receive hears of the death itself, and not of the dial that confirmed it.

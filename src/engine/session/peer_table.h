@@ -44,6 +44,7 @@ class PeerTable final : public SessionTable, public Acceptor {
   bool adopt_incarnation(KnownPeer& peer, uint64_t incarnation);
   static void supersede(Session& session) noexcept;
 
+  void note_refusal(const Session& session, const Failure& cause) const noexcept;
   void note_gap(KnownPeer& peer, const Session& session, const Failure& cause) const noexcept;
   static void tell_of_gaps(const KnownPeer& peer, Session& session) noexcept;
   void on_gap(Session& session, const wire::Gap& gap) override;

@@ -139,6 +139,9 @@ class Session final : public Task,
   void on_batch_end() override;
   void follow_inbound_data();
   void on_room() override { pump(); }
+  [[nodiscard]] bool waits_for_peer() const override {
+    return has_unfinished_requests() || inbound_transfers() != 0 || needs_link();
+  }
 
   // In session_waiting.cpp.
   bool on_idle(Clock::time_point now, bool resting) override;

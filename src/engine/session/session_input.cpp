@@ -6,7 +6,7 @@
 
 namespace weft {
 
-[[gnu::noinline]] void Session::dispatch(Bytes header, Bytes payload) {
+[[gnu::noinline]] void Session::dispatch(Bytes header, Bytes payload) try {
   if (state_ != State::kOpen) {
     if (state_ == State::kGreeting) on_first_frame(header, payload);
     return;
@@ -41,6 +41,9 @@ namespace weft {
       return on_end({FI_ESHUTDOWN, "it closed its endpoint"});
     default: wire::fail_header(header);
   }
+} catch (FrameDeclined& declined) {
+  declined.header = header.data();
+  throw;
 }
 
 void Session::on_first_frame(Bytes header, Bytes payload) {

@@ -39,6 +39,7 @@ class InboundTransfers {
   ~InboundTransfers() { abandon(nullptr); }
 
   void add(uint32_t id, Ref<InboundTransfer> transfer);
+  void remove(uint32_t id) noexcept { transfers_.erase(id); }
   // For a transfer that `start` begins and that we refuse. Its chunks are dropped, and the last is answered.
   void refuse(const wire::BaseHeader& start, wire::Refusal refusal);
 

@@ -32,6 +32,16 @@ void require_spare_memory() {
     fail(ENOMEM, "less than {} MiB of memory or address space is left", kSpareMiB);
 }
 
+size_t count_spare_descriptors(Poller& poller, size_t most) noexcept {
+  std::vector<Descriptor> spare;
+  try {
+    while (spare.size() < most) spare.push_back(duplicate(poller.descriptor(), "cannot count descriptors"));
+  } catch (const std::exception&) {
+    return spare.size();
+  }
+  return most;
+}
+
 Headroom::Headroom(int any) {
   require_spare_memory();
   for (Descriptor& spare : descriptors_) spare = duplicate(any, "cannot accept a connection");

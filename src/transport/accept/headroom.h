@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/event/poller.h"
 #include "base/failure.h"
 #include "base/os/descriptor.h"
 
@@ -12,6 +13,11 @@ namespace weft {
 
 // Throws unless the links that exist would still find memory for their messages.
 void require_spare_memory();
+
+// The new link's socket, and a Headroom.
+inline constexpr size_t kDescriptorsToAccept = 3;
+// How many more the process could open, counting no further than `most`.
+size_t count_spare_descriptors(Poller& poller, size_t most) noexcept;
 
 // Held while a new link takes its socket, so that it cannot take the last of anything. A peer that waits
 // loses nothing, but one whose link fails half-way may.
@@ -22,7 +28,7 @@ class Headroom {
 
  private:
   // For the link's shared memory, the log's file and `weft inspect`.
-  std::array<Descriptor, 2> descriptors_;
+  std::array<Descriptor, kDescriptorsToAccept - 1> descriptors_;
 };
 
 // A connection could not be taken, and will be tried again. Logs one line for each spell of a shortage.

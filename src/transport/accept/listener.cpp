@@ -17,7 +17,8 @@ Listener::Listener(Poller& poller, Descriptor socket) : Task(poller) { set_descr
 
 void Listener::listen() const { start_listening(descriptor()); }
 
-void Listener::accept_with(Handler handler) {
+void Listener::accept_with(Handler handler, Acceptor& acceptor) {
+  acceptor_ = &acceptor;
   handler_ = std::move(handler);
   // Retrying takes a timer just when descriptors have run out, so the poller is made to create its timer now.
   set_timer(std::chrono::milliseconds(100));
@@ -82,6 +83,7 @@ bool Listener::poll() {
 void Listener::on_failure(const Failure& failure) noexcept {
   note_connections_wait(failure);
   lobby_.clear_out();
+  if (lacks_descriptors(failure)) acceptor_->on_lack_of_descriptors();
   pause();
 }
 

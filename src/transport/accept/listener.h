@@ -4,6 +4,7 @@
 
 #include "base/event/poller.h"
 #include "transport/accept/lobby.h"
+#include "transport/port.h"
 #include "transport/redial.h"
 
 namespace weft {
@@ -18,8 +19,10 @@ class Listener final : public Task {
   Listener(Poller& poller, Descriptor socket);
 
   void listen() const;
-  void accept_with(Handler handler);
+  // `acceptor` hears when descriptors are lacking.
+  void accept_with(Handler handler, Acceptor& acceptor);
   void accept_waiting() noexcept;
+  [[nodiscard]] int socket() const { return descriptor(); }
   // For the links that the handler makes.
   Lobby& lobby() { return lobby_; }
 
@@ -36,6 +39,7 @@ class Listener final : public Task {
   void pause() noexcept;
 
   Handler handler_;
+  Acceptor* acceptor_ = nullptr;
   Lobby lobby_;
   // A connection that the handler was too short of something to take.
   Descriptor held_;

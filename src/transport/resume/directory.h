@@ -10,6 +10,7 @@
 #include "base/os/random.h"
 #include "transport/link.h"
 #include "transport/resume/patience.h"
+#include "transport/resume/rationing.h"
 #include "transport/resume/wire.h"
 
 namespace weft::resume {
@@ -29,12 +30,20 @@ struct Options {
   TimeLimits limits{};
   // If this is the wildcard, a peer calls back at the address on its route instead of at `name`.
   Address bound{};
+  // As Port::hold_address(). It is called as the port closes, and may be empty.
+  std::function<std::shared_ptr<void>()> hold_address;
 };
 
 // The sessions of one port. They share it with the port, which they may outlive.
 struct Directory {
   // An endpoint that dials itself has both ends of a session.
   using Key = std::pair<Token, Role>;
+
+  struct Ended {
+    // The start of its token.
+    uint64_t name;
+    bool gave_up;
+  };
 
   explicit Directory(Options options) : options(std::move(options)) {}
 
@@ -55,25 +64,29 @@ struct Directory {
     sessions.emplace(key, &link);
   }
 
-  // An opener that has heard nothing cannot know that its frames were taken, and offers them again. So a
-  // session that has ended must not be opened anew.
-  void remember_ended(const Token& token) noexcept {
+  // An opener that has heard nothing cannot know that its frames were taken, and offers them again, so a
+  // session that has ended must not be opened anew. And a peer that we gave up on must not take us for dead.
+  void remember_ended(const Token& token, bool gave_up) noexcept {
     if (ended_.size() == ended_.capacity() && !ended_.empty()) ended_.erase(ended_.begin());
-    ended_.push_back(load<uint64_t>(token.data()));
+    ended_.push_back({load<uint64_t>(token.data()), gave_up});
   }
-  [[nodiscard]] bool has_ended(const Token& token) const {
-    return std::find(ended_.begin(), ended_.end(), load<uint64_t>(token.data())) != ended_.end();
+  [[nodiscard]] const Ended* find_ended(const Token& token) const {
+    const auto found = std::ranges::find(ended_, load<uint64_t>(token.data()), &Ended::name);
+    return found != ended_.end() ? &*found : nullptr;
   }
 
   const Options options;
   const uint64_t id = random_word();
   std::map<Key, ResumingLink*> sessions;
+  Rationing rationing;
   bool port_open = true;
+  // Keeps peers from taking a closed port for dead while it has data for them.
+  std::shared_ptr<void> held_address;
 
  private:
   static constexpr size_t kMostEnded = 4096;
 
-  std::vector<uint64_t> ended_;
+  std::vector<Ended> ended_;
 };
 
 }  // namespace weft::resume

@@ -22,7 +22,17 @@ bool is_unreachable(int code) {
          code == EADDRNOTAVAIL;
 }
 
-void Patience::on_connected() { pause_ = refused_for_ = dropped_for_ = {}; }
+void Patience::on_dial() {
+  dialed_at_ = Clock::now();
+  // A pause is cut short when a descriptor comes free.
+  if (paused_at_) silence_ += std::min(dialed_at_ - *paused_at_, pause_);
+  paused_at_.reset();
+}
+
+void Patience::on_connected() {
+  pause_ = refused_for_ = dropped_for_ = {};
+  paused_at_.reset();
+}
 
 std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bool callable) {
   const int code = cause.code();
@@ -55,7 +65,7 @@ std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bo
   }
   if (silence_ >= limits_.silence)
     return Failure(FI_ETIMEDOUT, "out of reach for {} ms: {}", limits_.silence.count(), cause.what());
-  silence_ += pause_;
+  paused_at_ = Clock::now();
   return std::nullopt;
 }
 

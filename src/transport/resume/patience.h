@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "base/event/poller.h"
@@ -31,11 +32,14 @@ class Patience {
 
   explicit Patience(const TimeLimits& limits) : limits_(limits) {}
 
-  void on_dial() { dialed_at_ = Clock::now(); }
+  void on_dial();
   void on_connected();
   // A path that admits connections and then carries nothing is as good as silent, so only this ends a
   // silence.
   void on_progress() { silence_ = {}; }
+
+  // The peer will call within `time` if it is alive, so refusals mean nothing until then.
+  void expect_call_within(Clock::duration time) { refused_for_ = -std::max(time, Clock::duration{}); }
 
   // Returns why the session is over, or nothing if it should dial after pause(). `callable` says whether the
   // peer can dial this side.
@@ -46,6 +50,8 @@ class Patience {
  private:
   const TimeLimits& limits_;
   Clock::time_point dialed_at_;
+  // The start of a pause that counts as silence.
+  std::optional<Clock::time_point> paused_at_;
   Clock::duration pause_{};
   Clock::duration silence_{};
   Clock::duration refused_for_{};

@@ -2,6 +2,8 @@
 
 #include "base/log/log.h"
 #include "base/os/random.h"
+#include "base/shortage.h"
+#include "transport/accept/headroom.h"
 #include "transport/thresholds.h"
 #include "transport/wrapping/guarded_link.h"
 
@@ -21,6 +23,18 @@ constexpr size_t kOwedBeforeHurrying = 512 * kKiB;
 constexpr auto kLazyDelay = std::chrono::milliseconds(40);
 // Both sides dial after a break. The acceptor waits this much longer, so that their calls seldom cross.
 constexpr auto kOpenersHeadStart = std::chrono::milliseconds(10);
+
+// A parked session learns of its peer's death only by dialing. With the wait for a peer that refuses, this
+// takes less than two seconds.
+constexpr auto kShortestCheckInterval = std::chrono::milliseconds(800);
+// The interval grows with the sessions of the port that parks them, so that their checks cannot swamp it.
+constexpr auto kCheckIntervalPerSession = std::chrono::milliseconds(2);
+// The acceptor checks this much earlier. That serves both, and shows whether the opener can be dialed.
+constexpr auto kAcceptorsHeadStart = std::chrono::milliseconds(100);
+// While nothing waits for the peer, a check only keeps a dead one from holding memory for ever.
+constexpr uint8_t kMostChecksLeftOut = 75;
+// See look_at_call().
+constexpr auto kBetweenLooksAtCall = std::chrono::milliseconds(100);
 
 static_assert(kOwedBeforeRiding <= kShortestLoan && kShortestLoan <= kHeaviestFrame);
 static_assert(4 * kOwedBeforeHurrying <= ReplayLog::kMostCopiedBytes);
@@ -71,8 +85,12 @@ ResumingLink::~ResumingLink() {
 void ResumingLink::leave() noexcept {
   if (state_ == State::kEnded) return;
   directory_->sessions.erase({token_, role_});
-  const bool may_be_offered_again = taken_ != 0 && (log_.acknowledged() == 0 || epoch_ != 0U);
-  if (role_ == Role::kAcceptor && may_be_offered_again) directory_->remember_ended(token_);
+  // A first call, with frames behind it, may still be on its way. Only a name with a secret gets such calls.
+  const bool first_call_may_come = epoch_ != 0U && directory_->options.name.has_secret();
+  const bool may_be_offered_again = taken_ != 0 && (log_.acknowledged() == 0 || first_call_may_come);
+  if (gave_up_ || (role_ == Role::kAcceptor && may_be_offered_again))
+    directory_->remember_ended(token_, gave_up_);
+  directory_->rationing.leave(*this);
   // This spares the peer a call, and is what a peer that finishes waits for.
   try {
     if (speaking() && carrier_->send(bytes_of(Count{.kind = Kind::kEnd, .taken = taken_}), {}, false))
@@ -103,7 +121,11 @@ void ResumingLink::on_failure(const Failure& failure) noexcept {
 
 void ResumingLink::enter(State state) noexcept {
   state_ = state;
-  set_needs_progress(state != State::kFlowing);
+  // A parked acceptor that cannot dial depends on the opener's checks.
+  const bool must_call = role_ == Role::kOpener && !dialed_back_;
+  // The opener cannot wake us before it has our greeting, which answers its own.
+  const bool awaits_greeting = role_ == Role::kAcceptor && taken_ == 0;
+  set_needs_progress(state == State::kParked ? must_call : state != State::kFlowing || awaits_greeting);
 }
 
 Contact ResumingLink::contact() const {
@@ -113,11 +135,30 @@ Contact ResumingLink::contact() const {
 
 // Sending.
 
+// A frame is taken whole or not at all, so a lack of memory is as good as a lack of room.
+template <class Send>
+[[gnu::always_inline]] inline bool ResumingLink::offer(Send send) {
+  try {
+    return send();
+  } catch (const std::bad_alloc&) {
+    send_failed_ = true;
+    if (!timer_set()) set_timer(kLazyDelay);
+    return false;
+  }
+}
+
+bool ResumingLink::put(Bytes header, Bytes payload, bool more) {
+  return offer([&] { return carrier_->send(header, payload, more); });
+}
+
 bool ResumingLink::send(Bytes header, Bytes payload, bool more) {
   if ((state_ != State::kFlowing || owed_ >= kOwedBeforeRiding) && !make_way()) [[unlikely]]
     return refuse();
-  FrameBlock* const block = log_.block_for(size_in_stream(header, payload));
-  if (block == nullptr || !carrier_->send_and_keep(header, payload, more, *block)) [[unlikely]]
+  const auto send_now = [&]() __attribute__((always_inline)) {
+    FrameBlock* const block = log_.block_for(size_in_stream(header, payload));
+    return block != nullptr && carrier_->send_and_keep(header, payload, more, *block);
+  };
+  if (!offer(send_now)) [[unlikely]]
     return refuse();
   log_.count_appended();
   count_sent(header.size() + payload.size());
@@ -129,7 +170,8 @@ bool ResumingLink::lend(Bytes header, Bytes payload, Loan& loan) {
   const auto send_now = [&](Bytes /*header*/, Bytes /*payload*/) {
     return carrier_->send(header, payload, false);
   };
-  if (!make_way() || log_.full() || !log_.add_lent(header, payload, loan, send_now)) return refuse();
+  if (!make_way() || log_.full() || !offer([&] { return log_.add_lent(header, payload, loan, send_now); }))
+    return refuse();
   count_sent(header.size() + payload.size());
   return true;
 }
@@ -169,11 +211,12 @@ bool ResumingLink::make_way() {
 
 bool ResumingLink::refuse() {
   user_blocked_ = true;
+  if (state_ == State::kParked) unpark();
   return false;
 }
 
 bool ResumingLink::acknowledge(bool more) {
-  if (!carrier_->send(bytes_of(Count{.kind = Kind::kAck, .taken = taken_, .acceptor = acceptor_}), {}, more))
+  if (!put(bytes_of(Count{.kind = Kind::kAck, .taken = taken_ - in_run_, .acceptor = acceptor_}), {}, more))
     return false;
   owed_ = 0;
   acknowledged_lately_ = true;
@@ -183,7 +226,7 @@ bool ResumingLink::acknowledge(bool more) {
 void ResumingLink::finish() {
   finish_wanted_ = true;
   user_blocked_ = false;
-  advance();
+  state_ == State::kParked ? unpark() : advance();
 }
 
 // Goes through the states as far as the connection has room.
@@ -191,15 +234,13 @@ void ResumingLink::advance() {
   if (state_ == State::kCalling) call();
   if (state_ == State::kAnswering && acknowledge(false)) enter(State::kReplaying);
   if (state_ == State::kReplaying) {
-    next_ = log_.replay(next_,
-                        [&](Bytes header, Bytes payload) { return carrier_->send(header, payload, false); });
+    next_ = log_.replay(next_, [&](Bytes header, Bytes payload) { return put(header, payload, false); });
     if (next_ == log_.end()) enter(State::kFlowing);
   }
   if (state_ == State::kReporting &&
-      carrier_->send(bytes_of(Count{.kind = Kind::kPushed, .taken = log_.end()}), {}, true))
+      put(bytes_of(Count{.kind = Kind::kPushed, .taken = log_.end()}), {}, true))
     enter(State::kFlowing);
-  if (state_ == State::kFlowing && finish_wanted_ &&
-      carrier_->send(bytes_of(Count{.kind = Kind::kFinish}), {}, false)) {
+  if (state_ == State::kFlowing && finish_wanted_ && put(bytes_of(Count{.kind = Kind::kFinish}), {}, false)) {
     enter(State::kFinishing);
     carrier_->finish();
   }
@@ -207,7 +248,10 @@ void ResumingLink::advance() {
 
 void ResumingLink::call() {
   const auto parity = static_cast<uint32_t>(role_);
-  const uint32_t epoch = epoch_ ? *epoch_ + (*epoch_ % 2 == parity ? 2 : 1) : 0;
+  // Only a secret says who will take frames that follow the call unasked. At a plain address they might be
+  // refused after their sends had completed, or be offered to one endpoint and again to its successor.
+  const uint32_t first_epoch = peer_.has_secret() ? 0 : 2;
+  const uint32_t epoch = epoch_ ? *epoch_ + (*epoch_ % 2 == parity ? 2 : 1) : first_epoch;
   const Call call{.kind = contact() == Contact::kHeard ? Kind::kResume : Kind::kOpen,
                   .lane = peers_lane_,
                   .callers_lane = directory_->options.lane,
@@ -216,7 +260,7 @@ void ResumingLink::call() {
                   .taken = taken_,
                   .acceptor = acceptor_,
                   .name = directory_->name_for(peer_)};
-  if (!carrier_->send(bytes_of(call), {}, epoch == 0)) return;
+  if (!put(bytes_of(call), {}, epoch == 0)) return;
   epoch_ = epoch;
   reached_ = true;
   enter(epoch == 0 ? State::kFlowing : State::kAwaitingAnswer);
@@ -234,6 +278,7 @@ void ResumingLink::on_room() {
 bool ResumingLink::poll() {
   deactivate();
   if (speaking() && !timer_set()) set_timer(kLazyDelay);
+  if (calling() && !directory_->port_open) set_timer(kBetweenLooksAtCall);
   on_room();
   return true;
 }
@@ -253,8 +298,27 @@ void ResumingLink::on_frame(Bytes header, Bytes payload) {
       return on_own_frame(header, payload);
     ++taken_;
     owed_ += std::min(size_in_stream(header, payload), kHeaviestFrame);
-    deliver(header, payload);
+    try {
+      deliver(header, payload);
+    } catch (const FrameDeclined&) {
+      on_declined(1);
+    }
   });
+}
+
+inline void ResumingLink::take_run(std::span<const Frame> run, size_t bytes) {
+  taken_ += in_run_ = run.size();
+  try {
+    deliver(run, bytes);
+  } catch (const FrameDeclined& declined) {
+    const auto place = [](const Frame& frame) { return frame.header.data(); };
+    const size_t left = run.end() - std::ranges::find(run, declined.header, place);
+    // A connection that began meanwhile has counted the whole run.
+    if (left == 0 || in_run_ == 0) throw;
+    on_declined(left);
+  }
+  in_run_ = 0;
+  owed_ += bytes + run.size() * sizeof(FramePrefix);
 }
 
 void ResumingLink::on_frames(std::span<const Frame> frames) {
@@ -270,9 +334,7 @@ void ResumingLink::on_frames(std::span<const Frame> frames) {
       count = 1;
       on_frame(frames[0].header, frames[0].payload);
     } else {
-      taken_ += count;
-      owed_ += bytes + count * sizeof(FramePrefix);
-      or_end([&] { deliver(frames.first(count), bytes); });
+      or_end([&] { take_run(frames.first(count), bytes); });
     }
     frames = frames.subspan(count);
   }
@@ -280,8 +342,26 @@ void ResumingLink::on_frames(std::span<const Frame> frames) {
 
 std::byte* ResumingLink::place_for(Bytes header, size_t size) {
   std::byte* place = nullptr;
-  if (reading() && is_users(header)) or_end([&] { place = user().place_for(header, size); });
+  if (!reading() || !is_users(header)) return nullptr;
+  or_end([&] {
+    try {
+      place = user().place_for(header, size);
+    } catch (const FrameDeclined&) {
+      on_declined(0);
+    }
+  });
   return place;
+}
+
+// The user had no memory for the last `frames` that were counted. The peer still has them, and sends them
+// again over the next connection.
+void ResumingLink::on_declined(size_t frames) {
+  taken_ -= frames;
+  declined_ = true;
+  end_batch();
+  const Failure cause(FI_ENOMEM, "there is no memory for a message that has arrived");
+  note_connections_wait(cause);
+  on_connection_lost(cause);
 }
 
 void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
@@ -289,12 +369,10 @@ void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
   if (header[0] == kGuardMark) return on_connection_lost(explain_guard_frame(header));
   if (kind_of(header) == Kind::kPiece && reading()) return on_piece(header, payload);
   const Count count = parse_count(header, payload);
-  if (count.kind == Kind::kAck && contact() != Contact::kHeard) {
-    acceptor_ = count.acceptor;
-    // Until the acceptor knows that we have heard it, it must remember the session even past its end.
-    owed_ = kOwedBeforeRiding;
-  }
+  if (count.kind == Kind::kAck && contact() != Contact::kHeard) acceptor_ = count.acceptor;
   if (state_ == State::kAwaitingAnswer && count.kind == Kind::kEnd) {
+    if (count.gave_up != 0)
+      fail(FI_ETIMEDOUT, "it gave up on us, because we were out of its reach for too long");
     on_connection_lost({FI_ECONNREFUSED, "the endpoint at its address does not know the session"});
   } else if (state_ == State::kAwaitingAnswer && count.kind == Kind::kAck) {
     on_acknowledged(count.taken);
@@ -307,6 +385,9 @@ void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
     on_acknowledged(count.taken);
   } else if (count.kind == Kind::kPushed) {
     on_pushed(count.taken);
+  } else if (count.kind == Kind::kPark) {
+    on_acknowledged(count.taken);
+    on_parked(std::max(std::chrono::milliseconds(count.check_interval), kShortestCheckInterval));
   } else {
     if (count.kind == Kind::kEnd && count.taken > log_.acknowledged()) on_acknowledged(count.taken);
     fail(FI_ECONNRESET, "its process ended or closed the link");
@@ -334,9 +415,18 @@ void ResumingLink::on_acknowledged(uint64_t count) {
   log_.acknowledge(count);
 }
 
+void ResumingLink::on_greeted() noexcept {
+  greeted_ = true;
+  enter(state_);
+  // Until the acceptor knows that we have heard it, it must remember the session even past its end.
+  if (role_ == Role::kOpener) owed_ = std::max(owed_, kOwedBeforeRiding);
+}
+
 void ResumingLink::on_batch_end() {
   or_end([&] {
     if (!reading()) return;
+    if (!greeted_ && taken_ != 0) [[unlikely]]
+      on_greeted();
     end_batch();
     if (!speaking()) return;
     if (owed_ >= kOwedBeforeHurrying) acknowledge(false);
@@ -345,8 +435,12 @@ void ResumingLink::on_batch_end() {
 }
 
 void ResumingLink::on_timer() {
+  if (state_ == State::kParked) return check_on_peer();
   if (state_ == State::kPausing) return dial();
+  if (std::exchange(send_failed_, false)) on_room();
+  if (calling() && !directory_->port_open) look_at_call();
   if (!speaking()) return;
+  directory_->rationing.note_use(*this);
   // While acknowledgements go anyway, none goes for the sake of time. If there is no room for one,
   // on_room() sets the timer again.
   if (owed_ != 0 && !acknowledged_lately_ && !acknowledge(false)) return;
@@ -377,27 +471,51 @@ void ResumingLink::on_connection_lost(const Failure& cause) {
 
   const bool was_long_silent = patience_.long_silent();
   if (was_reading) patience_.on_dial();
-  if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) throw Failure(*verdict);
-  if (patience_.long_silent() && !was_long_silent) {
+  if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) {
+    gave_up_ = true;
+    throw Failure(*verdict);
+  }
+  log_break(cause, was_reading, patience_.long_silent() && !was_long_silent);
+  set_timer(patience_.pause() +
+            (was_reading && role_ == Role::kAcceptor ? kOpenersHeadStart : Clock::duration{}));
+  if (!lacks_descriptors(cause)) return directory_->rationing.leave(*this);
+  note_connections_wait(cause);
+  directory_->rationing.wait(*this);
+}
+
+void ResumingLink::log_break(const Failure& cause, bool was_reading, bool long_silent) const noexcept try {
+  if (long_silent) {
     kCoreLog.warn(FI_LOG_EP_CTRL, "peer {}: {}; trying on for up to {} ms in all", peer_.to_string(),
                   cause.what(), directory_->options.limits.silence.count());
   } else if (was_reading) {
     kCoreLog.info(FI_LOG_EP_CTRL, "the {} connection to {} broke; dialing again", traits().name,
                   peer_.to_string());
   }
-  set_timer(patience_.pause() +
-            (was_reading && role_ == Role::kAcceptor ? kOpenersHeadStart : Clock::duration{}));
+} catch (const std::bad_alloc&) {
+  // The address takes memory to write, and the session must outlast a lack of that.
+  kCoreLog.info(FI_LOG_EP_CTRL, "a {} connection broke; dialing again", traits().name);
 }
 
 void ResumingLink::dial() {
   patience_.on_dial();
   try {
+    if (declined_) require_spare_memory();
+    directory_->rationing.require_turn(this, poller());
     const Clock::duration grace = contact() == Contact::kNone ? grace_ : Clock::duration{};
     use(std::make_unique<Connection>(directory_->options.redial(poller(), peer_, grace)), State::kCalling);
   } catch (const std::exception&) {
     return on_connection_lost(Failure::current());
   }
+  if (!directory_->port_open) set_timer(kBetweenLooksAtCall);
   on_room();
+}
+
+// Two closed ports that hold their addresses would wait for each other's answers. So one whose call has
+// left and is not answered lets go. A peer that is only slow loses nothing by that, since it will find the
+// call.
+void ResumingLink::look_at_call() {
+  if (carrier_->traffic() == 0) return set_timer(kBetweenLooksAtCall);
+  directory_->held_address.reset();
 }
 
 bool ResumingLink::knows(const Call& call) const {
@@ -422,6 +540,8 @@ void ResumingLink::adopt(std::unique_ptr<Connection> connection, const Call& cal
 
 void ResumingLink::on_connected() noexcept {
   patience_.on_connected();
+  declined_ = false;
+  dialed_back_ |= epoch_.value_or(0) % 2 == static_cast<uint32_t>(Role::kAcceptor);
   cancel_timer();
   activate();
 }
@@ -431,12 +551,68 @@ void ResumingLink::use(std::unique_ptr<Connection> connection, State state) noex
   connection_ = std::move(connection);
   carrier_ = &connection_->link();
   carrier_->attach(*this);
+  directory_->rationing.on_connected(*this);
   enter(state);
 }
 
 void ResumingLink::drop_connection() noexcept {
   carrier_ = nullptr;
-  if (connection_) Connection::discard(std::move(connection_));
+  in_run_ = 0;
+  if (!connection_) return;
+  Connection::discard(std::move(connection_));
+  directory_->rationing.leave(*this);
+}
+
+// Doing without a connection.
+
+bool ResumingLink::settled() const {
+  return log_.acknowledged() == log_.end() && !user_blocked_ && !finish_wanted_;
+}
+
+bool ResumingLink::park() noexcept {
+  const auto interval =
+      std::max(kShortestCheckInterval, kCheckIntervalPerSession * std::ssize(directory_->sessions));
+  const Count notice{
+      .kind = Kind::kPark, .check_interval = static_cast<uint32_t>(interval.count()), .taken = taken_};
+  or_end([&] {
+    if (!put(bytes_of(notice), {}, false)) return;
+    carrier_->finish();
+    on_parked(interval);
+  });
+  return state_ != State::kFlowing;
+}
+
+void ResumingLink::on_turn() noexcept {
+  or_end([&] { set_timer({}); });
+}
+
+void ResumingLink::on_parked(std::chrono::milliseconds check_interval) {
+  kCoreLog.info(FI_LOG_EP_CTRL, "parked a {} session, to free a descriptor", traits().name);
+  drop_connection();
+  enter(State::kParked);
+  log_.release_spare();
+  check_interval_ = check_interval;
+  checks_left_out_ = 0;
+  schedule_check();
+  if (!settled()) unpark();
+}
+
+void ResumingLink::schedule_check() {
+  const auto openers_wait = check_interval_ + kAcceptorsHeadStart;
+  openers_next_check_ = Clock::now() + openers_wait;
+  set_timer(role_ == Role::kOpener ? openers_wait : check_interval_);
+}
+
+void ResumingLink::check_on_peer() {
+  const bool due = !dialed_back_ || user().waits_for_peer() || ++checks_left_out_ > kMostChecksLeftOut;
+  due ? unpark() : schedule_check();
+}
+
+void ResumingLink::unpark() {
+  set_timer({});
+  enter(State::kPausing);
+  if (role_ == Role::kAcceptor && !dialed_back_)
+    patience_.expect_call_within(openers_next_check_ - Clock::now());
 }
 
 }  // namespace weft::resume

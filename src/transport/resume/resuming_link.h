@@ -12,7 +12,7 @@ namespace weft::resume {
 //
 // Each frame is taken exactly once because a side reads one connection at a time, and the count that it gives
 // on a connection is the one with which it began to read it. Epochs only make both sides settle on the same.
-class ResumingLink final : public Link, private LinkUser {
+class ResumingLink final : public Link, private LinkUser, private Rationing::Claimant {
  public:
   // The opener. Without a `first` connection, it dials one itself.
   ResumingLink(Poller& poller, std::shared_ptr<Directory> directory, std::unique_ptr<Link> first,
@@ -28,6 +28,10 @@ class ResumingLink final : public Link, private LinkUser {
   [[nodiscard]] bool admits(const Call& call) const;
   // Goes on over the connection that brought `call`. This makes no callback.
   void adopt(std::unique_ptr<Connection> connection, const Call& call) noexcept;
+  void on_port_closed() noexcept { activate(); }
+  // For a session whose user has closed: whether the peer may lack more than the user's last frame, which
+  // only says goodbye.
+  [[nodiscard]] bool has_data_left() const { return !finish_wanted_ || log_.end() - log_.acknowledged() > 1; }
 
   bool send(Bytes header, Bytes payload, bool more) override;
   bool lend(Bytes header, Bytes payload, Loan& loan) override;
@@ -44,6 +48,7 @@ class ResumingLink final : public Link, private LinkUser {
 
  private:
   enum class State : uint8_t {
+    kParked,          // has given its connection up, and needs none
     kPausing,         // between connections
     kCalling,         // has dialed, and has yet to send the call
     kAwaitingAnswer,  // has sent it
@@ -67,10 +72,19 @@ class ResumingLink final : public Link, private LinkUser {
   void on_room() override;
   void on_end(const Failure& cause) noexcept override;
 
+  [[nodiscard]] uint64_t frames() const override { return taken_ + log_.end(); }
+  [[nodiscard]] bool settled() const override;
+  [[nodiscard]] bool can_park() const override {
+    return state_ == State::kFlowing && taken_ != 0 && !in_callback_;
+  }
+  bool park() noexcept override;
+  void on_turn() noexcept override;
+
   template <class Step>
   void or_end(Step step) noexcept;
   [[nodiscard]] bool reading() const { return state_ >= State::kReplaying && state_ != State::kEnded; }
   [[nodiscard]] bool speaking() const { return state_ >= State::kReplaying && state_ <= State::kFlowing; }
+  [[nodiscard]] bool calling() const { return state_ == State::kCalling || state_ == State::kAwaitingAnswer; }
   [[nodiscard]] Patience::Contact contact() const;
   void enter(State state) noexcept;
   void leave() noexcept;
@@ -78,14 +92,27 @@ class ResumingLink final : public Link, private LinkUser {
   void drop_connection() noexcept;
   void dial();
   void on_connection_lost(const Failure& cause);
+  void log_break(const Failure& cause, bool was_reading, bool long_silent) const noexcept;
   void on_connected() noexcept;
+  void on_greeted() noexcept;
+  void take_run(std::span<const Frame> run, size_t bytes);
   void on_own_frame(Bytes header, Bytes payload);
   void on_piece(Bytes header, Bytes payload);
   void on_pushed(uint64_t count);
   void on_acknowledged(uint64_t count);
+  void on_declined(size_t frames);
+  void look_at_call();
+
+  void on_parked(std::chrono::milliseconds check_interval);
+  void schedule_check();
+  void check_on_peer();
+  void unpark();
 
   bool make_way();
   bool refuse();
+  template <class Send>
+  bool offer(Send send);
+  bool put(Bytes header, Bytes payload, bool more);
   void advance();
   void call();
   bool acknowledge(bool more);
@@ -101,9 +128,21 @@ class ResumingLink final : public Link, private LinkUser {
   bool acknowledged_lately_ = false;
   // Whether a listener has taken a connection of this session.
   bool reached_ = false;
+  // Whether the acceptor has been able to dial the opener, which may be behind NAT.
+  bool dialed_back_ = false;
+  // Whether the first batch of the user's frames has been taken.
+  bool greeted_ = false;
+  bool gave_up_ = false;
+  // Whether a frame to send, and one that arrived, has found no memory.
+  bool send_failed_ = false;
+  bool declined_ = false;
+  uint8_t checks_left_out_ = 0;
   // The weight of the frames that were taken since the last acknowledgement.
   size_t owed_ = 0;
   uint64_t taken_ = 0;
+  // So many of those are being delivered together. The user may yet decline some, so they are not
+  // acknowledged.
+  size_t in_run_ = 0;
   ReplayLog log_;
   // While replaying, the number of the next frame to send.
   uint64_t next_ = 0;
@@ -116,6 +155,9 @@ class ResumingLink final : public Link, private LinkUser {
   Windows windows_;
   Patience patience_;
   Clock::duration grace_{};
+  // These two are valid while it is parked.
+  std::chrono::milliseconds check_interval_{};
+  Clock::time_point openers_next_check_;
   Token token_{};
   uint64_t acceptor_ = 0;
   Address peer_;

@@ -1,6 +1,7 @@
 #include "transport/resume/resuming_port.h"
 
 #include "base/log/log.h"
+#include "base/shortage.h"
 #include "transport/resume/resuming_link.h"
 #include "transport/wrapping/guarded_link.h"
 
@@ -12,7 +13,8 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
   Caller(ResumingPort& port, std::unique_ptr<Link> link) : Connection(std::move(link)), port_(port) {}
 
   // Hangs up once the caller has been told that there is no such session here.
-  void turn_away() {
+  void turn_away(bool gave_up = false) {
+    gave_up_ = gave_up;
     turned_away_ = true;
     on_room();
   }
@@ -33,7 +35,8 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
 
   void on_room() override {
     if (!waiting() || !turned_away_ || told_) return;
-    told_ = link().send(bytes_of(Count{.kind = Kind::kEnd}), {}, false);
+    told_ = link().send(bytes_of(Count{.kind = Kind::kEnd, .gave_up = static_cast<uint8_t>(gave_up_)}), {},
+                        false);
     if (told_) link().finish();
   }
 
@@ -50,13 +53,27 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
 
   ResumingPort& port_;
   bool turned_away_ = false;
+  bool gave_up_ = false;
   bool told_ = false;
 };
 
 ResumingPort::ResumingPort(Port& inner, Options options)
     : inner_(inner), directory_(std::make_shared<Directory>(std::move(options))) {}
 
-ResumingPort::~ResumingPort() { directory_->port_open = false; }
+ResumingPort::~ResumingPort() {
+  directory_->port_open = false;
+  bool has_data_left = false;
+  for (const auto& [key, session] : directory_->sessions) {
+    session->on_port_closed();
+    has_data_left |= session->has_data_left();
+  }
+  try {
+    if (has_data_left && directory_->options.hold_address)
+      directory_->held_address = directory_->options.hold_address();
+  } catch (const std::exception&) {
+    kCoreLog.info(FI_LOG_EP_CTRL, "a closed endpoint lets go of its address: {}", Failure::current().what());
+  }
+}
 
 void ResumingPort::accept_with(Acceptor& acceptor) {
   acceptor_ = &acceptor;
@@ -67,27 +84,41 @@ std::unique_ptr<Link> ResumingPort::dial_lane(Poller& poller, const Address& pee
                                               Clock::duration grace) const {
   std::unique_ptr<Link> first;
   try {
+    if (peer.is_ip()) directory_->rationing.require_turn(nullptr, poller);
     first = inner_.dial(poller, peer, grace);
     if (!first->traits().resumable) return first;
   } catch (const Failure& failure) {
-    if (!peer.is_ip() || !is_unreachable(failure.code())) throw;
+    // Without another session, there is none to give up a descriptor.
+    const bool may_wait = lacks_descriptors(failure) && !(directory_->sessions.empty() && callers_.empty());
+    if (!peer.is_ip() || (!is_unreachable(failure.code()) && !may_wait)) throw;
   }
   return std::make_unique<ResumingLink>(poller, directory_, std::move(first), peer, lane, grace);
 }
 
 void ResumingPort::on_link(std::unique_ptr<Link> link) {
   if (!link->traits().resumable) return acceptor_->on_link(std::move(link));
+  directory_->rationing.on_accepted();
   callers_.push_back(std::make_unique<Caller>(*this, std::move(link))).link().receive();
+}
+
+void ResumingPort::on_lack_of_descriptors() noexcept {
+  directory_->rationing.make_room_to_accept(own_poller());
 }
 
 void ResumingPort::on_call(Caller& caller, const Call& call) {
   const Directory::Key key(call.token, call.callee());
-  if (call.kind == Kind::kOpen && directory_->find(key) == nullptr && !directory_->has_ended(call.token))
+  // Once an opener has been answered, a predecessor at this address may have taken what it sends.
+  const bool opens = call.kind == Kind::kOpen && (call.acceptor == 0 || call.acceptor == directory_->id);
+  if (opens && directory_->find(key) == nullptr && directory_->find_ended(call.token) == nullptr)
     acceptor_->on_link(
         std::make_unique<ResumingLink>(caller.poller(), caller.link().traits(), directory_, call));
 
   ResumingLink* const session = directory_->find(key);
-  if (session == nullptr || !session->knows(call)) return caller.turn_away();
+  if (session == nullptr) {
+    const Directory::Ended* const ended = directory_->find_ended(call.token);
+    return caller.turn_away(ended != nullptr && ended->gave_up);
+  }
+  if (!session->knows(call)) return caller.turn_away();
   std::unique_ptr<Connection> connection = OwningList<Caller>::take(caller);
   session->admits(call) ? session->adopt(std::move(connection), call)
                         : Connection::discard(std::move(connection));

@@ -29,6 +29,7 @@ class ResumingPort final : public Port, private Acceptor {
   class Caller;
 
   void on_link(std::unique_ptr<Link> link) override;
+  void on_lack_of_descriptors() noexcept override;
   void on_call(Caller& caller, const Call& call);
 
   Port& inner_;

@@ -21,6 +21,7 @@ enum class Kind : uint8_t {
   kEnd,          // Count: the sender has dropped the session, or never knew it
   kPushed,       // Count, of the sender's own frames: its device has written the pieces up to there
   kPiece,        // Piece
+  kPark,         // Count: the sender closes the connection to free a descriptor, and the session goes on
 };
 
 inline Kind kind_of(Bytes header) { return static_cast<Kind>(header[0]); }
@@ -42,7 +43,8 @@ struct Call {
   // The receive context that is called, and the caller's.
   uint8_t lane = 0;
   uint8_t callers_lane = 0;
-  // Numbers the connection. The first has 0, and only there do frames follow without waiting for a kAck.
+  // Numbers the connection. Only after 0, which the first may have, do frames follow without waiting for a
+  // kAck.
   uint32_t epoch = 0;
   Token token{};
   // As in Count.
@@ -55,7 +57,11 @@ struct Call {
 
 struct Count {
   Kind kind{};
-  std::array<uint8_t, 7> reserved{};
+  // In kEnd, not 0 if the sender had the session and gave up on its peer.
+  uint8_t gave_up = 0;
+  std::array<uint8_t, 2> reserved{};
+  // In kPark, the milliseconds between two checks that the peer is alive.
+  uint32_t check_interval = 0;
   // How many pieces and frames of the user's the sender of this one has taken in the whole session.
   uint64_t taken = 0;
   // Random, and different for each port. An opener that has heard nothing may reach a second port at the same
@@ -94,7 +100,7 @@ inline Piece parse_piece(Bytes header) {
 
 inline Count parse_count(Bytes header, Bytes payload) {
   if (header.size() != sizeof(Count) || !payload.empty() || kind_of(header) < Kind::kAck ||
-      kind_of(header) > Kind::kPushed) {
+      kind_of(header) == Kind::kPiece || kind_of(header) > Kind::kPark) {
     fail(FI_EPROTO, "it sent a frame of kind {} with a header of {} bytes", static_cast<int>(header[0]),
          header.size());
   }

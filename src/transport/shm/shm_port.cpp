@@ -42,12 +42,15 @@ ShmPort::ShmPort(Poller& poller, const Address& address)
     : address_(address), listener_(poller, bind_free(address_)) {}
 
 void ShmPort::accept_with(Acceptor& acceptor) {
-  listener_.accept_with([this, &acceptor](Descriptor socket) {
-    if (identify_peer(socket.get()).same_user)
-      return acceptor.on_link(
-          listener_.lobby().enter(std::make_unique<ShmLink>(listener_.poller(), std::move(socket))));
-    kCoreLog.warn(FI_LOG_EP_CTRL, "dropped a shm connection to {} from another user", address_.to_string());
-  });
+  listener_.accept_with(
+      [this, &acceptor](Descriptor socket) {
+        if (identify_peer(socket.get()).same_user)
+          return acceptor.on_link(
+              listener_.lobby().enter(std::make_unique<ShmLink>(listener_.poller(), std::move(socket))));
+        kCoreLog.warn(FI_LOG_EP_CTRL, "dropped a shm connection to {} from another user",
+                      address_.to_string());
+      },
+      acceptor);
 }
 
 std::unique_ptr<Link> ShmPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {

@@ -1,11 +1,20 @@
 #include "transport/tcp/tcp_port.h"
 
+#include "transport/tcp/held_address.h"
 #include "transport/tcp/socket.h"
 
 namespace weft::tcp {
+namespace {
+
+Descriptor take_address(const Address& address, bool client) {
+  HeldAddress::give_way_to(address);
+  return client ? bind_socket(address) : bind_listener(address);
+}
+
+}  // namespace
 
 TcpPort::TcpPort(Poller& poller, const Address& address, const Terms& terms, bool client)
-    : TcpPort(poller, client ? bind_socket(address) : bind_listener(address), terms, client) {}
+    : TcpPort(poller, take_address(address, client), terms, client) {}
 
 TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms, bool client)
     : terms_(terms),
@@ -14,10 +23,16 @@ TcpPort::TcpPort(Poller& poller, Descriptor socket, const Terms& terms, bool cli
       listener_(poller, std::move(socket)) {}
 
 void TcpPort::accept_with(Acceptor& acceptor) {
-  listener_.accept_with([this, &acceptor](Descriptor socket) {
-    acceptor.on_link(
-        listener_.lobby().enter(std::make_unique<TcpLink>(listener_.poller(), std::move(socket), terms_)));
-  });
+  listener_.accept_with(
+      [this, &acceptor](Descriptor socket) {
+        acceptor.on_link(listener_.lobby().enter(
+            std::make_unique<TcpLink>(listener_.poller(), std::move(socket), terms_)));
+      },
+      acceptor);
+}
+
+std::shared_ptr<void> TcpPort::hold_address() const {
+  return std::make_shared<HeldAddress>(listener_.socket(), address_);
 }
 
 std::unique_ptr<Link> TcpPort::dial(Poller& poller, const Address& peer, Clock::duration grace) const {

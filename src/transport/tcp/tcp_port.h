@@ -18,6 +18,7 @@ class TcpPort final : public Port {
   void accept_with(Acceptor& acceptor) override;
   void accept_waiting() noexcept override { listener_.accept_waiting(); }
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration grace) const override;
+  [[nodiscard]] std::shared_ptr<void> hold_address() const override;
 
  private:
   TcpPort(Poller& poller, Descriptor socket, const Terms& terms, bool client);

@@ -1,6 +1,7 @@
 #include "transport/udp/udp_port.h"
 
 #include "base/log/log.h"
+#include "base/shortage.h"
 #include "transport/accept/headroom.h"
 #include "transport/sockets.h"
 #include "transport/udp/udp_link.h"
@@ -51,6 +52,7 @@ bool UdpPort::on_ready(Readiness /*events*/) {
 void UdpPort::on_failure(const Failure& failure) noexcept {
   note_connections_wait(failure);
   lobby_.clear_out();
+  if (lacks_descriptors(failure)) acceptor_->on_lack_of_descriptors();
 }
 
 bool UdpPort::take_one() {

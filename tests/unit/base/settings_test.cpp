@@ -33,6 +33,11 @@ TEST(Settings, SizesAreReadAsPeopleWriteThem) {
   }
 }
 
+TEST(Settings, ASilentHostHasFiveMinutesAndIsLoggedAfterThirtySeconds) {
+  EXPECT_EQ(Settings().silence_limit, 5min);
+  EXPECT_EQ(Settings().connection_silence_limit(), 30s);
+}
+
 TEST(Settings, TimesAreSecondsUnlessTheySayOtherwise) {
   using Time = Syntax<std::chrono::milliseconds>;
   EXPECT_EQ(Time::parse("3"), 3s);

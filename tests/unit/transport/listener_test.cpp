@@ -27,19 +27,25 @@ TEST(Listener, OutlastsALackOfDescriptorsInANewPoller) {
   Listener listener(first, std::move(server));
   bool accepted = false;
   listener.listen();
-  listener.accept_with([&](Descriptor) { accepted = true; });
+  struct : Acceptor {
+    void on_link(std::unique_ptr<Link> /*link*/) override {}
+    void on_lack_of_descriptors() noexcept override { told = true; }
+    bool told = false;
+  } acceptor;
+  listener.accept_with([&](Descriptor) { accepted = true; }, acceptor);
   second.absorb(first);
   const Descriptor client(socket(AF_INET, SOCK_STREAM, 0), "socket");
   ASSERT_EQ(connect(client.get(), name, size), 0);
 
   rlimit usual{};
   ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
-  const rlimit none{0, usual.rlim_max};
+  const rlimit none{1, usual.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
   listener.accept_waiting();
   second.progress();
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
   EXPECT_FALSE(accepted);
+  EXPECT_TRUE(acceptor.told);
 
   for (const auto deadline = Clock::now() + std::chrono::seconds(30); !accepted; second.progress())
     ASSERT_LT(Clock::now(), deadline);

@@ -26,6 +26,13 @@ struct MemoryNetwork {
     bool broken = false;
   };
 
+  [[nodiscard]] Address address_of(int seat) const {
+    return Address::loopback(AF_INET)
+        .with_port(1000 + seat)
+        .with_secret({static_cast<uint8_t>(secret_names)});
+  }
+
+  bool secret_names = true;
   std::array<MemoryPort*, 2> ports{};
   // Says whether the connection breaks in place of carrying its next frame.
   std::function<bool()> breaks = [] { return false; };
@@ -34,7 +41,10 @@ struct MemoryNetwork {
   std::array<bool, 2> stopped{};
   // Whether a push breaks its connection before it has written anything.
   bool loses_pushes = false;
+  // Its dialers are refused.
+  std::optional<int> behind_nat;
   size_t dials = 0;
+  size_t open_ends = 0;
   size_t lone_acknowledgements = 0;
 };
 
@@ -42,9 +52,13 @@ class PipeEnd final : public Link {
  public:
   PipeEnd(Poller& poller, MemoryNetwork& network, std::shared_ptr<MemoryNetwork::Pipe> pipe, int side)
       : Link(poller, kTcpTraits), network_(network), pipe_(std::move(pipe)), side_(side) {
+    ++network.open_ends;
     activate();
   }
-  ~PipeEnd() override { PipeEnd::finish(); }
+  ~PipeEnd() override {
+    PipeEnd::finish();
+    --network_.open_ends;
+  }
 
   bool send(Bytes header, Bytes payload, bool more) override {
     blocked_ = !pipe_ || network_.outage != 0;
@@ -94,8 +108,6 @@ class PipeEnd final : public Link {
   bool blocked_ = false;
 };
 
-Address address_of(int seat) { return Address::loopback(AF_INET).with_port(1000 + seat); }
-
 class MemoryPort final : public Port, private Task {
  public:
   MemoryPort(MemoryNetwork& network, Poller& poller, int seat)
@@ -111,12 +123,12 @@ class MemoryPort final : public Port, private Task {
   static std::unique_ptr<Link> connect(MemoryNetwork& network, Poller& poller, const Address& peer) {
     ++network.dials;
     MemoryPort* const port = network.ports[peer.port() - 1000];
-    const bool reached = port != nullptr && network.outage == 0;
+    const bool reached = port != nullptr && network.outage == 0 && network.behind_nat != port->seat_;
     return std::make_unique<PipeEnd>(
         poller, network, reached ? port->backlog_.emplace_back(new MemoryNetwork::Pipe) : nullptr, 0);
   }
 
-  [[nodiscard]] Address address() const override { return address_of(seat_); }
+  [[nodiscard]] Address address() const override { return network_.address_of(seat_); }
   [[nodiscard]] Poller& own_poller() const override { return poller(); }
   void listen() override {}
   void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
@@ -127,6 +139,7 @@ class MemoryPort final : public Port, private Task {
   std::unique_ptr<Link> dial(Poller& poller, const Address& peer, Clock::duration /*grace*/) const override {
     return connect(network_, poller, peer);
   }
+  void lack_descriptors() { acceptor_->on_lack_of_descriptors(); }
 
  private:
   bool poll() override { return accept_waiting(), false; }
@@ -151,7 +164,7 @@ struct Party final : Acceptor, LinkUser {
     port.emplace(inner.emplace(network, poller, seat),
                  Options{redial,
                          &kTcpTraits,
-                         address_of(seat),
+                         network.address_of(seat),
                          0,
                          {.silence = 100ms, .connection_silence = 25ms, .greeting = 100ms}});
     port->accept_with(*this);
@@ -160,7 +173,7 @@ struct Party final : Acceptor, LinkUser {
     port.reset();
     inner.reset();
   }
-  void dial() { on_link(port->dial(poller, address_of(1 - seat), {})); }
+  void dial() { on_link(port->dial(poller, network.address_of(1 - seat), {})); }
   void send(uint32_t count) {
     wanted += count;
     on_room();
@@ -173,6 +186,7 @@ struct Party final : Acceptor, LinkUser {
     link->attach(*this);
   }
   void on_frame(Bytes header, Bytes bytes) override {
+    if (declines == received.size()) declines.reset(), throw FrameDeclined();
     received.push_back(load<Header>(header.data())[1]);
     last_payload.assign(bytes.begin(), bytes.end());
     if (echoes) send(1);
@@ -182,6 +196,7 @@ struct Party final : Acceptor, LinkUser {
     if (sent == wanted && std::exchange(finishes, false)) link->finish();
   }
   void on_end(const Failure& cause) noexcept override { end = cause; }
+  [[nodiscard]] bool waits_for_peer() const override { return waits; }
 
   [[nodiscard]] size_t unacknowledged() const {
     size_t count = 0;
@@ -202,6 +217,9 @@ struct Party final : Acceptor, LinkUser {
   uint32_t wanted = 0;
   uint32_t sent = 0;
   int links = 0;
+  // The frame for which it has no memory, once.
+  std::optional<size_t> declines;
+  bool waits = false;
   bool echoes = false;
   bool finishes = false;
 };
@@ -213,7 +231,7 @@ std::vector<uint32_t> first(uint32_t count) {
 }
 
 struct Pair {
-  Pair() { opener.dial(); }
+  explicit Pair(bool secret_names = true) : network{.secret_names = secret_names} { opener.dial(); }
   ~Pair() {
     network.stopped = {};
     for (Party* party : {&opener, &acceptor}) {
@@ -240,6 +258,9 @@ struct Pair {
     run_until([&] { return !opener.received.empty(); });
     acceptor.echoes = false;
   }
+  void park(Party& party) {
+    run_until([&] { return party.inner->lack_descriptors(), network.open_ends == 0; });
+  }
   // In place of the frames with these numbers, counted from now.
   void break_at(std::vector<int> frames) {
     network.breaks = [frames = std::move(frames), next = 0]() mutable {
@@ -254,10 +275,11 @@ struct Pair {
 
 // The first break meets the call or the data, and the second the same or the resumption.
 TEST(ResumingLink, DeliversOnceAndInOrderWhereverTwoBreaksFall) {
-  for (int one = 0; one < 9; ++one) {
+  for (int step = 0; step < 18; ++step) {
+    const int one = step / 2;
     for (int other = one + 1; other < one + 8; ++other) {
       SCOPED_TRACE(testing::Message() << one << " and " << other);
-      Pair pair;
+      Pair pair(step % 2 == 0);
       pair.break_at({one, other});
       pair.acceptor.echoes = true;
       pair.opener.send(4);
@@ -323,6 +345,80 @@ TEST(ResumingLink, NeverTakesTwoAcceptorsAtOneAddressForOne) {
       [&] { return successor.poller.progress(), pair.acceptor.end || pair.opener.received.size() > 1; });
   EXPECT_EQ(pair.opener.received, first(1));
   EXPECT_FALSE(pair.opener.end);
+}
+
+// Each break falls at another frame, and the endpoint is then replaced at once.
+TEST(ResumingLink, NeverOffersAFrameToTwoEndpointsAtAPlainAddress) {
+  for (int frame = 0; frame < 4; ++frame) {
+    Pair pair(false);
+    bool broken = false;
+    pair.network.breaks = [&, next = 0]() mutable { return next++ == frame && (broken = true); };
+    pair.opener.send(3);
+    pair.run_until([&] { return broken; });
+    pair.acceptor.link.reset();
+    pair.acceptor.close_port();
+    pair.acceptor.open_port();
+    pair.run_until([&] { return pair.opener.end || pair.acceptor.received.size() >= 3; });
+    EXPECT_EQ(pair.acceptor.received, first(pair.acceptor.received.size())) << "at frame " << frame;
+  }
+}
+
+TEST(ResumingLink, TellsAPeerThatWasStoppedThatItGaveUp) {
+  Pair pair;
+  pair.establish();
+  pair.network.stopped[1] = true;
+  pair.network.outage = FI_ETIMEDOUT;
+  pair.run_until([&] { return pair.opener.end.has_value(); });
+  pair.network.outage = 0;
+  pair.network.stopped[1] = false;
+  pair.run_until([&] { return pair.acceptor.end.has_value(); });
+  EXPECT_EQ(pair.acceptor.end->code(), FI_ETIMEDOUT);
+  EXPECT_THAT(pair.acceptor.end->what(), testing::HasSubstr("gave up on us"));
+}
+
+TEST(ResumingLink, TakesADeclinedFrameAgain) {
+  Pair pair;
+  pair.establish();
+  pair.acceptor.declines = 2;
+  pair.opener.send(3);
+  pair.run_until([&] { return pair.acceptor.received.size() >= 4 || pair.acceptor.end; });
+  EXPECT_EQ(pair.acceptor.received, first(4));
+}
+
+TEST(ResumingLink, ThatIsParkedGoesOnWhenEitherSideSends) {
+  for (int choice = 0; choice < 4; ++choice) {
+    Pair pair;
+    pair.establish();
+    pair.park(choice / 2 == 0 ? pair.opener : pair.acceptor);
+    (choice % 2 == 0 ? pair.opener : pair.acceptor).send(2);
+    const Party& receiver = choice % 2 == 0 ? pair.acceptor : pair.opener;
+    pair.run_until([&] { return receiver.received.size() >= 3; });
+    EXPECT_EQ(receiver.received, first(3));
+  }
+}
+
+TEST(ResumingLink, ThatIsParkedDialsOnlyForAUserThatWaits) {
+  Pair pair;
+  pair.establish();
+  pair.park(pair.acceptor);
+  pair.acceptor.send(1);
+  pair.run_until([&] { return pair.opener.received.size() == 2 && pair.acceptor.unacknowledged() == 0; });
+  pair.park(pair.acceptor);
+  const size_t dials = pair.network.dials;
+  pair.run_for(1s);
+  EXPECT_EQ(pair.network.dials, dials);
+  pair.acceptor.waits = true;
+  pair.run_until([&] { return pair.network.dials > dials; });
+}
+
+TEST(ResumingLink, ThatIsParkedReachesAnOpenerBehindNat) {
+  Pair pair;
+  pair.establish();
+  pair.network.behind_nat = 0;
+  pair.park(pair.acceptor);
+  pair.acceptor.send(1);
+  pair.run_until([&] { return pair.opener.received.size() == 2 || pair.acceptor.end; });
+  EXPECT_EQ(pair.opener.received, first(2));
 }
 
 TEST(ResumingLink, APeerThatIsGoneOrReplacedIsDead) {
