@@ -81,6 +81,7 @@ class LaneSwitch::LanePort final : public Port, private Task, private Acceptor {
   // The lanes of other workers have the progress thread's attention anyway.
   [[nodiscard]] WakeId wake_id(const Link& link) const override { return owner_.port_.wake_id(link); }
   void wake(const Address& peer, WakeId id) const noexcept override { owner_.port_.wake(peer, id); }
+  [[nodiscard]] Waker lasting_waker() const override { return owner_.port_.lasting_waker(); }
 
   void send_loss(Lane to, const Address& peer) {
     parcels_.push_back({to, nullptr, peer});

@@ -43,6 +43,7 @@ class TransportSelector final : public Port, private Acceptor {
 
   [[nodiscard]] WakeId wake_id(const Link& link) const override;
   void wake(const Address& peer, WakeId id) const noexcept override;
+  [[nodiscard]] Waker lasting_waker() const override { return WakeSocket::wake_from_new_socket; }
 
   // For the ResumingPort of a connectionless endpoint, or nothing if no link of this port can be resumed.
   [[nodiscard]] std::optional<resume::Options> resume_options(const Address& name, uint8_t lane) const;

@@ -10,6 +10,7 @@ namespace weft {
 // Where on its host an endpoint takes wake-ups (wake_socket.h).
 using WakeId = uint32_t;
 inline constexpr WakeId kNoWakeId = 0;
+using Waker = void (*)(const Address& peer, WakeId id) noexcept;
 
 class Acceptor {
  public:
@@ -61,6 +62,8 @@ class Port {
   [[nodiscard]] virtual WakeId wake_id(const Link& /*for_peer_on*/) const { return kNoWakeId; }
   // Asks the peer's progress thread to look at its links.
   virtual void wake(const Address& /*peer*/, WakeId /*id*/) const noexcept {}
+  // The same, more slowly, for a link that outlives the port. Null if wake() does nothing.
+  [[nodiscard]] virtual Waker lasting_waker() const { return nullptr; }
 };
 
 }  // namespace weft

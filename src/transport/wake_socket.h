@@ -20,6 +20,7 @@ class WakeSocket final : public Task {
   [[nodiscard]] WakeId id() const { return id_; }
   // Does nothing if the peer has another kind of socket. Any thread may call it.
   void wake(const Address& peer, WakeId id) const noexcept;
+  static void wake_from_new_socket(const Address& peer, WakeId id) noexcept;
 
  private:
   bool on_ready(Readiness events) override;

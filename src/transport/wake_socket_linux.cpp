@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <charconv>
 
+#include "base/log/log.h"
 #include "base/os/fork_delay.h"
 #include "base/os/net/abstract_name.h"
 #include "transport/sockets_linux.h"
@@ -18,6 +19,19 @@ Descriptor open_datagram_socket(int family) {
   const ForkDelay until_owned;
   return {socket(family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
           "cannot create a socket for wake-ups"};
+}
+
+void send_wake_up(int socket, const Address& peer, WakeId id) {
+  if ((id & kLocal) != 0) {
+    std::array<char, 5> digits{};
+    fmt::format_to_n(digits.data(), digits.size(), "{:05x}", id & ~kLocal);
+    const AbstractName name({digits.data(), digits.size()});
+    sendto(socket, nullptr, 0, MSG_NOSIGNAL, name.get(), name.size());
+  } else if (peer.is_ip()) {
+    SocketAddress to{};
+    const socklen_t size = peer.with_port(static_cast<uint16_t>(id)).to_sockaddr(to);
+    sendto(socket, nullptr, 0, MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&to), size);
+  }
 }
 
 }  // namespace
@@ -44,16 +58,15 @@ WakeSocket::WakeSocket(Poller& poller) : Task(poller) {
 
 void WakeSocket::wake(const Address& peer, WakeId id) const noexcept {
   if (id == kNoWakeId || (id & kLocal) != (id_ & kLocal)) return;
-  if ((id & kLocal) != 0) {
-    std::array<char, 5> digits{};
-    fmt::format_to_n(digits.data(), digits.size(), "{:05x}", id & ~kLocal);
-    const AbstractName name({digits.data(), digits.size()});
-    sendto(descriptor(), nullptr, 0, MSG_NOSIGNAL, name.get(), name.size());
-  } else if (peer.is_ip()) {
-    SocketAddress to{};
-    const socklen_t size = peer.with_port(static_cast<uint16_t>(id)).to_sockaddr(to);
-    sendto(descriptor(), nullptr, 0, MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&to), size);
-  }
+  send_wake_up(descriptor(), peer, id);
+}
+
+void WakeSocket::wake_from_new_socket(const Address& peer, WakeId id) noexcept try {
+  const bool local = (id & kLocal) != 0;
+  if (local || peer.is_ip())
+    send_wake_up(open_datagram_socket(local ? AF_UNIX : peer.family()).get(), peer, id);
+} catch (const std::exception&) {
+  kCoreLog.info(FI_LOG_EP_DATA, "a peer was not woken: {}", Failure::current().what());
 }
 
 bool WakeSocket::on_ready(Readiness /*events*/) {

@@ -56,6 +56,31 @@ TEST_P(ComingAndGoing, SendAndExitWithoutClosing) {
   expect_last_words([](Node&) { std::exit(EXIT_SUCCESS); });
 }
 
+TEST_P(ComingAndGoing, SendMoreThanTheFirstCreditAndExitWhileTheReceiverComputes) {
+  constexpr size_t kSize = 200 * kKiB;
+  const Mailbox box;
+  const Cue computing, exited;
+  const Process receiver([&] {
+    Node node(provider());
+    box.put(node.card());
+    node.complete(node.receive(FI_ADDR_UNSPEC, 0));
+    computing.give();
+    exited.await();
+    for (const int tag : {1, 2}) node.complete(node.receive(FI_ADDR_UNSPEC, tag, kSize));
+  });
+  Process sender([&] {
+    Node node(provider());
+    const fi_addr_t peer = node.meet(box.get());
+    node.complete(node.send(peer, 0));
+    node.serve_until(computing);
+    for (const int tag : {1, 2}) node.send(peer, tag, kSize);
+    node.close_endpoint();
+    std::exit(EXIT_SUCCESS);
+  });
+  sender.join();
+  exited.give();
+}
+
 TEST_P(ComingAndGoing, SendAndNeverCallAgain) {
   constexpr int kCount = 600;
   const Mailbox box;

@@ -12,7 +12,8 @@ Idleness& Idleness::of_this_thread() {
 void Idleness::yield() {
   const auto start = Clock::now();
   yield_processor();
-  note_yield(Clock::now() - start);
+  const auto end = Clock::now();
+  note_yield(end - start, end);
 }
 
 }  // namespace weft

@@ -38,15 +38,19 @@ class Idleness {
   [[nodiscard]] int patience() const { return patience_; }
   [[nodiscard]] bool should_yield() const { return effort_ > patience_; }
   // Whether other threads have lately been waiting for its processor.
-  [[nodiscard]] bool shares_processor() const { return doubts_left_ != 0; }
+  [[nodiscard]] bool shares_processor() const {
+    return quick_yields_needed_ != 0 && has_switched_lately(Clock::now());
+  }
+  [[nodiscard]] bool has_switched_lately(Clock::time_point now) const { return now < last_switch_ + kLately; }
 
   // No lock may be held.
   void yield();
-  void note_yield(Clock::duration took) {
+  void note_yield(Clock::duration took, Clock::time_point now) {
     if (took >= kShortestSwitch) {
       patience_ = took < kTimeSlice ? kLeastPatience : std::min(2 * patience_, kMostPatience);
-      doubts_left_ = kDoubts;
-    } else if (doubts_left_ != 0 && --doubts_left_ == 0) {
+      quick_yields_needed_ = kQuickYieldsOfProof;
+      last_switch_ = now;
+    } else if (quick_yields_needed_ != 0 && --quick_yields_needed_ == 0) {
       patience_ = kMostPatience;
     }
   }
@@ -56,12 +60,15 @@ class Idleness {
   static constexpr auto kShortestSwitch = std::chrono::microseconds(2);
   static constexpr auto kTimeSlice = std::chrono::milliseconds(1);
   // The scheduler may return at once so many times although others wait.
-  static constexpr int kDoubts = 64;
+  static constexpr int kQuickYieldsOfProof = 64;
+  // A thread that no longer waits makes no yields, and so learns nothing new.
+  static constexpr auto kLately = std::chrono::milliseconds(20);
 
   int64_t effort_ = 0;
   const Poller* last_busy_ = nullptr;
+  Clock::time_point last_switch_;
   int patience_ = kMostPatience;
-  int doubts_left_ = 0;
+  int quick_yields_needed_ = 0;
 };
 
 }  // namespace weft

@@ -5,7 +5,7 @@ namespace {
 
 using wire::Throttle;
 
-// More than any peer can have credit for.
+// A connected peer may hold its first credit and a full share at once. This leaves room to spare.
 constexpr size_t kMostUnexpectedAtOnce = 4 * wire::kMostCredit;
 
 constexpr auto kBetweenLooks = std::chrono::milliseconds(10);
@@ -52,9 +52,9 @@ void FlowControl::on_credit_request(const wire::CreditRequest& request) {
   // A receive could be for any message that the peer keeps, since we do not know their tags.
   if (budget.exhausted() && !rx_->queue->awaits(kAnyPeer) && !rx_->queue->awaits(sender_)) {
     rx_->queue->tell_when_wanted(*this);
-    throttle(Throttle::kMessages);
+    set_throttle(Throttle::kMessages);
   } else if (throttle_ == Throttle::kOff && budget.exceeded()) {
-    throttle(Throttle::kData);
+    set_throttle(Throttle::kData);
   }
 
   size_t window = least;
@@ -74,28 +74,27 @@ void FlowControl::note_unexpected(size_t bytes) {
   unexpected_ += bytes;
   if (unexpected_ > kMostUnexpectedAtOnce)
     fail(FI_EPROTO, "it keeps sending data for which it has no credit");
-  if (throttle_ == Throttle::kOff && rx_->budget.overcommitted()) throttle(Throttle::kData);
+  if (throttle_ == Throttle::kOff && rx_->budget.overcommitted()) set_throttle(Throttle::kData);
 }
 
 void FlowControl::note_long_message(bool awaited) {
   if (std::exchange(invited_, awaited) != awaited) responder_.send(wire::encode(wire::invite(awaited)));
 }
 
-void FlowControl::throttle(Throttle level) {
+void FlowControl::set_throttle(Throttle level) {
   if (throttle_ == Throttle::kOff) rx_->budget.remember(*this);
   throttle_ = level;
   responder_.send(wire::encode(wire::throttle(level)));
 }
 
-void FlowControl::lift_throttle(bool regardless) {
-  if (throttle_ == Throttle::kOff) return;
+void FlowControl::ease_throttle(bool regardless) {
   if (regardless || !ThrottledSender::is_linked()) {
     ThrottledSender::unlink();
-    SilencedSender::unlink();
+    KeepingSender::unlink();
     unexpected_ = 0;
-    throttle(Throttle::kOff);
-  } else if (throttle_ == Throttle::kMessages && !SilencedSender::is_linked()) {
-    throttle(Throttle::kData);
+    set_throttle(Throttle::kOff);
+  } else if (throttle_ == Throttle::kMessages && !KeepingSender::is_linked()) {
+    set_throttle(Throttle::kData);
   }
 }
 

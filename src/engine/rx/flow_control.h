@@ -32,7 +32,7 @@ class RemoteDataHold final : public Task {
   Responder& responder_;
 };
 
-class FlowControl final : private Budget::ThrottledSender, private SilencedSender {
+class FlowControl final : private Budget::ThrottledSender, private KeepingSender {
  public:
   explicit FlowControl(Responder& responder) : responder_(responder) {}
   ~FlowControl();
@@ -51,13 +51,17 @@ class FlowControl final : private Budget::ThrottledSender, private SilencedSende
   // The program has been given remote CQ data of the peer's.
   void note_remote_data();
   // Lets the peer send what it need no longer keep, or everything `regardless`.
-  void lift_throttle(bool regardless = false);
+  void lift_throttle(bool regardless = false) {
+    if (throttle_ != wire::Throttle::kOff) [[unlikely]]
+      ease_throttle(regardless);
+  }
 
  private:
   void on_budget_restored() noexcept override { responder_.pump_soon(); }
   [[nodiscard]] PeerId id() const override { return sender_; }
   void on_wanted() noexcept override { responder_.pump_soon(); }
-  void throttle(wire::Throttle level);
+  void set_throttle(wire::Throttle level);
+  void ease_throttle(bool regardless);
 
   Responder& responder_;
   RxContext* rx_ = nullptr;

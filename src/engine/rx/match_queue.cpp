@@ -106,21 +106,21 @@ void MatchQueue::post(Space space, const Selector& selector, const Buffer& buffe
   if (end_) fail_receives(space, kAnyPeer, *end_);
 }
 
-void MatchQueue::tell_when_wanted(SilencedSender& sender) noexcept {
+void MatchQueue::tell_when_wanted(KeepingSender& sender) noexcept {
   sender.unlink();
-  silenced_.push_back(sender);
+  keeping_.push_back(sender);
   posts_are_watched_ = true;
 }
 
 void MatchQueue::note_wanted(PeerId source) noexcept {
   if (!posts_are_watched_) return;
-  for (auto next = silenced_.begin(); next != silenced_.end();) {
-    SilencedSender& sender = *next++;
+  for (auto next = keeping_.begin(); next != keeping_.end();) {
+    KeepingSender& sender = *next++;
     if (source != kAnyPeer && source != sender.id()) continue;
     sender.unlink();
     sender.on_wanted();
   }
-  posts_are_watched_ = end_ || !silenced_.empty();
+  posts_are_watched_ = end_ || !keeping_.empty();
 }
 
 void MatchQueue::post_multi(Queues& queues, Pooled<Receive> receive) {

@@ -10,13 +10,13 @@ namespace weft {
 class MatchQueue;
 
 // A peer that has been told to keep its messages, since the program waits for none.
-class SilencedSender : public Listed<MatchQueue> {
+class KeepingSender : public Listed<MatchQueue> {
  public:
   [[nodiscard]] virtual PeerId id() const = 0;
   virtual void on_wanted() noexcept = 0;
 
  protected:
-  ~SilencedSender() = default;
+  ~KeepingSender() = default;
 };
 
 // Pairs receives with the messages of one receive context, or of several that share it.
@@ -62,7 +62,7 @@ class MatchQueue {
   // Whether any waiting receive is directed at `source`, or with kAnyPeer, at nobody.
   bool awaits(PeerId source) noexcept;
   // Tells `sender` once, when a receive or a peek that would accept a message of its has found none.
-  void tell_when_wanted(SilencedSender& sender) noexcept;
+  void tell_when_wanted(KeepingSender& sender) noexcept;
   // No message will come again. Ends every receive that finds none here, now and from now on.
   void expect_no_more(const Failure& cause) noexcept;
   void drop_receives(Space space, const Observer& observer) noexcept;
@@ -137,7 +137,7 @@ class MatchQueue {
   std::array<Queues, kSpaces> spaces_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;
   std::optional<Failure> end_;
-  List<SilencedSender, MatchQueue> silenced_;
+  List<KeepingSender, MatchQueue> keeping_;
   // Set once either of the last two needs to hear of each post.
   bool posts_are_watched_ = false;
 };

@@ -19,8 +19,9 @@ LingeringLink::~LingeringLink() {
 }
 
 void LingeringLink::leave_behind(std::unique_ptr<Link>& link, Responder& responder, TxQueue& queue,
-                                 bool say_goodbye, const Failure* cause) {
+                                 bool say_goodbye, const Failure* cause, const PeersThread& peers_thread) {
   std::unique_ptr<LingeringLink> lingering(new LingeringLink(link, say_goodbye));
+  lingering->peers_thread_ = peers_thread;
   lingering->responder_.inherit(responder);
   if (!queue.tear_down(
           {.reason = Teardown::Reason::kEndpointCloses, .cause = cause, .heir = &lingering->queue_}))
@@ -52,6 +53,8 @@ void LingeringLink::pump() {
   // A peer that closes too would wait for our CTS as we do for its.
   if (queue_.awaits_match() && !queue_.throttled() && !std::exchange(said_closing_, true))
     responder_.send(wire::encode(wire::closing()));
+  const bool can_wake = peers_thread_.wake != nullptr && peers_thread_.id != kNoWakeId;
+  if (can_wake && queue_.credit().requested() && queue_.unsent() && !timer_set()) set_timer(until_wake_up_);
   if (!had_room || queue_.unsent()) return;
   if (owes_goodbye_ && !link_->send(wire::encode(wire::goodbye()), {}, false)) return;
   state_ = State::kFinished;
@@ -63,10 +66,21 @@ void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
   const auto base = wire::decode<wire::BaseHeader>(header);
   if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
   if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(wire::throttle_of(base));
-  if (base.kind == wire::Kind::kCredit) queue_.credit().on_answer(base);
+  if (base.kind == wire::Kind::kHello) peers_thread_.id = wire::decode<wire::Hello>(header).wake_id();
+  if (base.kind == wire::Kind::kCredit) {
+    queue_.credit().on_answer(base);
+    cancel_timer();
+    until_wake_up_ = kFirstWakeUp;
+  }
   // A peer that closes too must not wait for us, and what it sends is dropped.
   if (base.kind == wire::Kind::kCreditRequest) responder_.send(wire::encode(wire::credit(wire::kMostCredit)));
   if (base.kind == wire::Kind::kCts) queue_.on_cts(wire::decode<wire::Cts>(header));
+}
+
+void LingeringLink::on_timer() {
+  peers_thread_.wake(peers_thread_.address, peers_thread_.id);
+  until_wake_up_ *= 2;
+  pump();
 }
 
 void LingeringLink::on_end(const Failure& cause) noexcept {

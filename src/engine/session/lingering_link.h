@@ -12,10 +12,17 @@ namespace weft {
 // everything or has gone. It needs progress all that time, so the progress thread sees it through.
 class LingeringLink final : public Task, private LinkUser, private Responder::Owner {
  public:
+  // The peer's program may make no call before ours has exited, so its progress thread is woken for credit.
+  struct PeersThread {
+    Waker wake = nullptr;
+    Address address;
+    WakeId id = kNoWakeId;
+  };
+
   // Takes `link`, with what `responder` and `queue` have yet to send. Their operations end with `cause`, or
   // silently with none. If it throws, the link has been cut, or has not been taken.
   static void leave_behind(std::unique_ptr<Link>& link, Responder& responder, TxQueue& queue,
-                           bool say_goodbye, const Failure* cause);
+                           bool say_goodbye, const Failure* cause, const PeersThread& peers_thread);
   // For a link that has only this frame to carry.
   static void leave_behind(std::unique_ptr<Link> link, Bytes header, Bytes payload);
 
@@ -25,6 +32,9 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   ~LingeringLink() override;
 
  private:
+  // The pause doubles while no credit comes.
+  static constexpr Clock::duration kFirstWakeUp = std::chrono::milliseconds(1);
+
   enum class State : uint8_t { kSending, kFinished, kEnded };
 
   LingeringLink(std::unique_ptr<Link>& link, bool say_goodbye);
@@ -32,6 +42,7 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   static void start(std::unique_ptr<LingeringLink> lingering) noexcept;
 
   bool poll() override;
+  void on_timer() override;
   void on_failure(const Failure& failure) noexcept override { on_end(failure); }
 
   void on_frame(Bytes header, Bytes payload) override;
@@ -48,6 +59,8 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   Responder responder_;
   TxContext tx_{kCoreLog, SIZE_MAX};
   TxQueue queue_;
+  PeersThread peers_thread_;
+  Clock::duration until_wake_up_ = kFirstWakeUp;
   bool owes_goodbye_;
   bool said_closing_ = false;
   State state_ = State::kSending;

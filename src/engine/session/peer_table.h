@@ -40,6 +40,7 @@ class PeerTable final : public SessionTable, public Acceptor {
 
   void on_hello(Session& session, const wire::Hello& hello, Bytes payload) override;
   void wake(const Peer& peer, WakeId id) noexcept override { port_->wake(peer.address, id); }
+  [[nodiscard]] Waker lasting_waker() const override { return port_->lasting_waker(); }
   Failure on_rejected(Bytes user_data) noexcept override;
   bool adopt_incarnation(KnownPeer& peer, uint64_t incarnation);
   static void supersede(Session& session) noexcept;

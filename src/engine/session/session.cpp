@@ -101,6 +101,7 @@ inline void Session::follow_inbound_data() {
 void Session::pump() {
   if (ended()) return;
   Responder& responder = inbound_.responder;
+  inbound_.flow.lift_throttle();
   Allowance allowance = kAllowancePerTurn;
   if (responder.pump(allowance)) queue_.pump(allowance);
   const bool goes_on = allowance <= 0 || inbound_.transfers.has_pulls();
@@ -162,7 +163,6 @@ void Session::on_end(const Failure& cause) noexcept {
 bool Session::poll() {
   if (!ended()) {
     deactivate();
-    inbound_.flow.lift_throttle();
     inbound_.transfers.pull_next();
     pump();
   } else if (rounds_since_end_++ < kRoundsBeforeRetiring) {
@@ -202,9 +202,8 @@ void Session::close(bool say_goodbye, const Failure* cause) noexcept {
   try {
     // A peer that closes too must not wait for us to make room.
     inbound_.flow.lift_throttle(true);
-    // A lingering link cannot do this, and the peer's program may make no call before ours has exited.
-    if (queue_.unsent() && queue_.credit().requested()) wake_peer();
-    LingeringLink::leave_behind(link_, inbound_.responder, queue_, say_goodbye, cause);
+    LingeringLink::leave_behind(link_, inbound_.responder, queue_, say_goodbye, cause,
+                                {owner_.lasting_waker(), peer()->address, peer_wake_id_});
   } catch (const std::exception&) {
     log_.warn(FI_LOG_EP_CTRL, "a link was cut instead of closed: {}", Failure::current().what());
   }

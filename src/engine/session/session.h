@@ -41,8 +41,9 @@ class Session final : public Task,
     // Returns the cause of the session's end.
     virtual Failure on_rejected(Bytes user_data) noexcept = 0;
     virtual void on_gap(Session& session, const wire::Gap& gap) = 0;
-    // As Port::wake().
+    // As Port says.
     virtual void wake(const Peer& /*peer*/, WakeId /*id*/) noexcept {}
+    [[nodiscard]] virtual Waker lasting_waker() const { return nullptr; }
     // Destroys `session`. It comes in a round of its own, away from any call that is using the session.
     virtual void on_ended(Session& session, const Failure& cause) noexcept = 0;
 
@@ -146,7 +147,6 @@ class Session final : public Task,
   // In session_waiting.cpp.
   bool on_idle(Clock::time_point now, bool resting) override;
   void on_timer() override;
-  void wake_peer() noexcept;
   bool read_directly();
   void wait_briefly_for_cts() noexcept;
   Parting& parting();

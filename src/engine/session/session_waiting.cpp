@@ -23,14 +23,10 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
   if (silence >= silence_.patience() && !too_soon) {
     silence_.note_wake_up(now);
     const DirectReads* reads = link_->direct_reads();
-    if (reads == nullptr || !reads->is_being_pulled()) wake_peer();
+    if (reads == nullptr || !reads->is_being_pulled()) owner_.wake(*peer(), peer_wake_id_);
   }
   if (resting) set_timer(silence_.patience() - silence);
   return false;
-}
-
-void Session::wake_peer() noexcept {
-  if (peer_wake_id_ != kNoWakeId) owner_.wake(*peer(), peer_wake_id_);
 }
 
 void Session::on_timer() { on_idle(Clock::now(), true); }

@@ -55,9 +55,13 @@ bool Responder::pump(Allowance& allowance) {
 }
 
 void Responder::inherit(Responder& closing) noexcept {
-  while (!closing.queue_.empty() && !closing.queue_.front().long_answer)
-    queued_bytes_ += queue_.push_back(closing.queue_.pop_front()).cost();
-  if (closing.queue_.empty()) acknowledgements_ = closing.acknowledgements_;
+  bool answers_count = true;
+  while (!closing.queue_.empty()) {
+    std::unique_ptr<Response> next = closing.queue_.pop_front();
+    answers_count &= !next->long_answer;
+    if (answers_count || !next->is_answer()) queued_bytes_ += queue_.push_back(std::move(next)).cost();
+  }
+  if (answers_count) acknowledgements_ = closing.acknowledgements_;
 }
 
 }  // namespace weft

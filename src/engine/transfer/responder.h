@@ -76,7 +76,7 @@ class Responder {
   [[nodiscard]] bool urgent() const { return !queue_.empty() || (acknowledgements_ != 0 && hurried_); }
   [[nodiscard]] bool backlogged() const { return !queue_.empty(); }
   // Takes over what `closing` has yet to send. A long answer reads memory that is the program's again, so the
-  // first one is dropped and, since answers are counted, all that follows it.
+  // first one is dropped and, since answers are counted, every answer that follows it.
   void inherit(Responder& closing) noexcept;
 
  private:
@@ -86,6 +86,11 @@ class Responder {
 
     [[nodiscard]] size_t cost() const {
       return sizeof(Response) + (long_answer ? kLongAnswerCost : frame.size());
+    }
+    [[nodiscard]] bool is_answer() const {
+      if (long_answer) return true;
+      const wire::Kind kind = wire::kind_of(frame.header());
+      return kind == wire::Kind::kAck || kind == wire::Kind::kResult;
     }
 
     OwnedFrame frame;

@@ -11,7 +11,7 @@
 // program computes. Step 3 then carries only what is left.
 //
 // A medium message is "pushed": it skips step 2, since the round trip would cost more than the peer's bounce
-// buffer. So is one whose endpoint has closed. Its data goes in frames, and never by Link::push().
+// buffer. So is one that a closed endpoint has copied. Its data goes in frames, and never by Link::push().
 #pragma once
 
 #include "engine/tx/eager.h"

@@ -146,6 +146,7 @@ void TxQueue::on_throttle(wire::Throttle level) {
   const bool holds_up_others =
       level == wire::Throttle::kMessages && !std::all_of(queued_.begin(), queued_.end(), is_send);
   throttle_ = holds_up_others ? wire::Throttle::kData : level;
+  if (!throttled()) credit_.forget_denial();
 }
 
 // Null if nothing can go.
@@ -162,7 +163,7 @@ inline TxQueue::Operations* TxQueue::next_to_serve(const Turn& turn) {
 
 // Returns false if a request is due and finds no room. The peer takes a request to follow all the data that
 // has been paid for, so none is sent in the middle of such data.
-inline bool TxQueue::request_credit(const Turn& turn) {
+inline bool TxQueue::see_to_credit(const Turn& turn) {
   size_t pushed = lingering() ? stop_waiting_for_cts() : 0;
   if (lingering() && (!cleared_.empty() || !unsent())) return true;
   if (!queued_.empty()) {
@@ -178,7 +179,7 @@ inline bool TxQueue::request_credit(const Turn& turn) {
 
 bool TxQueue::pump(Allowance& allowance) {
   const Turn now = turn(allowance);
-  while (request_credit(now)) {
+  while (see_to_credit(now)) {
     Operations* const list = next_to_serve(now);
     if (list == nullptr) return true;
     TxOperation& operation = list->front();

@@ -117,7 +117,7 @@ class TxQueue {
     return {link_, allowance, awaiting_cts_, loans_, credit_, throttled(), invited_, lingering()};
   }
   [[nodiscard]] bool must_wait(const TxOperation& operation) const;
-  bool request_credit(const Turn& turn);
+  bool see_to_credit(const Turn& turn);
   [[nodiscard]] bool only_forsaken_reads_unanswered() const;
   bool try_read_directly(TxOperation& read);
   void forsake(TxOperation& operation) noexcept;

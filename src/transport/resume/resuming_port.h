@@ -24,6 +24,7 @@ class ResumingPort final : public Port, private Acceptor {
                                   Clock::duration grace) const override;
   [[nodiscard]] WakeId wake_id(const Link& for_peer_on) const override { return inner_.wake_id(for_peer_on); }
   void wake(const Address& peer, WakeId id) const noexcept override { inner_.wake(peer, id); }
+  [[nodiscard]] Waker lasting_waker() const override { return inner_.lasting_waker(); }
 
  private:
   class Caller;

@@ -40,8 +40,8 @@ inline constexpr uint32_t kShortLap = 512 * kKiB;
 // That takes two fifths off the latency of 1 KiB.
 inline constexpr size_t kBulkAlignment = 4 * kKiB;
 inline constexpr uint32_t kMostUnpublishedBulk = 64 * kKiB;
-// A writer may start the next lap early after each stretch of this length.
-inline constexpr uint32_t kShortestLap = 32 * kKiB;
+// At each multiple of this, a writer may look whether it can start the next lap early.
+inline constexpr uint32_t kLapCheckpoint = 32 * kKiB;
 
 // How many cells ahead the writer claims lines, for a run of records.
 inline constexpr uint32_t kLookahead = 16;
@@ -158,7 +158,7 @@ class RingWriter : public RingEnd {
   // everything. A link that is never busy then touches few pages, at the price of a cache miss now and then.
   uint32_t shorten(uint32_t lap, size_t size) {
     const uint32_t used = next_.bulk % kBulkSize;
-    if (used == 0 || (used - 1) / kShortestLap == (used + size - 1) / kShortestLap) return lap;
+    if (used == 0 || (used - 1) / kLapCheckpoint == (used + size - 1) / kLapCheckpoint) return lap;
     look_at_reader();
     // The write must not fail, or a later one could go on in the lap that has been declared free.
     if (shared_.bulk != next_.bulk || next_.cell - shared_.cell > kCells / 2) return lap;

@@ -226,6 +226,21 @@ TEST_F(EndpointWithAPuppet, SendsNoMoreThanItsCreditEvenAfterItHasClosed) {
   EXPECT_EQ(sent.back().kind, wire::Kind::kGoodbye);
 }
 
+TEST_F(EndpointWithAPuppet, AsksAgainForCreditThatWasDeniedOnceItsThrottleIsLifted) {
+  open();
+  ASSERT_TRUE(send(8));
+  overhear();
+  link->say(wire::encode(wire::hello(peer, 1)), {});
+  for (int i = 0; i < 2; ++i) ASSERT_TRUE(send(kLargestCopied));
+  endpoint.reset();
+  link->say(wire::encode(wire::throttle(wire::Throttle::kData)), {});
+  link->say(wire::encode(wire::credit(64 * kKiB, true)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kCreditRequest), 1);
+  link->say(wire::encode(wire::throttle(wire::Throttle::kOff)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kCreditRequest), 2);
+  link->hang_up();
+}
+
 TEST_F(EndpointWithAPuppet, InvitesLongMessagesWhileTheirReceivesAreWaiting) {
   constexpr size_t kSize = kLargestCopied + 1;
   open();

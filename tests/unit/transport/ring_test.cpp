@@ -78,7 +78,7 @@ TEST(Ring, TouchesLittleOfItsBulkAreaWhileTheReaderKeepsUpAndKeepsAllItsRoom) {
     ASSERT_TRUE(ring.reader.read([](Bytes /*header*/, Bytes /*payload*/) {}));
     if (ring.reader.should_publish()) ring.reader.publish();
   }
-  EXPECT_EQ(std::find(ring.bulk->begin() + kShortestLap, ring.bulk->end(), std::byte{1}), ring.bulk->end());
+  EXPECT_EQ(std::find(ring.bulk->begin() + kLapCheckpoint, ring.bulk->end(), std::byte{1}), ring.bulk->end());
   size_t taken = 0;
   while (write()) ++taken;
   EXPECT_EQ(taken, kShortLap / kBulkAlignment);
