@@ -30,6 +30,8 @@ int get_size_option(EndpointObject& endpoint, int name, void* value, size_t* siz
 }
 
 int set_size_option(EndpointObject& endpoint, int name, size_t value) {
+  // As in the hints, anything above the largest message stands for it.
+  value = std::min(value, limits::kMessageSize);
   if (const size_t limit = limit_of_size_option(endpoint, name); value > limit)
     fail(FI_EINVAL, "option {} cannot exceed {}", name, limit);
   const WorkerLock lock(endpoint);
