@@ -134,9 +134,6 @@ std::unique_ptr<Link> TransportSelector::dial(Poller& poller, const Address& pee
   const Address place = peer.without_secret();
   if (!network_) return wrapped(local_->dial(poller, place, grace), key_, peer.secret(), true);
   std::unique_ptr<Link> link = local_ ? local_->dial_if_local(poller, place) : nullptr;
-  // The peer may demand a secret, and no send must complete before it has refused us. Over the network, the
-  // session sees to that.
-  if (link && !connected_ && !peer.has_secret() && key_.empty()) link = guard_link(std::move(link), {}, true);
   return wrapped(link ? std::move(link) : network_->dial(poller, place, grace), key_, peer.secret(), true);
 }
 

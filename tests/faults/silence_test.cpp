@@ -153,6 +153,23 @@ TEST_P(Stopped, ListenerWithAFullBacklogLosesNothing) {
   acceptor.resume();
 }
 
+TEST_P(Stopped, BeforeFirstContactGetsWhatASenderLeftBehind) {
+  if (over_udp() || rdma_address() != nullptr) GTEST_SKIP() << "no kernel takes data for this transport";
+  const Mailbox box;
+  const Process receiver([&] {
+    Node node(provider());
+    box.put(node.card());
+    std::raise(SIGSTOP);
+    node.complete(node.receive(FI_ADDR_UNSPEC, 1));
+  });
+  receiver.await_stop_or_end();
+  Process([&] {
+    Node node(provider());
+    node.complete(node.send(node.meet(box.get()), 1));
+  }).join();
+  receiver.resume();
+}
+
 TEST_P(Stopped, PeerDelaysAnExitOnlyByTheLinger) {
   const Mailbox box;
   const Cue stopped;

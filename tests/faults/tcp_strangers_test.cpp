@@ -130,8 +130,6 @@ TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
   using wire::Kind;
   auto call = load<resume::Call>(
       reinterpret_cast<const std::byte*>(&overhear_greeting("").at(sizeof(Preamble) + sizeof(FramePrefix))));
-  // So that frames may follow unasked.
-  call.epoch = 0;
   const wire::Hello hello{.base = {Kind::kHello},
                           .oldest_version = kWireVersion,
                           .newest_version = kWireVersion,

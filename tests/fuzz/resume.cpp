@@ -88,8 +88,7 @@ void run(Input input) {
       if (step % 16 == 0) {
         inner.acceptor().on_link(std::make_unique<PuppetLink>(poller, kTcpTraits, link));
       } else if (step % 16 == 1) {
-        const Address plain = Address::loopback(AF_INET).with_port(1);
-        sessions.on_link(port.dial(poller, step < 128 ? plain.with_secret({1}) : plain, {}));
+        sessions.on_link(port.dial(poller, Address::loopback(AF_INET).with_port(1), {}));
       } else if (step % 16 == 2) {
         run_dry(poller);
         if (step >= 128) inner.acceptor().on_lack_of_descriptors();

@@ -46,6 +46,8 @@ void LingeringLink::start(std::unique_ptr<LingeringLink> lingering) noexcept {
 }
 
 void LingeringLink::pump() {
+  const bool can_wake = peers_thread_.wake != nullptr && peers_thread_.id != kNoWakeId;
+  if (can_wake && state_ != State::kEnded && !timer_set()) set_timer(until_wake_up_);
   if (state_ != State::kSending) return;
   Allowance allowance = kAllowancePerTurn;
   const bool had_room = responder_.pump(allowance) && queue_.pump(allowance);
@@ -53,8 +55,6 @@ void LingeringLink::pump() {
   // A peer that closes too would wait for our CTS as we do for its.
   if (queue_.awaits_match() && !queue_.throttled() && !std::exchange(said_closing_, true))
     responder_.send(wire::encode(wire::closing()));
-  const bool can_wake = peers_thread_.wake != nullptr && peers_thread_.id != kNoWakeId;
-  if (can_wake && queue_.credit().requested() && queue_.unsent() && !timer_set()) set_timer(until_wake_up_);
   if (!had_room || queue_.unsent()) return;
   if (owes_goodbye_ && !link_->send(wire::encode(wire::goodbye()), {}, false)) return;
   state_ = State::kFinished;
@@ -62,11 +62,11 @@ void LingeringLink::pump() {
 }
 
 void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
-  if (state_ != State::kSending) return;
   const auto base = wire::decode<wire::BaseHeader>(header);
+  if (base.kind == wire::Kind::kHello) peers_thread_.id = wire::decode<wire::Hello>(header).wake_id();
+  if (state_ != State::kSending) return;
   if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
   if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(wire::throttle_of(base));
-  if (base.kind == wire::Kind::kHello) peers_thread_.id = wire::decode<wire::Hello>(header).wake_id();
   if (base.kind == wire::Kind::kCredit) {
     queue_.credit().on_answer(base);
     cancel_timer();

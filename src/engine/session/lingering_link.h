@@ -12,7 +12,8 @@ namespace weft {
 // everything or has gone. It needs progress all that time, so the progress thread sees it through.
 class LingeringLink final : public Task, private LinkUser, private Responder::Owner {
  public:
-  // The peer's program may make no call before ours has exited, so its progress thread is woken for credit.
+  // The peer's program may make no call before ours has exited, so its progress thread is woken to give
+  // credit and to read.
   struct PeersThread {
     Waker wake = nullptr;
     Address address;
@@ -32,7 +33,7 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   ~LingeringLink() override;
 
  private:
-  // The pause doubles while no credit comes.
+  // The pause doubles while no more credit comes.
   static constexpr Clock::duration kFirstWakeUp = std::chrono::milliseconds(1);
 
   enum class State : uint8_t { kSending, kFinished, kEnded };

@@ -39,6 +39,9 @@ Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
   Session& session = add(port_->dial_lane(port_->own_poller(), peer.address, lane, local_.grace), peer, lane);
   session.send_hello(greeting(session, local_.lane, lane), alias != name_ ? bytes_of(alias) : Bytes());
   tell_of_gaps(peer, session);
+  // Only a secret says who will take what is sent unasked. At a plain address it might be refused after it
+  // has completed, or be offered to one endpoint and again to its successor.
+  if (peer.address.is_ip() && !peer.address.has_secret()) session.await_greeting();
   return session;
 }
 
@@ -121,9 +124,9 @@ void PeerTable::supersede(Session& session) noexcept {
 
 // Gaps.
 
-// Sends to a name with a secret leave at once, so they may have completed by the time that it is refused.
+// Sends that left without waiting for an answer may have completed by the time that it is a refusal.
 void PeerTable::note_refusal(const Session& session, const Failure& cause) const noexcept {
-  if (tx_sinks == nullptr || session.greeted() || session.link().bytes_sent() <= sizeof(wire::Hello)) return;
+  if (tx_sinks == nullptr || session.greeted() || !session.queue().has_completed_unanswered()) return;
   const Failure lost(FI_EKEYREJECTED, "nothing that was sent to it has arrived: {}", cause.what());
   tx_sinks->fail(
       {}, kMessages,

@@ -7,6 +7,8 @@
 namespace weft {
 namespace {
 
+constexpr auto kLongestWaitForGreeting = std::chrono::seconds(1);
+
 constexpr int kEffortThatForcesSweep = 64 * Poller::kSystemCall;
 constexpr uint8_t kRoundsBeforeRetiring = 2;
 
@@ -39,6 +41,13 @@ void Session::send_hello(const wire::Hello& hello, Bytes user_data) noexcept {
   send_control(wire::encode(hello), user_data);
 }
 
+void Session::await_greeting() noexcept {
+  inbound_.responder.send_from_outside([&] {
+    set_timer(kLongestWaitForGreeting);
+    queue_.set_paused(true);
+  });
+}
+
 void Session::send_control(Bytes header, Bytes payload) noexcept {
   if (!ended()) inbound_.responder.send_from_outside([&] { inbound_.responder.send(header, payload); });
 }
@@ -46,6 +55,8 @@ void Session::send_control(Bytes header, Bytes payload) noexcept {
 void Session::open(const wire::Hello& hello, RxContext* rx) {
   assert(state_ == State::kGreeting && peer() != nullptr);
   state_ = State::kOpen;
+  cancel_timer();
+  queue_.set_paused(false);
   incarnation_ = hello.incarnation;
   inbound_.rx = rx;
   inbound_.lane = hello.to_lane();
@@ -82,7 +93,7 @@ inline void Session::accept(Pooled<TxOperation> operation) {
   start_waiting();
   if (!inbound_.responder.backlogged() && !ended()) {
     operation = queue_.try_now(std::move(operation));
-    if (!operation) return allow_quick_sends(queue_.clear());
+    if (!operation) return allow_quick_sends(queue_.clear() && greeted());
   }
   allow_quick_sends(false);
   const bool alone = queue_.empty();

@@ -67,6 +67,9 @@ class Session final : public Task,
     remote_lane_ = lane;
   }
   void send_hello(const wire::Hello& hello, Bytes user_data = {}) noexcept;
+  // Keeps our operations back until the peer has greeted. One that takes over a second is stopped, and gets
+  // them unasked, so that they can outlast us.
+  void await_greeting() noexcept;
   // With no `rx`, all that the peer asks is refused.
   void open(const wire::Hello& hello, RxContext* rx);
   void deafen(const wire::Hello& hello);
@@ -168,7 +171,8 @@ class Session final : public Task,
   wire::Chunk take_chunk(Bytes header);
 
   std::unique_ptr<Link> link_;
-  // try_send() takes payloads shorter than this. It is zero until submit() has found the queue clear.
+  // try_send() takes payloads shorter than this. It is zero until the peer has greeted, and submit() has
+  // found the queue clear.
   size_t quick_limit_ = 0;
   // The link, while it is shared memory and quick_limit_ is not zero.
   shm::ShmLink* quick_ring_ = nullptr;

@@ -29,7 +29,13 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
   return false;
 }
 
-void Session::on_timer() { on_idle(Clock::now(), true); }
+void Session::on_timer() {
+  if (state_ != State::kGreeting) return void(on_idle(Clock::now(), true));
+  // The greeting may be waiting unread, if it was this process that was stopped.
+  link_->receive();
+  queue_.set_paused(false);
+  pump();
+}
 
 // If the receive is waiting, its CTS comes at once, and the data then leaves before the program does.
 void Session::wait_briefly_for_cts() noexcept {

@@ -24,7 +24,6 @@ class Credit {
   [[nodiscard]] bool denies(size_t pushed) const { return denied_ && !covers(pushed); }
   void forget_denial() { denied_ = false; }
 
-  [[nodiscard]] bool requested() const { return requested_; }
   [[nodiscard]] bool needs_request(size_t pushed) const {
     return !requested_ && !(plentiful() && covers(pushed));
   }

@@ -63,6 +63,7 @@ size_t TxQueue::count_operations_of(const TxContext& tx, size_t limit) const {
 
 // The ordering rules. A lingering queue hears no answers, and so has none to wait for.
 inline bool TxQueue::must_wait(const TxOperation& operation) const {
+  if (paused_) return true;
   if ((operation.op_context.flags & FI_FENCE) != 0 &&
       !(unanswered_.empty() && unmatched_.empty() && cleared_.empty()))
     return true;
@@ -75,7 +76,10 @@ inline bool TxQueue::must_wait(const TxOperation& operation) const {
 }
 
 inline void TxQueue::on_sent(Pooled<TxOperation> operation) noexcept {
-  if (!operation->wants_answer || lingering()) return operation->succeed();
+  if (!operation->wants_answer || lingering()) {
+    completed_unanswered_ = true;
+    return operation->succeed();
+  }
   if (operation->has_result()) {
     ++unanswered_reads_;
     sent_with_last_read_ = link_.bytes_sent();

@@ -42,7 +42,7 @@ class TxQueue {
 
   // Whether an eager message may go straight to the link.
   [[nodiscard]] bool clear() const {
-    return queued_.empty() && cleared_.empty() && !throttled() && !held_ && long_reads_ == 0;
+    return queued_.empty() && cleared_.empty() && !throttled() && !held_ && !paused_ && long_reads_ == 0;
   }
   // Whether anything remains to be sent, now or when the peer asks.
   [[nodiscard]] bool unsent() const { return !queued_.empty() || !unmatched_.empty() || !cleared_.empty(); }
@@ -57,6 +57,8 @@ class TxQueue {
     return !cleared_.empty() ||
            (!queued_.empty() && queued_.begin()->phase == TxOperation::Phase::kStreaming);
   }
+  // Whether an operation that went through it has completed without an answer.
+  [[nodiscard]] bool has_completed_unanswered() const { return completed_unanswered_; }
   // Counts no further than `limit`.
   [[nodiscard]] size_t count_operations_of(const TxContext& tx, size_t limit) const;
 
@@ -79,6 +81,9 @@ class TxQueue {
   [[gnu::always_inline]] TxOperation* repeatable() {
     return !unanswered_.empty() && unanswered_.back().repeats < most_repeats_ ? &unanswered_.back() : nullptr;
   }
+
+  // Nothing starts while it is paused.
+  void set_paused(bool paused) { paused_ = paused; }
 
   // What the peer says.
   void on_features(wire::Features common) {
@@ -154,6 +159,8 @@ class TxQueue {
   wire::Throttle throttle_ = wire::Throttle::kOff;
   bool held_ = false;
   bool invited_ = false;
+  bool paused_ = false;
+  bool completed_unanswered_ = false;
   uint16_t most_repeats_ = 0;
   Link& link_;
   TxContext* lingering_tx_ = nullptr;

@@ -85,12 +85,14 @@ ResumingLink::~ResumingLink() {
 void ResumingLink::leave() noexcept {
   if (state_ == State::kEnded) return;
   directory_->sessions.erase({token_, role_});
-  // A first call, with frames behind it, may still be on its way. Only a name with a secret gets such calls.
-  const bool first_call_may_come = epoch_ != 0U && directory_->options.name.has_secret();
+  // A first call, with frames behind it, may still be on its way.
+  const bool first_call_may_come = epoch_ != 0U;
   const bool may_be_offered_again = taken_ != 0 && (log_.acknowledged() == 0 || first_call_may_come);
   if (gave_up_ || (role_ == Role::kAcceptor && may_be_offered_again))
     directory_->remember_ended(token_, gave_up_);
   directory_->rationing.leave(*this);
+  if (directory_->held_address && !any_session(&ResumingLink::has_data_left))
+    directory_->held_address.reset();
   // This spares the peer a call, and is what a peer that finishes waits for.
   try {
     if (speaking() && carrier_->send(bytes_of(Count{.kind = Kind::kEnd, .taken = taken_}), {}, false))
@@ -248,10 +250,7 @@ void ResumingLink::advance() {
 
 void ResumingLink::call() {
   const auto parity = static_cast<uint32_t>(role_);
-  // Only a secret says who will take frames that follow the call unasked. At a plain address they might be
-  // refused after their sends had completed, or be offered to one endpoint and again to its successor.
-  const uint32_t first_epoch = peer_.has_secret() ? 0 : 2;
-  const uint32_t epoch = epoch_ ? *epoch_ + (*epoch_ % 2 == parity ? 2 : 1) : first_epoch;
+  const uint32_t epoch = epoch_ ? *epoch_ + (*epoch_ % 2 == parity ? 2 : 1) : 0;
   const Call call{.kind = contact() == Contact::kHeard ? Kind::kResume : Kind::kOpen,
                   .lane = peers_lane_,
                   .callers_lane = directory_->options.lane,
@@ -314,7 +313,7 @@ inline void ResumingLink::take_run(std::span<const Frame> run, size_t bytes) {
     const auto place = [](const Frame& frame) { return frame.header.data(); };
     const size_t left = run.end() - std::ranges::find(run, declined.header, place);
     // A connection that began meanwhile has counted the whole run.
-    if (left == 0 || in_run_ == 0) throw;
+    if (left == 0 || std::exchange(in_run_, 0) == 0) throw;
     on_declined(left);
   }
   in_run_ = 0;
@@ -510,12 +509,22 @@ void ResumingLink::dial() {
   on_room();
 }
 
-// Two closed ports that hold their addresses would wait for each other's answers. So one whose call has
-// left and is not answered lets go. A peer that is only slow loses nothing by that, since it will find the
-// call.
+// Two closed ports that hold their addresses would wait for each other's answers. So one whose calls have
+// all left, and are not answered, lets go. A peer that is only slow loses nothing by that, since it will find
+// the call.
 void ResumingLink::look_at_call() {
-  if (carrier_->traffic() == 0) return set_timer(kBetweenLooksAtCall);
+  if (!directory_->held_address) return;
+  if (any_session(&ResumingLink::has_yet_to_call)) return set_timer(kBetweenLooksAtCall);
   directory_->held_address.reset();
+}
+
+bool ResumingLink::has_yet_to_call() const {
+  return has_data_left() && (carrier_ == nullptr || carrier_->traffic() == 0);
+}
+
+bool ResumingLink::any_session(bool (ResumingLink::*holds)() const) const {
+  return std::ranges::any_of(directory_->sessions,
+                             [&](const auto& entry) { return (entry.second->*holds)(); });
 }
 
 bool ResumingLink::knows(const Call& call) const {

@@ -102,6 +102,8 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   void on_acknowledged(uint64_t count);
   void on_declined(size_t frames);
   void look_at_call();
+  [[nodiscard]] bool has_yet_to_call() const;
+  [[nodiscard]] bool any_session(bool (ResumingLink::*holds)() const) const;
 
   void on_parked(std::chrono::milliseconds check_interval);
   void schedule_check();

@@ -31,12 +31,16 @@ HeldAddress::~HeldAddress() {
   socket_ = {};
 }
 
-void HeldAddress::give_way_to(const Address& address) {
+bool HeldAddress::give_way(int low, int high) {
   HeldAddresses& held = HeldAddresses::instance();
   const std::lock_guard hold(held.mutex);
+  bool any = false;
   for (HeldAddress& each : held.all) {
-    if (each.port_ == address.port()) each.socket_ = {};
+    if (each.port_ < low || each.port_ > high || !each.socket_) continue;
+    each.socket_ = {};
+    any = true;
   }
+  return any;
 }
 
 }  // namespace weft::tcp

@@ -15,8 +15,8 @@ class HeldAddress : public Listed<> {
   HeldAddress& operator=(const HeldAddress&) = delete;
   ~HeldAddress();
 
-  // Closes whatever this process holds in the way of a new port at `address`.
-  static void give_way_to(const Address& address);
+  // Closes whatever this process holds at the ports from `low` to `high`. Returns whether there was any.
+  static bool give_way(int low, int high);
 
  private:
   Descriptor socket_;

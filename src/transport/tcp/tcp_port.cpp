@@ -1,5 +1,6 @@
 #include "transport/tcp/tcp_port.h"
 
+#include "base/config/settings.h"
 #include "transport/tcp/held_address.h"
 #include "transport/tcp/socket.h"
 
@@ -7,8 +8,15 @@ namespace weft::tcp {
 namespace {
 
 Descriptor take_address(const Address& address, bool client) {
-  HeldAddress::give_way_to(address);
-  return client ? bind_socket(address) : bind_listener(address);
+  const auto bind = [&] { return client ? bind_socket(address) : bind_listener(address); };
+  if (address.port() != 0) HeldAddress::give_way(address.port(), address.port());
+  try {
+    return bind();
+  } catch (const Failure& failure) {
+    const bool range_is_full = failure.code() == FI_EADDRINUSE && address.port() == 0;
+    if (!range_is_full || !HeldAddress::give_way(settings().tcp_port_low, settings().tcp_port_high)) throw;
+  }
+  return bind();
 }
 
 }  // namespace

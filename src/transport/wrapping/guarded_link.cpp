@@ -74,7 +74,6 @@ class GuardedLink final : public WrappingLink {
     const bool has_secret = credentials.secret != Address::Secret{};
     if (has_secret && dialed_) queue_step(Step::Kind::kSecret, secret_);
     if (!has_secret || dialed_) challenge();
-    if (credentials.empty()) state_ = State::kKnocking;
     // A dialer has no deadline, since a slow peer is not a dead one. The secret needs none of its own, since
     // it is the first frame, for which each transport has one.
     if (prover_ && !dialed_ && !traits.same_user) set_timer(patience_);
@@ -123,8 +122,6 @@ class GuardedLink final : public WrappingLink {
 
  private:
   enum class State : uint8_t {
-    kKnocking,  // has nothing to show, and lets the user's first frame through
-    kAwaitingAnswer,
     kAwaitingSecret,
     kAwaitingChallenge,
     kAwaitingProof,
@@ -137,11 +134,6 @@ class GuardedLink final : public WrappingLink {
 
   // The user's first frame follows the secret at once, without waiting for the poller.
   [[gnu::noinline]] bool send_first(Bytes header, Bytes payload, bool more) {
-    if (state_ == State::kKnocking) {
-      if (!inner().send(header, payload, more)) return false;
-      state_ = State::kAwaitingAnswer;
-      return true;
-    }
     if (state_ != State::kAdmitted || prover_ || !try_send_queued()) return false;
     become_open();
     return inner().send(header, payload, more);
@@ -177,10 +169,6 @@ class GuardedLink final : public WrappingLink {
 
   // Once the link is open, only the rest of the batch that opened it comes this way.
   void on_frame(Bytes header, Bytes payload) override {
-    if (state_ <= State::kAwaitingAnswer) {
-      if (header[0] == kGuardMark) return user().on_frame(header, payload);
-      state_ = State::kAdmitted;
-    }
     if (state_ == State::kAdmitted) send_steps();
     if (open()) return user().on_frame(header, payload);
     bytes_withheld_ += header.size() + payload.size();
@@ -201,7 +189,7 @@ class GuardedLink final : public WrappingLink {
     return open() ? user().place_for(header, size) : nullptr;
   }
 
-  void on_room() override { open() || state_ == State::kKnocking ? user().on_room() : send_steps(); }
+  void on_room() override { open() ? user().on_room() : send_steps(); }
 
   void on_end(const Failure& cause) noexcept override { on_failure(refusal_.value_or(cause)); }
 

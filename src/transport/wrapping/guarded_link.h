@@ -23,10 +23,9 @@ struct Credentials {
 };
 
 // Wraps a new link, one that has no user yet. The result has no room and delivers nothing until the peer has
-// shown its credentials; if it cannot, the link ends with FI_EKEYREJECTED. A dialer with only a secret waits
-// for no answer. One with nothing to show has room for one frame, and for more once the peer has answered
-// that. An acceptor with a key waits no longer than `patience`, which is the greeting limit unless given,
-// except for a process of its own user.
+// shown its credentials; if it cannot, the link ends with FI_EKEYREJECTED. A dialer without a key waits for
+// no answer. An acceptor with a key waits no longer than `patience`, which is the greeting limit unless
+// given, except for a process of its own user.
 std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, const Credentials& credentials, bool dialed);
 std::unique_ptr<Link> guard_link(std::unique_ptr<Link> link, const Credentials& credentials, bool dialed,
                                  Clock::duration patience);

@@ -54,7 +54,7 @@ class EndpointWithAPuppet : public testing::Test, private ConnectionObserver {
   bool send(size_t size, fi_addr_t to = 0) {
     return endpoint->initiator.send(tx, {to, {}, Space::kPlain}, Bytes(memory).first(size));
   }
-  fi_addr_t insert(std::string_view name) { return book_.insert(Address::named(name)); }
+  fi_addr_t insert(const Address& address) { return book_.insert(address); }
 
   // A receive that has matched a long message, and waits for the data.
   void begin_long_message() {
@@ -178,7 +178,7 @@ TEST_F(EndpointWithAPuppet, ReachesOtherPeersWhileOneHasFilledTheTransmitQueue) 
   PuppetLink* const stopped = link;
   for (size_t i = 0; i < tx.depth; ++i) ASSERT_TRUE(send(8));
   EXPECT_FALSE(send(8));
-  const fi_addr_t healthy = insert("healthy");
+  const fi_addr_t healthy = insert(Address::named("healthy"));
   for (size_t i = 0; i < tx.depth; ++i) EXPECT_TRUE(send(kLong, healthy));
   EXPECT_FALSE(send(kLong, healthy));
   stopped->hang_up();
@@ -238,6 +238,17 @@ TEST_F(EndpointWithAPuppet, AsksAgainForCreditThatWasDeniedOnceItsThrottleIsLift
   EXPECT_EQ(count_sent(wire::Kind::kCreditRequest), 1);
   link->say(wire::encode(wire::throttle(wire::Throttle::kOff)), {});
   EXPECT_EQ(count_sent(wire::Kind::kCreditRequest), 2);
+  link->hang_up();
+}
+
+TEST_F(EndpointWithAPuppet, OffersNothingButItsGreetingAtAPlainAddressUntilItIsGreeted) {
+  const Address plain = Address::loopback(kIpv4Family).with_port(7);
+  open();
+  ASSERT_TRUE(send(8, insert(plain)));
+  overhear();
+  EXPECT_TRUE(completions.empty());
+  link->say(wire::encode(wire::hello(plain, 1)), {});
+  EXPECT_EQ(count_sent(wire::Kind::kEager), 1);
   link->hang_up();
 }
 

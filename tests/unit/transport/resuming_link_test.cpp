@@ -26,13 +26,10 @@ struct MemoryNetwork {
     bool broken = false;
   };
 
-  [[nodiscard]] Address address_of(int seat) const {
-    return Address::loopback(AF_INET)
-        .with_port(1000 + seat)
-        .with_secret({static_cast<uint8_t>(secret_names)});
+  [[nodiscard]] static Address address_of(int seat) {
+    return Address::loopback(AF_INET).with_port(1000 + seat);
   }
 
-  bool secret_names = true;
   std::array<MemoryPort*, 2> ports{};
   // Says whether the connection breaks in place of carrying its next frame.
   std::function<bool()> breaks = [] { return false; };
@@ -128,7 +125,7 @@ class MemoryPort final : public Port, private Task {
         poller, network, reached ? port->backlog_.emplace_back(new MemoryNetwork::Pipe) : nullptr, 0);
   }
 
-  [[nodiscard]] Address address() const override { return network_.address_of(seat_); }
+  [[nodiscard]] Address address() const override { return MemoryNetwork::address_of(seat_); }
   [[nodiscard]] Poller& own_poller() const override { return poller(); }
   void listen() override {}
   void accept_with(Acceptor& acceptor) override { acceptor_ = &acceptor; }
@@ -164,7 +161,7 @@ struct Party final : Acceptor, LinkUser {
     port.emplace(inner.emplace(network, poller, seat),
                  Options{redial,
                          &kTcpTraits,
-                         network.address_of(seat),
+                         MemoryNetwork::address_of(seat),
                          0,
                          {.silence = 100ms, .connection_silence = 25ms, .greeting = 100ms}});
     port->accept_with(*this);
@@ -173,7 +170,7 @@ struct Party final : Acceptor, LinkUser {
     port.reset();
     inner.reset();
   }
-  void dial() { on_link(port->dial(poller, network.address_of(1 - seat), {})); }
+  void dial() { on_link(port->dial(poller, MemoryNetwork::address_of(1 - seat), {})); }
   void send(uint32_t count) {
     wanted += count;
     on_room();
@@ -231,7 +228,7 @@ std::vector<uint32_t> first(uint32_t count) {
 }
 
 struct Pair {
-  explicit Pair(bool secret_names = true) : network{.secret_names = secret_names} { opener.dial(); }
+  Pair() { opener.dial(); }
   ~Pair() {
     network.stopped = {};
     for (Party* party : {&opener, &acceptor}) {
@@ -279,7 +276,7 @@ TEST(ResumingLink, DeliversOnceAndInOrderWhereverTwoBreaksFall) {
     const int one = step / 2;
     for (int other = one + 1; other < one + 8; ++other) {
       SCOPED_TRACE(testing::Message() << one << " and " << other);
-      Pair pair(step % 2 == 0);
+      Pair pair;
       pair.break_at({one, other});
       pair.acceptor.echoes = true;
       pair.opener.send(4);
@@ -348,21 +345,6 @@ TEST(ResumingLink, NeverTakesTwoAcceptorsAtOneAddressForOne) {
 }
 
 // Each break falls at another frame, and the endpoint is then replaced at once.
-TEST(ResumingLink, NeverOffersAFrameToTwoEndpointsAtAPlainAddress) {
-  for (int frame = 0; frame < 4; ++frame) {
-    Pair pair(false);
-    bool broken = false;
-    pair.network.breaks = [&, next = 0]() mutable { return next++ == frame && (broken = true); };
-    pair.opener.send(3);
-    pair.run_until([&] { return broken; });
-    pair.acceptor.link.reset();
-    pair.acceptor.close_port();
-    pair.acceptor.open_port();
-    pair.run_until([&] { return pair.opener.end || pair.acceptor.received.size() >= 3; });
-    EXPECT_EQ(pair.acceptor.received, first(pair.acceptor.received.size())) << "at frame " << frame;
-  }
-}
-
 TEST(ResumingLink, TellsAPeerThatWasStoppedThatItGaveUp) {
   Pair pair;
   pair.establish();

@@ -192,11 +192,6 @@ SCENARIO(region, refuses_after_close) {
   });
 }
 
-SCENARIO(client, fabtests_ends_a_string_with_the_fourth_byte_of_a_key, .sides = {1}) {
-  Node node(rma_with(kHandledMrModes));
-  for (int i = 0; i < 8; ++i) CHECK_EQ(fi_mr_key(node.window(8).region) & 0xff00'0000, 0);
-}
-
 SCENARIO(region, single_use) {
   Node node(rma_with(kHandledMrModes));
   for (const size_t size : kTypicalSizes) {

@@ -9,10 +9,6 @@ namespace {
 constexpr uint64_t kAccessBits =
     FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_COLLECTIVE;
 
-// 56 random bits. The fourth byte is zero because fi_rdm_rma_trigger, of fabtests, receives a key into a
-// buffer and then relies on that byte to end a string.
-uint64_t random_region_key() { return random_word() & ~uint64_t{0xff00'0000}; }
-
 // A region without a key of its own has its domain's.
 std::string auth_key_of(const Domain& domain, const fi_mr_attr& attr) {
   const fi_domain_attr& shared = *domain.info().domain_attr;
@@ -95,7 +91,7 @@ void RegionObject::enter_table(uint64_t requested_key) {
   if (!ours_to_choose && requested_key == FI_KEY_NOTAVAIL)
     fail(FI_EKEYREJECTED, "FI_KEY_NOTAVAIL cannot be a key");
   for (;;) {
-    region_->key = ours_to_choose ? random_region_key() : requested_key;
+    region_->key = ours_to_choose ? random_word() : requested_key;
     if (region_->key != FI_KEY_NOTAVAIL && domain_->regions().add(region_)) return;
     if (!ours_to_choose) fail(FI_ENOKEY, "another region already has the key {:#x}", requested_key);
   }
