@@ -175,7 +175,7 @@ class SimulatedLink final : public Link {
     return Push::kTaken;
   }
 
-  DirectReads* direct_reads() noexcept override { return &traits() == &kHastyShmTraits ? &reads_ : nullptr; }
+  DirectReads* direct_reads() noexcept override { return traits().within_host ? &reads_ : nullptr; }
 
   void settle_pushes() noexcept override { out_.land_pushes(UINT64_MAX); }
 

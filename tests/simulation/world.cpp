@@ -7,6 +7,7 @@
 
 #include "engine/session/lingering_link.h"
 #include "program.h"
+#include "seeded_random.h"
 #include "verdict.h"
 #include "virtual_time.h"
 
@@ -153,6 +154,9 @@ class World {
 
 }  // namespace
 
-Outcome simulate(uint64_t seed) { return World(seed).run(); }
+Outcome simulate(uint64_t seed) {
+  seed_library(seed);
+  return World(seed).run();
+}
 
 }  // namespace weft::simulation

@@ -386,6 +386,8 @@ void ResumingLink::on_own_frame(Bytes header, Bytes payload) {
     on_pushed(count.taken);
   } else if (count.kind == Kind::kPark) {
     on_acknowledged(count.taken);
+    // The connection will not get to the end of its batch.
+    end_batch();
     on_parked(std::max(std::chrono::milliseconds(count.check_interval), kShortestCheckInterval));
   } else {
     if (count.kind == Kind::kEnd && count.taken > log_.acknowledged()) on_acknowledged(count.taken);
@@ -550,6 +552,8 @@ void ResumingLink::adopt(std::unique_ptr<Connection> connection, const Call& cal
 void ResumingLink::on_connected() noexcept {
   patience_.on_connected();
   declined_ = false;
+  // The last connection may have been dropped in mid-batch, before the user could act on what it brought.
+  user_blocked_ |= taken_ != 0 && !finish_wanted_;
   dialed_back_ |= epoch_.value_or(0) % 2 == static_cast<uint32_t>(Role::kAcceptor);
   cancel_timer();
   activate();
