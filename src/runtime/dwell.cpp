@@ -9,8 +9,9 @@ using std::chrono::microseconds;
 
 // A reply through shared memory, from a program that is as slow to call as ours.
 constexpr auto kLongestReply = microseconds(4);
-// A program that gets its replies sooner than this has no pauses between its calls.
-constexpr auto kShortestReply = std::chrono::nanoseconds(300);
+// A program that comes back sooner than this sees a reply as early as we would.
+constexpr auto kShortestPause = std::chrono::nanoseconds(200);
+constexpr uint8_t kWaitsPerTiming = 64;
 constexpr int kRoundsPerClockReading = 8;
 
 // A round moves only a piece of a long transfer.
@@ -19,13 +20,28 @@ constexpr auto kLongestStay = microseconds(200);
 
 }  // namespace
 
+bool Dwell::program_is_slow_to_return() {
+  if ((empty_reads_ & kTimed) != 0) {
+    slow_to_return_ = Clock::now() - returned_at_ >= kShortestPause;
+    until_timing_ = kWaitsPerTiming;
+  } else if (until_timing_ == 0) {
+    empty_reads_ = kTimed | (kReadThatWaits - 1);
+    returned_at_ = Clock::now();
+    return false;
+  }
+  --until_timing_;
+  return slow_to_return_;
+}
+
 bool Dwell::wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcept {
-  if (!queue.empty() || !reply_comes_.take() || Idleness::of_this_thread().shares_processor()) return false;
+  if (!queue.empty() || !program_is_slow_to_return() || !reply_comes_.take() ||
+      Idleness::of_this_thread().shares_processor())
+    return false;
   const auto start = Clock::now();
   for (Clock::duration waited{}; waited < kLongestReply; waited = Clock::now() - start) {
     for (int round = 0; round < kRoundsPerClockReading; ++round) {
       if (!worker.progress()) continue;
-      reply_comes_.settle(waited >= kShortestReply);
+      reply_comes_.settle(true);
       return true;
     }
   }

@@ -12,7 +12,8 @@ namespace weft {
 class Dwell {
  public:
   [[gnu::always_inline]] void progress(Worker& worker, const CompletionQueue& queue) noexcept {
-    if (!worker.progress() && (++empty_reads_ != kReadThatWaits || !wait_for_reply(worker, queue))) [[likely]]
+    if (!worker.progress() &&
+        ((++empty_reads_ & ~kTimed) != kReadThatWaits || !wait_for_reply(worker, queue))) [[likely]]
       return;
     if (worker.take_news_of_transfer()) [[unlikely]]
       follow_transfers(worker, queue);
@@ -23,7 +24,10 @@ class Dwell {
  private:
   // The first may only end the program's loop over the entries, after which it has work of its own.
   static constexpr uint32_t kReadThatWaits = 2;
+  // Added to `empty_reads_` while the program's pause before its next read is being timed.
+  static constexpr uint32_t kTimed = 1U << 31;
 
+  bool program_is_slow_to_return();
   // Returns whether a round found work.
   bool wait_for_reply(Worker& worker, const CompletionQueue& queue) noexcept;
   static void follow_transfers(Worker& worker, const CompletionQueue& queue) noexcept;
@@ -31,6 +35,9 @@ class Dwell {
   // Those since the last entries that found no work either.
   uint32_t empty_reads_ = 0;
   Bet reply_comes_;
+  bool slow_to_return_ = false;
+  uint8_t until_timing_ = 0;
+  Clock::time_point returned_at_;
 };
 
 }  // namespace weft

@@ -137,6 +137,12 @@ void Session::pump_or_end() noexcept {
 }
 
 void Session::on_batch_end() {
+  if (!inbound_.responder.empty() || queue_.unsent() || inbound_.transfers.awaits_data()) [[unlikely]]
+    return follow_up_batch();
+  if (state_ == State::kOpen && !active()) set_needs_progress(false);
+}
+
+[[gnu::noinline]] void Session::follow_up_batch() {
   Responder& responder = inbound_.responder;
   if (responder.urgent() || queue_.unsent()) return pump();
   follow_inbound_data();

@@ -141,6 +141,7 @@ class Session final : public Task,
   void allow_quick_sends(bool allowed) noexcept;
   void check_invariants() const;
   void on_batch_end() override;
+  void follow_up_batch();
   void follow_inbound_data();
   void on_room() override { pump(); }
   [[nodiscard]] bool waits_for_peer() const override {
