@@ -44,7 +44,8 @@ class BasicReadPacer {
   static constexpr size_t kLongStream = size_t{512} << 10;
   static constexpr auto kPauseInStream = std::chrono::microseconds(12);
   // Once a round trip has passed in silence, the program may be testing between short steps of its own, each
-  // of which would pay for a system call. A pause is a small part of the silence so far, and so of any latency.
+  // of which would pay for a system call. A pause is a small part of the silence so far, and so of any
+  // latency.
   static constexpr uint32_t kPromptReads = 64;
   static constexpr int kSilencePerPause = 32;
   static constexpr auto kLongestPause = std::chrono::microseconds(4);
