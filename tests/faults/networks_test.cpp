@@ -126,8 +126,6 @@ TEST_P(WildcardPeers, MayBeInsertedAfterTheirMessageAndAreDialedWhereTheyWereIns
 
 TEST_P(WildcardPeers, AreFoundDeadByThoseWhomTheyDialed) {
   const TwoNetworks hosts;
-  // Each refusal of a datagram would otherwise take a second.
-  hosts.west.run("echo 0 >/proc/sys/net/ipv4/icmp_ratelimit");
   const Cue listening, received, killed;
   const Process receiver([&] {
     hosts.east.enter();

@@ -46,6 +46,8 @@ std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bo
           FI_ECONNRESET,
           "it closed the connection without a greeting: it has ended, or is not this version of Weft");
     }
+    if (limits_.refusals_are_rationed)
+      pause_ = std::max<Clock::duration>(pause_, limits_.refusal - refused_for_);
     refused_for_ += pause_;
     return std::nullopt;
   }

@@ -17,6 +17,8 @@ struct TimeLimits {
   // A peer that refuses a connection may yet be alive: behind NAT, or closed with data still to deliver. It
   // has this long to dial us.
   std::chrono::milliseconds refusal = std::chrono::milliseconds(500);
+  // A host refuses only six datagrams in a row, and then one a second. So over udp, few attempts must do.
+  bool refusals_are_rationed = false;
 };
 
 // Whether an error code says that there is no path to a host just now.
