@@ -276,6 +276,8 @@ void ResumingLink::on_room() {
 
 bool ResumingLink::poll() {
   deactivate();
+  // The peer cannot dial a port that has closed.
+  if (state_ == State::kParked && !directory_->port_open) unpark();
   if (speaking() && !timer_set()) set_timer(kLazyDelay);
   if (calling() && !directory_->port_open) set_timer(kBetweenLooksAtCall);
   on_room();
@@ -607,7 +609,7 @@ void ResumingLink::on_parked(std::chrono::milliseconds check_interval) {
   check_interval_ = check_interval;
   checks_left_out_ = 0;
   schedule_check();
-  if (!settled()) unpark();
+  if (!settled() || !directory_->port_open) unpark();
 }
 
 void ResumingLink::schedule_check() {
