@@ -24,6 +24,9 @@ struct Counting final : Acceptor, LinkUser {
 
 // The first long frame sets a timer, and a poller that has never had one needs a descriptor for it.
 TEST(ShmShortage, AFrameWhoseSendFailedHasNotLeft) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer needs a descriptor of its own to check an object's type";
+#endif
   Counting sender, receiver;
   receiver.port.listen();
   receiver.port.accept_with(receiver);
