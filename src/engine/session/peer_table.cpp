@@ -264,6 +264,8 @@ void PeerTable::mark_lost(KnownPeer& peer) noexcept {
 void PeerTable::hear_of_loss(const Address& address) noexcept try {
   const bool in_use = local_.directory.find(address.fingerprint()) != nullptr;
   const Ref<KnownPeer> peer = local_.directory.peer_at(address);
+  // The goodbye that this lane has heard was a predecessor's.
+  if (peer->fate == Fate::kLeft) peer->fate = Fate::kPresent;
   // A session of our own brings the news by itself.
   if (!peer->sessions().empty() || peer->fate == Fate::kLost) return;
   mark_lost(*peer);
