@@ -275,7 +275,7 @@ SCENARIO(rma, to_self, .sides = {1}) {
 // The target raises the version and then changes the data. Whoever sees new data must then see the new
 // version.
 // The progress thread may be serving a read of it, which is the point.
-[[gnu::no_sanitize("thread"), gnu::noinline]] void increment_while_it_is_read(void* word) {
+[[gnu::noinline]] __attribute__((no_sanitize("thread"))) void increment_while_it_is_read(void* word) {
   __atomic_add_fetch(static_cast<uint64_t*>(word), 1, __ATOMIC_SEQ_CST);
 }
 
