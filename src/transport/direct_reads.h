@@ -54,8 +54,6 @@ class DirectReads {
   virtual std::unique_ptr<SharedRegion> share(const RegionView& region) = 0;
   // Whether this process has an offer open, on any link.
   [[nodiscard]] virtual bool is_offering() const = 0;
-  // Whether the peer is in the middle of a pull.
-  [[nodiscard]] virtual bool is_being_pulled() const = 0;
 
   // Copies `missing` from `offset` on. It starts where the offered source does. After false, all of it will
   // have to come from the sender.

@@ -241,6 +241,8 @@ class Link : public Task, public Listed<InLobby> {
   // Whether it goes on, and loses nothing, when the connection beneath it breaks.
   [[nodiscard]] virtual bool survives_breaks() const { return false; }
 
+  // Whether the peer is in the middle of a copy to or from our memory, and so is not away.
+  [[nodiscard]] virtual bool peer_is_copying() const { return false; }
   // Null unless the two ends can read each other's memory. It lasts as long as the link.
   virtual DirectReads* direct_reads() noexcept { return nullptr; }
 

@@ -40,7 +40,6 @@ class SimulatedReads final : public DirectReads {
   }
 
   [[nodiscard]] bool is_offering() const override { return !ours_->offers.empty(); }
-  [[nodiscard]] bool is_being_pulled() const override { return false; }
 
   bool pull(Window source, MutableBytes missing, size_t offset) noexcept override {
     const auto offer = theirs_.offers.find(source.key);

@@ -22,8 +22,7 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
       !resting && silence < Silence::kMostPatience && Idleness::of_this_thread().shares_processor();
   if (silence >= silence_.patience() && !too_soon) {
     silence_.note_wake_up(now);
-    const DirectReads* reads = link_->direct_reads();
-    if (reads == nullptr || !reads->is_being_pulled()) owner_.wake(*peer(), peer_wake_id_);
+    if (!link_->peer_is_copying()) owner_.wake(*peer(), peer_wake_id_);
   }
   if (resting) set_timer(silence_.patience() - silence);
   return false;

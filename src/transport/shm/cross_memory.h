@@ -74,6 +74,9 @@ class CrossMemory {
     return peer_is_done() ? conclude() : Link::Push::kNoRoom;
   }
   [[nodiscard]] bool peer_is_done() const { return offer_of(ours_) != CmaControl::kTaken; }
+  [[nodiscard]] bool peer_is_copying() const {
+    return !peer_is_done() || std::atomic_ref(theirs_.writer).load(std::memory_order_relaxed) != 0;
+  }
   [[nodiscard]] const Neighbour& peer() const { return peer_; }
   void note_sent_by_ring(size_t bytes) { chooser_.on_sent_by_ring(bytes); }
 

@@ -49,7 +49,8 @@ class PeerReads final : public DirectReads {
   [[nodiscard]] bool is_offering() const override {
     return open_offers_.load(std::memory_order_relaxed) != 0;
   }
-  [[nodiscard]] bool is_being_pulled() const override;
+  // Whether the peer is in the middle of a pull.
+  [[nodiscard]] bool is_being_pulled() const;
   bool pull(Window source, MutableBytes missing, size_t offset) noexcept override;
   bool read(uint64_t key, uint64_t address, MutableBytes to) noexcept override;
   bool all_untaken_frames(const std::function<bool(Bytes header)>& test) const override;

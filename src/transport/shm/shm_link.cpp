@@ -180,6 +180,11 @@ DirectReads* ShmLink::direct_reads() noexcept {
   return &*peer_reads_;
 }
 
+bool ShmLink::peer_is_copying() const {
+  return (cross_memory_ && cross_memory_->peer_is_copying()) ||
+         (peer_reads_ && peer_reads_->is_being_pulled());
+}
+
 Link::Push ShmLink::push(Window window, size_t offset, Bytes data) {
   if (cross_memory() == nullptr) return Push::kImpossible;
   const Push result = cross_memory_->push(window, offset, data, [this] { tell_peer(kWantsRecords); });
@@ -267,6 +272,7 @@ bool ShmLink::poll() {
   bool worked = in_.has_record() && (idle_polls_ == 0 ? read_run() != 0 : read_first());
   if (cross_memory_ && cross_memory_->take_offer()) [[unlikely]] {
     tell_peer(kWantsRoom);
+    ++halves_read_;
     idle_polls_ = 0;
     worked = true;
   }

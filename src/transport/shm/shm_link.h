@@ -33,6 +33,8 @@ class ShmLink final : public Link {
   std::unique_ptr<Exposure> expose(MutableBytes buffer) override;
   Push push(Window window, size_t offset, Bytes data) override;
   DirectReads* direct_reads() noexcept override;
+  [[nodiscard]] bool peer_is_copying() const override;
+  [[nodiscard]] uint64_t traffic() const override { return Link::traffic() + halves_read_; }
 
   // As send(), on a link that has taken a frame before, but without a call. After false, the caller
   // must use send(): no on_room() follows.
@@ -106,6 +108,7 @@ class ShmLink final : public Link {
   bool finishing_ = false;
   bool bulk_resident_ = false;
   uint32_t bulk_written_at_last_look_ = 0;
+  uint32_t halves_read_ = 0;
   BulkQuota bulk_quota_;
 
   Address peer_;

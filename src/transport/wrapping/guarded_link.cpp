@@ -116,6 +116,8 @@ class GuardedLink final : public WrappingLink {
 
   DirectReads* direct_reads() noexcept override { return open() ? inner().direct_reads() : nullptr; }
 
+  [[nodiscard]] bool peer_is_copying() const override { return inner().peer_is_copying(); }
+
   Push push(Window window, size_t offset, Bytes data) override {
     return open() ? inner().push(window, offset, data) : Push::kNoRoom;
   }
