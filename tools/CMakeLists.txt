@@ -20,7 +20,7 @@ endforeach()
 
 add_subdirectory(check)
 
-file(GLOB weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
+file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
 add_executable(weft ${weft_sources} client/library.cpp)
 target_link_libraries(weft PRIVATE weft_check weft_client weft_runtime)
 add_dependencies(weft fabric)

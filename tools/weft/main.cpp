@@ -152,7 +152,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command =
       *app.add_subcommand("run", "Run a program on Weft in place of libfabric: weft run -- COMMAND");
   command.add_option("-p,--provider", options.provider, "Offer only this provider");
-  command.add_flag("-r,--report", options.report, "Say afterwards which transports carried how much");
+  command.add_flag("-r,--report", options.supervision.report,
+                   "Say afterwards which transports carried how much");
   command.add_flag("--keep-mpi-defaults", options.keep_mpi_defaults,
                    "Let an MPI choose between libfabric and its own transports");
   command.footer("The command follows --, or starts at the first word that is no option.");

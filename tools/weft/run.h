@@ -4,13 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "weft/supervise/supervisor.h"
+
 namespace weft::tools {
 
 struct RunOptions {
   std::vector<std::string> command;
   std::string provider;
-  bool report = false;
   bool keep_mpi_defaults = false;
+  SupervisionOptions supervision;
 };
 
 // Becomes the command or, for a report, waits for it and returns its status as a shell would.

@@ -1,4 +1,4 @@
-#include "weft/traffic_report.h"
+#include "weft/report/traffic_report.h"
 
 #include <unistd.h>
 
