@@ -20,9 +20,17 @@ endforeach()
 
 add_subdirectory(check)
 
+# Asking a job's processes and explaining their answers. It is a library for the sake of its unit tests.
+file(GLOB job_sources CONFIGURE_DEPENDS weft/files.cpp weft/job/*.cpp weft/why/*.cpp)
+add_library(weft_job STATIC ${job_sources})
+target_include_directories(weft_job PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(weft_job SYSTEM PRIVATE ${WEFT_RAPIDJSON_INCLUDE_DIR})
+target_link_libraries(weft_job PUBLIC weft_runtime)
+
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
+list(REMOVE_ITEM weft_sources ${job_sources})
 add_executable(weft ${weft_sources} client/library.cpp)
-target_link_libraries(weft PRIVATE weft_check weft_client weft_runtime)
+target_link_libraries(weft PRIVATE weft_check weft_client weft_job)
 add_dependencies(weft fabric)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
