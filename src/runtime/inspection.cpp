@@ -4,10 +4,12 @@
 
 #include <thread>
 
+#include "base/config/job_identity.h"
 #include "base/config/settings.h"
 #include "base/event/post_time.h"
 #include "base/log/log.h"
 #include "base/os/file.h"
+#include "base/os/host.h"
 #include "base/os/process.h"
 #include "transport/accept/headroom.h"
 
@@ -17,6 +19,7 @@ namespace {
 // For all locks of one snapshot together. Meanwhile the progress thread does none of its other work.
 constexpr auto kLockPatience = std::chrono::milliseconds(500);
 constexpr auto kBetweenTries = std::chrono::microseconds(20);
+constexpr UserId kRoot = 0;
 
 void write_file(const Descriptor& file, std::string_view text, std::string_view attempt) {
   if (!write_all(file.get(), text)) fail_errno(attempt);
@@ -26,8 +29,7 @@ void warn_of_current_failure() noexcept { kCoreLog.warn(FI_LOG_CORE, "{}", Failu
 
 }  // namespace
 
-Inspection::Entry::Entry(Inspection& inspection, Worker::Member& member,
-                         std::function<void(Outline&)> describe)
+Inspection::Entry::Entry(Inspection& inspection, Worker::Member& member, Describe describe)
     : inspection_(inspection), member_(member), describe_(std::move(describe)) {
   PostTime::read_clock();  // for what is posted before the first progress call
   const std::lock_guard hold(inspection_.mutex_);
@@ -41,6 +43,7 @@ Inspection::Entry::~Entry() {
 
 Inspection::Inspection(const WatchSet& watched) noexcept {
   try {
+    if (job_identity().rank) libraries_ = fmt::format("{}", fmt::join(loaded_library_names(), " "));
     if (!settings().inspect) return;
     socket_ = InspectionSocket::listen(process_id());
     watched.watch(socket_->descriptor(), Readiness::kReadable, this);
@@ -56,13 +59,16 @@ void Inspection::answer() noexcept {
   try {
     question = socket_->receive(false);
     if (!question) return;
-    if (question->sender.uid != user_id()) {
+    if (question->sender.uid != user_id() && question->sender.uid != kRoot) {
       socket_->answer(*question, InspectionSocket::kRefused);
       return;
     }
     Descriptor written = create_memory_file("weft-snapshot", "cannot create a snapshot");
-    const bool json = question->word == InspectionSocket::kWantJson;
-    write_file(written, snapshot(json ? Outline::Format::kJson : Outline::Format::kText),
+    const bool text = question->word == InspectionSocket::kWantText;
+    const bool contacts = question->word == InspectionSocket::kWantContacts;
+    write_file(written,
+               snapshot(text ? Outline::Format::kText : Outline::Format::kJson,
+                        contacts ? Contacts::kAllWithKey : Contacts::kNone),
                "cannot write a snapshot");
     file = std::move(written);
   } catch (const std::exception&) {
@@ -71,25 +77,51 @@ void Inspection::answer() noexcept {
   if (question) socket_->answer(*question, InspectionSocket::kSnapshot, file);
 }
 
-bool Inspection::Entry::describe_unless_locked(Outline& outline) const {
+bool Inspection::Entry::describe_unless_locked(Outline& outline, Contacts contacts) const {
   const TryWorkerLock lock(member_);
   if (!lock) return false;
-  describe_(outline);
+  describe_(outline, contacts);
   return true;
 }
 
-std::string Inspection::snapshot(Outline::Format format) {
+std::string Inspection::Entry::snapshot(Contacts contacts, std::string_view event) const {
+  Outline outline(Outline::Format::kJson);
+  if (!event.empty()) outline.fields({{"event", event}});
+  inspection_.describe_process(outline);
+  outline.begin_list("endpoints");
+  describe_(outline, contacts);
+  return std::move(outline).finish();
+}
+
+void Inspection::describe_process(Outline& outline) const {
+  using Seconds = std::chrono::duration<double>;
   PostTime::read_clock();
-  Outline outline(format);
-  outline.fields({{"pid", process_id()}, {"program", program_name()}, {"weft", WEFT_VERSION}});
+  const Seconds uptime = Clock::now() - started_at_;
+  outline.fields(
+      {{"pid", process_id()},
+       {"program", program_name()},
+       {"weft", WEFT_VERSION},
+       {"host", host_name()},
+       {"started_at", Seconds(std::chrono::system_clock::now().time_since_epoch() - uptime).count()},
+       {"uptime_s", uptime.count()},
+       {"cpu_s", Seconds(process_processor_time()).count()}});
+  const JobIdentity& identity = job_identity();
+  if (!identity.job.empty()) outline.fields({{"job", identity.job}});
+  if (identity.ranks) outline.fields({{"ranks", *identity.ranks}});
+  if (identity.rank)
+    outline.fields({{"rank", *identity.rank}, {"launcher", identity.launcher}, {"libraries", libraries_}});
   if (const auto lacking = what_connections_wait_for(); !lacking.empty())
     outline.fields({{"new_connections_wait_for", fmt::format("{}", fmt::join(lacking, ", "))}});
+}
 
+std::string Inspection::snapshot(Outline::Format format, Contacts contacts) {
+  Outline outline(format);
+  describe_process(outline);
   outline.begin_list("endpoints");
   const auto deadline = Clock::now() + kLockPatience;
   size_t busy = 0;
   for (const std::lock_guard hold(mutex_); Entry & entry : entries_) {
-    while (!entry.describe_unless_locked(outline)) {
+    while (!entry.describe_unless_locked(outline, contacts)) {
       if (Clock::now() >= deadline) {
         ++busy;
         break;

@@ -7,6 +7,7 @@
 #include "base/os/fork_delay.h"
 #include "base/os/thread.h"
 #include "engine/session/lingering_link.h"
+#include "runtime/reports/courier.h"
 
 namespace weft {
 namespace {
@@ -49,7 +50,9 @@ class ProgressThread::Record final : public Worker,
     bool urgent;
   };
 
-  explicit Record(ProgressThread& thread) : thread_(thread) {}
+  explicit Record(ProgressThread& thread) : thread_(thread) {
+    if (settings().counts_for_report()) measure_waits();
+  }
 
   Alert ordinary_alert{*this, false};
   Alert urgent_alert{*this, true};
@@ -93,7 +96,9 @@ ProgressThread& ProgressThread::instance() {
 }
 
 ProgressThread::ProgressThread(unsigned generation)
-    : generation_(generation), inherited_lingering_(LingeringLink::outstanding()) {
+    : generation_(generation),
+      inherited_lingering_(LingeringLink::outstanding()),
+      inherited_couriers_(Courier::outstanding()) {
   watched_.watch(bell_.descriptor(), Readiness::kReadable);
   // With other threads about, enabling the bias takes many milliseconds, so the new thread does it.
   const bool alone = is_only_thread();
@@ -196,8 +201,10 @@ ProgressThread::Next ProgressThread::visit(Record& record) noexcept {
   // whether the ticks may stop.
   if (program_active && record.ticks_without_need < kTicksBeforeSleep) return Next::kAtNextTick;
   if (!record.lock().try_lock()) return Next::kAtNextTick;
+  record.begin_visit();
   if (called) answer_call(record);
   const Next next = serve(record, program_active);
+  record.end_visit();
   record.rounds_seen = record.rounds();
   record.ticks_without_need = 0;
   record.lock().unlock(nullptr);
@@ -268,6 +275,7 @@ void ProgressThread::finish_before_exit() noexcept {
                   LingeringLink::outstanding() - thread->inherited_lingering_,
                   settings().exit_linger.count());
   }
+  wait_for(settings().exit_linger, [&] { return Courier::outstanding() <= thread->inherited_couriers_; });
   thread->inspection_.record_traffic();
 }
 

@@ -47,8 +47,9 @@ class ProgressThread {
   Next serve(Record& record, bool program_active) noexcept;
 
   const unsigned generation_;
-  // Lingering links that a forked child inherited. They never end there, so exit does not wait for them.
+  // What a forked child inherited of these. They never end there, so exit does not wait for them.
   const size_t inherited_lingering_;
+  const size_t inherited_couriers_;
   WatchSet watched_;
   Doorbell bell_;
   Inspection inspection_{watched_};

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "runtime/reports/contact.h"
 #include "transport/carriers.h"
 #include "transport/port.h"
 #include "transport/resume/directory.h"
@@ -47,6 +48,11 @@ class TransportSelector final : public Port, private Acceptor {
 
   // For the ResumingPort of a connectionless endpoint, or nothing if no link of this port can be resumed.
   [[nodiscard]] std::optional<resume::Options> resume_options(const Address& name, uint8_t lane) const;
+
+  // How a tool reaches the endpoint that peers know as `name`.
+  [[nodiscard]] Contact contact(const Address& name) const {
+    return {std::string(farthest_transport(carriers_)), name, !key_.empty(), key_};
+  }
 
   // Only where there is a network to use instead.
   void give_up_shared_memory() { local_.reset(); }

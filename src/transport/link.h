@@ -240,6 +240,8 @@ class Link : public Task, public Listed<InLobby> {
 
   // Whether it goes on, and loses nothing, when the connection beneath it breaks.
   [[nodiscard]] virtual bool survives_breaks() const { return false; }
+  // How often it has done so.
+  [[nodiscard]] virtual uint32_t resumptions() const { return 0; }
 
   // Whether the peer is in the middle of a copy to or from our memory, and so is not away.
   [[nodiscard]] virtual bool peer_is_copying() const { return false; }

@@ -86,11 +86,14 @@ constexpr Setting kTable[] = {
     row<&Settings::exit_linger>("FI_WEFT_EXIT_LINGER", "How long exit waits for peers to take unsent data."),
     row<&Settings::auth_key>("FI_WEFT_AUTH_KEY",
                              "A secret that peers must share, for programs that set no key themselves."),
-    row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, for the same user only."),
+    row<&Settings::inspect>("FI_WEFT_INSPECT", "Answer weft inspect, why, top and metrics."),
     row<&Settings::shake, NaturalNumber>(
         "FI_WEFT_SHAKE", "A seed for random delays and reordering, to bring out races. 0 is off."),
     row<&Settings::traffic_file>("FI_WEFT_TRAFFIC_FILE",
                                  "A file to which each process appends its bytes by transport at exit."),
+    row<&Settings::job>("FI_WEFT_JOB", "The job's name in reports and metrics. Unset, the launcher's."),
+    row<&Settings::report_to>("FI_WEFT_REPORT_TO", "Where weft run takes reports. It sets this itself."),
+    row<&Settings::report_counts>("FI_WEFT_REPORT_COUNTS", "Whether those reports count messages and waits."),
 };
 
 std::string letters_of(std::string_view name) {
@@ -175,10 +178,11 @@ const Settings& settings() {
     SettingsReading reading = read_settings(environment_entries());
     for (const std::string& complaint : reading.complaints) complain(complaint);
     if (is_privileged()) {
-      // The environment must not make a privileged program load code or create files.
+      // The environment must not make a privileged program load code, create files or tell of its peers.
       reading.values.provider_path.clear();
       reading.values.log_location.clear();
       reading.values.traffic_file.clear();
+      reading.values.report_to.clear();
     }
     return new Settings(std::move(reading.values));
   }();

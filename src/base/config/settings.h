@@ -46,6 +46,11 @@ struct Settings {
   bool inspect = true;
   int shake = 0;
   std::string traffic_file;
+  std::string job;
+  std::string report_to;
+  bool report_counts = true;
+
+  [[nodiscard]] bool counts_for_report() const { return report_counts && !report_to.empty(); }
 
   // After this much silence a session drops its connection and dials again. A fresh one finds a path that has
   // healed sooner than an old one, whose retransmissions have backed off.

@@ -168,7 +168,13 @@ bool Poller::sweep() noexcept {
   }
   swept_at_ = PostTime::read_clock();
   Idleness& thread = Idleness::of_this_thread();
-  if (std::exchange(worked_since_sweep_, false) || worked) {
+  const bool found_work = std::exchange(worked_since_sweep_, false) || worked;
+  if (!visited_) {
+    program_swept_at_ = swept_at_;
+    program_sleeps_ = false;
+    if (measures_waits_) wait_clock_.on_sweep(found_work, rounds());
+  }
+  if (found_work) {
     thread.note_work(*this);
   } else {
     thread.note_effort(kSystemCall + (pause_ - until_sweep_));
@@ -199,7 +205,15 @@ bool Poller::rest(Waiter& waiter) noexcept {
   }
   if (active_count_ != 0) return false;
   sleepers_.add(waiter);
+  if (!visited_) {
+    program_sleeps_ = true;
+    if (measures_waits_) wait_clock_.on_sleep(rounds());
+  }
   return true;
+}
+
+Clock::duration Poller::programs_absence() const {
+  return program_sleeps_ ? Clock::duration{} : coarse_now() - program_swept_at_;
 }
 
 void Poller::absorb(Poller& other) noexcept {

@@ -6,6 +6,7 @@
 #include <boost/intrusive/set.hpp>
 #include <optional>
 
+#include "base/event/wait_clock.h"
 #include "base/event/waiter.h"
 #include "base/failure.h"
 #include "base/list.h"
@@ -167,6 +168,17 @@ class Poller {
   bool should_yield() { return std::exchange(should_yield_, false); }
   // May be read without the lock, to see whether anyone is driving this poller.
   [[nodiscard]] uint32_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
+  // Between these two, rounds and rests are the progress thread's and not the program's.
+  void begin_visit() { visited_ = true; }
+  void end_visit() { visited_ = false; }
+  // For how long the program has neither polled nor slept here, in steps of some milliseconds.
+  [[nodiscard]] Clock::duration programs_absence() const;
+  void measure_waits() { measures_waits_ = true; }
+  // Ends the program's wait, and returns its length. Zero unless waits are measured.
+  Clock::duration stop_wait_clock() {
+    return wait_clock_.running() ? wait_clock_.stop(!visited_, rounds()) : Clock::duration{};
+  }
+
   [[nodiscard]] size_t active_count() const { return active_count_; }
   [[nodiscard]] bool needs_progress() const { return tasks_needing_progress_ != 0; }
   [[nodiscard]] bool has_waiting_tasks() const { return !waiting_.empty(); }
@@ -249,6 +261,12 @@ class Poller {
       timers_;
   std::optional<Alarm> alarm_;
   Clock::time_point alarm_time_ = Clock::time_point::max();
+
+  bool visited_ = false;
+  bool program_sleeps_ = false;
+  bool measures_waits_ = false;
+  Clock::time_point program_swept_at_ = coarse_now();
+  WaitClock wait_clock_;
 };
 
 }  // namespace weft

@@ -5,12 +5,23 @@
 #include <ctime>
 
 namespace weft {
+namespace {
+
+Clock::duration read_system_clock(clockid_t clock) noexcept {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
+}  // namespace
 
 Clock::time_point coarse_now() noexcept {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Clock::time_point(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+  return Clock::time_point(read_system_clock(CLOCK_MONOTONIC_COARSE));
 }
+
+Clock::duration thread_processor_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+Clock::duration process_processor_time() noexcept { return read_system_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 Alarm::Alarm() : fd_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "cannot create a timer") {}
 

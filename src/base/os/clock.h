@@ -11,6 +11,10 @@ using Clock = std::chrono::steady_clock;
 // The same clock, read at a fraction of the cost but in steps of some milliseconds.
 Clock::time_point coarse_now() noexcept;
 
+// The processor time that this thread, and the whole process, has used.
+Clock::duration thread_processor_time() noexcept;
+Clock::duration process_processor_time() noexcept;
+
 // A descriptor that turns readable at a set time.
 class Alarm {
  public:

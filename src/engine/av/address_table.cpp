@@ -116,6 +116,13 @@ bool AddressTable::holds(fi_addr_t index) const {
   return occupied(index);
 }
 
+void AddressTable::visit(const std::function<void(fi_addr_t, const Address&)>& visitor) const {
+  const auto lock = current();
+  for (fi_addr_t index = 0; index < entries_.size(); ++index) {
+    if (occupied(index)) visitor(index, entries_[index].address);
+  }
+}
+
 size_t AddressTable::extent() const {
   const auto hold = current();
   return entries_.size();

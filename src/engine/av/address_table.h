@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -42,6 +43,9 @@ class AddressTable {
   [[nodiscard]] bool holds(fi_addr_t index) const;
   // One past the highest index ever used.
   [[nodiscard]] size_t extent() const;
+
+  // Shows each index with its address. `visitor` must not use the table.
+  void visit(const std::function<void(fi_addr_t, const Address&)>& visitor) const;
 
   struct Listing {
     fi_addr_t index;

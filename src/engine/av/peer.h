@@ -4,6 +4,7 @@
 
 #include "base/ref.h"
 #include "engine/av/address_table.h"
+#include "engine/wire/frames.h"
 
 namespace weft {
 
@@ -34,6 +35,8 @@ class Peer : public RefCounted<Peer> {
   const PeerId id;
   // Where it is dialed.
   Address address;
+  // Null unless it has greeted as a rank of a job.
+  std::shared_ptr<const wire::Introduction> introduction;
 
  protected:
   // The fingerprint of a second address, or kAnyPeer.

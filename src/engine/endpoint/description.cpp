@@ -46,7 +46,8 @@ class Description {
   Description(Endpoint& endpoint, Outline& outline) : endpoint_(endpoint), outline_(outline) {}
 
   void write(const TxContext* tx) {
-    outline_.fields({{"unexpected_budget_spent", endpoint_.rx.budget.spent()}});
+    outline_.fields({{"unexpected_budget_spent", endpoint_.rx.budget.spent()},
+                     {"unexpected_total", endpoint_.rx.unexpected_total}});
     list("peers", [&] {
       for (const Session& session : endpoint_.sessions().all()) write_peer(session);
     });
@@ -66,10 +67,14 @@ class Description {
       queue.inspect([](Space /*space*/, const Receive& /*receive*/) {},
                     [&](const Unexpected& message) { write_message(message); });
     });
+    list("missed_peeks", [&] {
+      if (const auto& peek = queue.missed_peek()) write_peek(*peek);
+    });
     list("contexts", [&] {
       if (tx != nullptr) write_context("transmit", tx->sinks.bound());
       if (const RxContext* rx = endpoint_.sessions().local().rx) write_context("receive", rx->sinks.bound());
     });
+    endpoint_.ledger.describe_to(outline_);
   }
 
  private:
@@ -109,12 +114,15 @@ class Description {
   void write_peer(const Session& session) {
     if (!admit()) return;
     const Link& link = session.link();
-    outline_.row({{"address", address_of(session)},
-                  {"transport", link.traits().name},
-                  {"state", state_of(session)},
-                  {"bytes_sent", link.bytes_sent()},
-                  {"bytes_received", link.bytes_received()},
-                  {"incoming_transfers", session.inbound_transfers()}});
+    outline_.begin_item({{"address", address_of(session)},
+                         {"transport", link.traits().name},
+                         {"state", state_of(session)},
+                         {"bytes_sent", link.bytes_sent()},
+                         {"bytes_received", link.bytes_received()},
+                         {"incoming_transfers", session.inbound_transfers()},
+                         {"resumed", link.resumptions()}});
+    if (session.peer() != nullptr) describe(session.peer()->introduction.get(), outline_);
+    outline_.end();
   }
 
   void write_send(const Session& session, const TxOperation& operation) {
@@ -144,6 +152,15 @@ class Description {
                   {"bytes", receive.buffer.size()},
                   {"rx_context", lane()},
                   {"age_s", receive.post_time.age_in_seconds()}});
+  }
+
+  void write_peek(const MatchQueue::MissedPeek& peek) {
+    outline_.row({{"kind", name_of(peek.space)},
+                  {"from", source_of(peek.selector)},
+                  {"tag", hex(peek.selector.tag)},
+                  {"ignore", hex(peek.selector.ignore)},
+                  {"age_s", peek.first.age_in_seconds()},
+                  {"latest_age_s", peek.latest.age_in_seconds()}});
   }
 
   void write_message(const Unexpected& message) {

@@ -14,7 +14,7 @@ Endpoint::Endpoint(const Options& options, RegionTable& region_table, const Log&
     : rx(options.budget, log),
       regions(region_table, options.regions),
       sessions_(make_sessions({options.incarnation, options.lane, options.grace,
-                               options.receives ? &rx : nullptr, regions, directory, log},
+                               options.receives ? &rx : nullptr, regions, directory, ledger, log},
                               options.connection)),
       initiator(*sessions_) {
   rx.resolver = sessions_.get();

@@ -41,6 +41,7 @@ class Endpoint {
   Connection& connection() { return dynamic_cast<Connection&>(*sessions_); }
 
   PeerDirectory directory;
+  Ledger ledger;
   // It must be attached to a MatchQueue before the endpoint has a session.
   RxContext rx;
   RegionGate regions;

@@ -148,12 +148,16 @@ void MatchQueue::peek(Space space, const Selector& selector, const OpContext& op
   own_sinks().reserve(receives_.taken() + 1);
   Unexpected* message = queues.waiting.find(selector);
   if (message == nullptr) {
+    const bool repeated = missed_peek_ && missed_peek_->selector.source == selector.source &&
+                          missed_peek_->selector.tag == selector.tag;
+    missed_peek_ = {space, selector, repeated ? missed_peek_->first : PostTime(), {}};
     note_wanted(selector.source);
     return own_sinks().fail(
         {op_context.context, kUncounted}, kMessages,
         {.completion = {{op_context.context, Envelope::flags_of(space), 0, nullptr, 0, selector.tag}},
          .cause = {FI_ENOMSG, "no matching message has arrived"}});
   }
+  missed_peek_.reset();
   const bool discards = (op_context.flags & FI_DISCARD) != 0;
   if ((op_context.flags & FI_CLAIM) != 0 && !discards) {
     const auto [claim, fresh] = claimed_.try_emplace(op_context.context);

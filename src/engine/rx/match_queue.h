@@ -101,6 +101,17 @@ class MatchQueue {
     }
   }
 
+  // A program that waits in a probe has no receive posted, and only keeps peeking.
+  struct MissedPeek {
+    Space space;
+    Selector selector;
+    // Of the first and the latest in a row that looked for the same.
+    PostTime first;
+    PostTime latest;
+  };
+  // Empty if the latest peek has found its message.
+  [[nodiscard]] const std::optional<MissedPeek>& missed_peek() const { return missed_peek_; }
+
   // Where a receive that ends without a message is reported.
   const CompletionSinks& own_sinks() {
     return sinks.bound().queue != nullptr || contexts_.empty() ? sinks : contexts_.front().sinks;
@@ -136,6 +147,7 @@ class MatchQueue {
   List<RxContext> contexts_;
   std::array<Queues, kSpaces> spaces_;
   std::unordered_map<void*, Unexpected::Pointer> claimed_;
+  std::optional<MissedPeek> missed_peek_;
   std::optional<Failure> end_;
   List<KeepingSender, MatchQueue> keeping_;
   // Set once either of the last two needs to hear of each post.

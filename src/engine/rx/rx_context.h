@@ -49,6 +49,8 @@ class RxContext : public Listed<> {
   CompletionSinks sinks;
   Budget budget;
   SourceResolver* resolver = nullptr;
+  // The messages that have ever come before their receive.
+  uint64_t unexpected_total = 0;
 
  private:
   // Empty without FI_SOURCE.

@@ -38,6 +38,7 @@ struct Unexpected : Waiting {
     copy_bytes(static_cast<std::byte*>(storage) + sizeof(Unexpected), payload);
     if (split != nullptr) split->unexpected = message.get();
     rx.budget.spend(message->cost());
+    ++rx.unexpected_total;
     return message;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/job/loss_notice.h"
 #include "engine/rx/match_queue.h"
 
 namespace weft {
@@ -10,6 +11,7 @@ using Fate = KnownPeer::Fate;
 
 void PeerTable::open(Port& port, const Address& name) {
   name_ = name;
+  introduction_ = loss_notice::own_introduction();
   port.accept_with(*this);
   port_ = &port;
 }
@@ -37,7 +39,7 @@ Session& PeerTable::open_session(fi_addr_t address) {
 Session& PeerTable::dial(KnownPeer& peer, Lane lane) {
   const Address alias = port_->address_toward(peer.address).value_or(name_);
   Session& session = add(port_->dial_lane(port_->own_poller(), peer.address, lane, local_.grace), peer, lane);
-  session.send_hello(greeting(session, local_.lane, lane), alias != name_ ? bytes_of(alias) : Bytes());
+  greet(session, local_.lane, lane, alias != name_ ? alias : Address());
   tell_of_gaps(peer, session);
   // Only a secret says who will take what is sent unasked. At a plain address it might be refused after it
   // has completed, or be offered to one endpoint and again to its successor.
@@ -49,8 +51,10 @@ void PeerTable::probe(KnownPeer& peer) {
   if (peer.sessions().empty() && !closing_) dial(peer, 0);
 }
 
-wire::Hello PeerTable::greeting(const Session& session, Lane from, Lane to) const {
-  return wire::hello(name_, local_.incarnation, false, from, to, port_->wake_id(session.link()));
+void PeerTable::greet(Session& session, Lane from, Lane to, const Address& alias) const noexcept {
+  wire::Particulars room;
+  session.send_hello(wire::hello(name_, local_.incarnation, false, from, to, port_->wake_id(session.link())),
+                     wire::encode_particulars(alias, introduction_, room));
 }
 
 void PeerTable::on_link(std::unique_ptr<Link> link) { add(std::move(link)).link().receive(); }
@@ -71,13 +75,12 @@ void PeerTable::on_hello(Session& session, const wire::Hello& hello, Bytes paylo
       dialed ? &peer_of(session)
              : local_.directory.peer_at_either(hello.name, wire::decode_alias(payload).value_or(hello.name));
   const bool current = closing_ || adopt_incarnation(*peer, hello.incarnation);
-  if (!dialed) {
-    session.set_peer(*peer, is_ours ? std::optional(hello.from_lane()) : std::nullopt);
-    peer->add(session);
-  }
+  if (const auto introduction = wire::decode_introduction(payload); introduction && current)
+    peer->introduction = std::make_shared<const wire::Introduction>(*introduction);
+  if (!dialed) set_peer(session, *peer, is_ours ? std::optional(hello.from_lane()) : std::nullopt);
   closing_ ? session.deafen(hello) : session.open(hello, is_ours ? local_.rx : nullptr);
   if (!dialed) {
-    session.send_hello(greeting(session, hello.to_lane(), hello.from_lane()));
+    greet(session, hello.to_lane(), hello.from_lane(), {});
     tell_of_gaps(*peer, session);
   }
   if (!current) supersede(session);
@@ -196,6 +199,7 @@ bool PeerTable::needs_link_of(const Session& session) const {
 
 void PeerTable::on_parted(Session& session) noexcept {
   const Ref<KnownPeer> peer = &peer_of(session);
+  local_.ledger.close_session(*peer, session.link(), nullptr);
   take(session)->close(false, nullptr);
   if (!peer->sessions().empty()) return;
   if (peer->fate == Fate::kPresent) peer->fate = Fate::kParted;
@@ -220,6 +224,10 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
   }
   const Ref<KnownPeer> peer = &peer_of(session);
   const bool said_goodbye = session.state() == Session::State::kPeerLeft;
+  if (introduction_ && !said_goodbye && peer->fate != Fate::kLeft && has_work_under_way(session)) {
+    if (session.put_off_retiring(loss_notice::head_start_of_others(*peer))) return;
+    give_loss_notice(*peer, cause);
+  }
   if (const bool superseded = !peer->remove(session); superseded) {
     retire(session, cause, said_goodbye);
     return;
@@ -234,6 +242,19 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
   const Failure named = retire(session, cause, peer->fate == Fate::kLeft);
   if (refused && on_refused && peer->sessions().empty()) on_refused(*peer);
   on_peer_gone(*peer, incarnation, confirms_loss ? about(*peer, FI_ECONNRESET, cause) : named);
+}
+
+bool PeerTable::has_work_under_way(const Session& session) const noexcept {
+  const KnownPeer& peer = peer_of(session);
+  const bool is_last = peer.sessions().size() == 1 && peer.sessions().front() == &session;
+  return !session.queue().empty() || session.inbound_transfers() != 0 || (is_last && awaits(peer));
+}
+
+void PeerTable::give_loss_notice(const Peer& peer, const Failure& cause) noexcept {
+  if (!loss_notice::give(peer, cause)) return;
+  for (Session& session : sessions()) {
+    if (session.greeted()) session.send_control(wire::encode(wire::loss_known()));
+  }
 }
 
 void PeerTable::on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept {

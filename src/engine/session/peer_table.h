@@ -36,7 +36,7 @@ class PeerTable final : public SessionTable, public Acceptor {
  private:
   Session& open_session(fi_addr_t address) override;
   Session& dial(KnownPeer& peer, Lane lane);
-  [[nodiscard]] wire::Hello greeting(const Session& session, Lane from, Lane to) const;
+  void greet(Session& session, Lane from, Lane to, const Address& alias) const noexcept;
 
   void on_hello(Session& session, const wire::Hello& hello, Bytes payload) override;
   void wake(const Peer& peer, WakeId id) noexcept override { port_->wake(peer.address, id); }
@@ -56,12 +56,16 @@ class PeerTable final : public SessionTable, public Acceptor {
   [[nodiscard]] bool awaits(const Peer& peer) const noexcept;
 
   void on_ended(Session& session, const Failure& cause) noexcept override;
+  [[nodiscard]] bool has_work_under_way(const Session& session) const noexcept;
+  void give_loss_notice(const Peer& peer, const Failure& cause) noexcept;
   void on_peer_gone(KnownPeer& peer, uint64_t incarnation, const Failure& cause) noexcept;
   void mark_lost(KnownPeer& peer) noexcept;
   void fail_receives(const Peer& peer, bool left, const Failure& cause) const noexcept;
 
   // Null until open(), and for good where the endpoint sends plain datagrams.
   Port* port_ = nullptr;
+  // Empty unless this process is a rank of a job.
+  std::optional<wire::Introduction> introduction_;
   bool closing_ = false;
 };
 

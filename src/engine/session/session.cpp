@@ -136,7 +136,11 @@ void Session::pump_or_end() noexcept {
   }
 }
 
+[[gnu::noinline]] void Session::count_wait() { ledger_->count_wait(*account_, poller().stop_wait_clock()); }
+
 void Session::on_batch_end() {
+  if (account_ != nullptr) [[unlikely]]
+    count_wait();
   if (!inbound_.responder.empty() || queue_.unsent() || inbound_.transfers.awaits_data()) [[unlikely]]
     return follow_up_batch();
   if (state_ == State::kOpen && !active()) set_needs_progress(false);
@@ -190,6 +194,15 @@ bool Session::poll() {
     owner_.on_ended(*this, Failure(*cause_));
   }
   return true;
+}
+
+bool Session::put_off_retiring(Clock::duration delay) noexcept try {
+  if (delay == Clock::duration{} || std::exchange(retiring_put_off_, true)) return false;
+  set_timer(delay);
+  deactivate();
+  return true;
+} catch (const std::exception&) {
+  return false;
 }
 
 bool Session::cancel(const TxContext& tx, const void* context) noexcept {

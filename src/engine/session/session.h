@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/job/ledger.h"
 #include "engine/rma/lent_regions.h"
 #include "engine/rma/shared_regions.h"
 #include "engine/rma/updates.h"
@@ -66,6 +67,14 @@ class Session final : public Task,
     inbound_.peer = &peer;
     remote_lane_ = lane;
   }
+  // From now on its messages, and the waits that its frames end, are counted there.
+  void count_in(Ledger& ledger) {
+    ledger_ = &ledger;
+    account_ = ledger.account_of(*peer());
+  }
+  void count_message(size_t size) {
+    if (account_ != nullptr) ledger_->count_message(*account_, size);
+  }
   void send_hello(const wire::Hello& hello, Bytes user_data = {}) noexcept;
   // Keeps our operations back until the peer has greeted. One that takes over a second is stopped, and gets
   // them unasked, so that they can outlast us.
@@ -107,6 +116,10 @@ class Session final : public Task,
   // Ends the session at the next round.
   void on_end(const Failure& cause) noexcept override;
 
+  // From Owner::on_ended(), instead of destroying it: has that called again after `delay`. False if it has
+  // been put off once already.
+  bool put_off_retiring(Clock::duration delay) noexcept;
+
   // After either of these, only destruction may follow. Unfinished operations end with `cause`, or silently
   // with none. The first hands the link, and what it must still carry, to a LingeringLink.
   void close(bool say_goodbye, const Failure* cause) noexcept;
@@ -142,6 +155,7 @@ class Session final : public Task,
   void check_invariants() const;
   void on_batch_end() override;
   void follow_up_batch();
+  void count_wait();
   void follow_inbound_data();
   void on_room() override { pump(); }
   [[nodiscard]] bool waits_for_peer() const override {
@@ -182,6 +196,9 @@ class Session final : public Task,
   // It takes no more of our requests, since we are parting.
   bool done_ = false;
   uint8_t rounds_since_end_ = 0;
+  bool retiring_put_off_ = false;
+  // Null unless a report is wanted.
+  Ledger::Account* account_ = nullptr;
   Bet cts_comes_at_once_;
   Inbound inbound_;
   Updates updates_;
@@ -193,6 +210,7 @@ class Session final : public Task,
   WakeId peer_wake_id_ = kNoWakeId;
   Owner& owner_;
   const Log& log_;
+  Ledger* ledger_ = nullptr;
   uint64_t incarnation_ = 0;
   // Null until either side wants to part.
   std::unique_ptr<Parting> parting_;

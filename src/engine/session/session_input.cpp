@@ -1,4 +1,5 @@
 // Hands each frame that arrives in a session to its protocol.
+#include "engine/job/loss_notice.h"
 #include "engine/rma/read.h"
 #include "engine/rx/eager.h"
 #include "engine/rx/rendezvous.h"
@@ -36,6 +37,7 @@ namespace weft {
     case wire::Kind::kGap: return owner_.on_gap(*this, wire::decode<wire::Gap>(header));
     case wire::Kind::kPart: return parting().on_step(static_cast<wire::PartStep>(base.detail));
     case wire::Kind::kClosing: return;
+    case wire::Kind::kLossKnown: return loss_notice::on_given_elsewhere();
     case wire::Kind::kGoodbye:
       state_ = State::kPeerLeft;
       return on_end({FI_ESHUTDOWN, "it closed its endpoint"});

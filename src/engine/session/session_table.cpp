@@ -9,9 +9,14 @@ Session& SessionTable::add(std::unique_ptr<Link> link) {
 
 Session& SessionTable::add(std::unique_ptr<Link> link, KnownPeer& peer, Lane lane) {
   std::unique_ptr<Session> session = OwningList<Session>::take(add(std::move(link)));
-  session->set_peer(peer, lane);
-  peer.add(*session);
+  set_peer(*session, peer, lane);
   return sessions_.push_back(std::move(session));
+}
+
+void SessionTable::set_peer(Session& session, KnownPeer& peer, std::optional<Lane> lane) const {
+  session.set_peer(peer, lane);
+  if (Ledger::counts()) session.count_in(local_.ledger);
+  peer.add(session);
 }
 
 std::unique_ptr<Session> SessionTable::take(Session& session) noexcept {
@@ -40,6 +45,7 @@ Failure SessionTable::retire(Session& session, const Failure& cause, bool peer_l
   } else {
     local_.log.warn(FI_LOG_EP_CTRL, "lost the {} link to {}", session.link().traits().name, named.what());
   }
+  local_.ledger.close_session(*session.peer(), session.link(), peer_left ? nullptr : &cause);
   session.abort(&named, peer_left);
   return named;
 }

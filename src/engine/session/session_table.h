@@ -16,6 +16,7 @@ struct LocalEnd {
   RxContext* rx;
   RegionGate& regions;
   PeerDirectory& directory;
+  Ledger& ledger;
   const Log& log;
 };
 
@@ -76,12 +77,14 @@ class SessionTable : public SourceResolver, protected Session::Owner {
   Session& add(std::unique_ptr<Link> link);
   // One that leads to `lane` of `peer`.
   Session& add(std::unique_ptr<Link> link, KnownPeer& peer, Lane lane);
+  void set_peer(Session& session, KnownPeer& peer, std::optional<Lane> lane) const;
   // Takes it from the table and from its peer.
   static std::unique_ptr<Session> take(Session& session) noexcept;
   // The first step when a session has ended: it is logged, and its operations fail. Returns their cause,
   // which names the peer.
   Failure retire(Session& session, const Failure& cause, bool peer_left) const noexcept;
 
+  OwningList<Session>& sessions() { return sessions_; }
   static KnownPeer& peer_of(const Session& session) { return static_cast<KnownPeer&>(*session.peer()); }
   static Failure about(const Peer& peer, int code, const Failure& cause) noexcept;
 

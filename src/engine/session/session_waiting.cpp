@@ -29,6 +29,7 @@ bool Session::on_idle(Clock::time_point now, bool resting) {
 }
 
 void Session::on_timer() {
+  if (ended()) return activate();
   if (state_ != State::kGreeting) return void(on_idle(Clock::now(), true));
   // The greeting may be waiting unread, if it was this process that was stopped.
   link_->receive();

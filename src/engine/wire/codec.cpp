@@ -27,6 +27,21 @@ Hello hello(const Address& name, uint64_t incarnation, bool connecting, Lane fro
           .name = name};
 }
 
+// The name ends up on a terminal.
+Introduction introduction(uint32_t rank, uint32_t pid, std::string_view host) {
+  Introduction result{rank, pid, {}};
+  std::ranges::transform(host.substr(0, result.host_name.size()), result.host_name.begin(),
+                         [](char letter) { return letter > ' ' && letter <= '~' ? letter : '?'; });
+  return result;
+}
+
+Bytes encode_particulars(const Address& alias, const std::optional<Introduction>& introduction,
+                         Particulars& room) {
+  room = {alias, introduction.value_or(Introduction{})};
+  if (introduction) return encode(room);
+  return alias.empty() ? Bytes() : bytes_of(room.alias);
+}
+
 void fail_header(Bytes header) {
   fail(FI_EPROTO, "it sent a frame of kind {} with a header of {} bytes", static_cast<int>(header[0]),
        header.size());
@@ -48,7 +63,16 @@ Hello decode_hello(Bytes header, Bytes payload) {
 
 std::optional<Address> decode_called(Bytes header) { return leading_address(header.subspan(sizeof(Hello))); }
 
-std::optional<Address> decode_alias(Bytes payload) { return leading_address(payload); }
+std::optional<Address> decode_alias(Bytes payload) {
+  const std::optional<Address> alias = leading_address(payload);
+  return alias && !alias->empty() ? alias : std::nullopt;
+}
+
+std::optional<Introduction> decode_introduction(Bytes payload) {
+  if (payload.size() < sizeof(Particulars)) return std::nullopt;
+  const Introduction told = load<Particulars>(payload.data()).introduction;
+  return introduction(told.rank, told.pid, told.host());
+}
 
 Space space_of(const BaseHeader& message) {
   if (message.detail >= kSpaces)

@@ -30,6 +30,11 @@ inline uint8_t flag_of(const std::optional<Window>& window) { return window ? kD
 // From lane `from` of the endpoint called `name` to lane `to` of its peer.
 Hello hello(const Address& name, uint64_t incarnation, bool connecting = false, Lane from = 0, Lane to = 0,
             WakeId wake_id = kNoWakeId);
+Introduction introduction(uint32_t rank, uint32_t pid, std::string_view host);
+// The payload, which lies in `room`.
+Bytes encode_particulars(const Address& alias, const std::optional<Introduction>& introduction,
+                         Particulars& room);
+inline BaseHeader loss_known() { return base_header(Kind::kLossKnown); }
 inline BaseHeader reject() { return base_header(Kind::kReject); }
 inline BaseHeader closing() { return base_header(Kind::kClosing); }
 inline BaseHeader goodbye() { return base_header(Kind::kGoodbye); }
@@ -178,8 +183,9 @@ template <class Request, Kind kKind>
 Hello decode_hello(Bytes header, Bytes payload);
 // What a client's Hello says that it has called, if anything.
 std::optional<Address> decode_called(Bytes header);
-// The payload of a connectionless endpoint's Hello: a second address of its sender, if there is one.
+// The two parts of Particulars, if they are there.
 std::optional<Address> decode_alias(Bytes payload);
+std::optional<Introduction> decode_introduction(Bytes payload);
 // What we may use with the sender of `hello`.
 inline Features common_features(const Hello& hello) { return hello.features & kAllFeatures; }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/net/address.h"
+#include "base/text.h"
 #include "engine/wire/limits.h"
 #include "transport/port.h"
 
@@ -21,7 +22,7 @@ using Lane = uint8_t;
 namespace wire {
 
 enum class Kind : uint8_t {
-  kHello = 1,      // Hello or ConnectionRequest; the payload is a connection's user data, or else an alias
+  kHello = 1,      // Hello or ConnectionRequest; the payload is a connection's user data, or else Particulars
   kReject,         // BaseHeader; the payload is user data
   kGoodbye,        // BaseHeader
   kThrottle,       // BaseHeader; `detail` is a Throttle
@@ -44,6 +45,7 @@ enum class Kind : uint8_t {
   kCredit,  // BaseHeader; answers a kCreditRequest with `id` bytes more. `detail` is 1 if it needed more
   kInvite,  // BaseHeader; messages that closing would not copy may be pushed from a `detail` of 1 until one
             // of 0
+  kLossKnown,  // BaseHeader; the job's user has been told of a lost rank (engine/job/loss_notice.h)
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
   // and of a guarded one.
   kOpenSession = 0xf0,
@@ -109,6 +111,23 @@ struct Hello {
   // Greater for each endpoint that takes an address, as far as the clock allows, so that a restart is seen.
   uint64_t incarnation;
   Address name;
+};
+
+// Which process of a parallel job an endpoint belongs to. It is for people, and nothing relies on it.
+struct Introduction {
+  [[nodiscard]] std::string_view host() const { return bounded_text(host_name.data(), host_name.size()); }
+
+  uint32_t rank;
+  uint32_t pid;
+  // Padded with zeros.
+  std::array<char, 64> host_name;
+};
+
+// The payload of a connectionless endpoint's Hello. It ends after the last part that there is.
+struct Particulars {
+  // A second address of the sender, or an empty one.
+  Address alias;
+  Introduction introduction;
 };
 
 // The Hello of a client. A listener on the wildcard learns from it which of its addresses was called.

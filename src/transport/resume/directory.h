@@ -32,6 +32,8 @@ struct Options {
   Address bound{};
   // As Port::hold_address(). It is called as the port closes, and may be empty.
   std::function<std::shared_ptr<void>()> hold_address;
+  // Writes the answer to a tool's question (transport/letter.h). If it is empty, questions are turned away.
+  std::function<std::string(bool with_contacts)> answer;
 };
 
 // The sessions of one port. They share it with the port, which they may outlive.

@@ -474,6 +474,7 @@ void ResumingLink::on_connection_lost(const Failure& cause) {
 
   const bool was_long_silent = patience_.long_silent();
   if (was_reading) patience_.on_dial();
+  broken_ |= was_reading;
   if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) {
     gave_up_ = true;
     throw Failure(*verdict);
@@ -543,6 +544,8 @@ bool ResumingLink::admits(const Call& call) const {
 }
 
 void ResumingLink::adopt(std::unique_ptr<Connection> connection, const Call& call) noexcept {
+  // The peer may be the first to notice.
+  broken_ |= reading();
   use(std::move(connection), call.epoch == 0 ? State::kFlowing : State::kAnswering);
   epoch_ = call.epoch;
   if (role_ == Role::kOpener) acceptor_ = call.acceptor;
@@ -553,6 +556,7 @@ void ResumingLink::adopt(std::unique_ptr<Connection> connection, const Call& cal
 
 void ResumingLink::on_connected() noexcept {
   patience_.on_connected();
+  if (std::exchange(broken_, false)) ++resumptions_;
   declined_ = false;
   // The last connection may have been dropped in mid-batch, before the user could act on what it brought.
   user_blocked_ |= taken_ != 0 && !finish_wanted_;

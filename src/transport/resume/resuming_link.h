@@ -41,6 +41,7 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   void settle_pushes() noexcept override;
   void count_direct(size_t sent, size_t received) override;
   [[nodiscard]] bool survives_breaks() const override { return true; }
+  [[nodiscard]] uint32_t resumptions() const override { return resumptions_; }
   [[nodiscard]] uint64_t traffic() const override { return carrier_ != nullptr ? carrier_->traffic() : 0; }
   void visit_unacknowledged(const std::function<void(Bytes header)>& visitor) const override {
     log_.visit_unacknowledged(visitor);
@@ -139,6 +140,9 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   bool send_failed_ = false;
   bool declined_ = false;
   uint8_t checks_left_out_ = 0;
+  // Whether a connection that carried the session has broken, and no other has taken its place yet.
+  bool broken_ = false;
+  uint32_t resumptions_ = 0;
   // The weight of the frames that were taken since the last acknowledgement.
   size_t owed_ = 0;
   uint64_t taken_ = 0;

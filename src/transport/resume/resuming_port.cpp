@@ -2,6 +2,7 @@
 
 #include "base/log/log.h"
 #include "base/shortage.h"
+#include "transport/letter.h"
 #include "transport/resume/resuming_link.h"
 #include "transport/wrapping/guarded_link.h"
 
@@ -23,17 +24,27 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
   [[nodiscard]] bool waiting() const { return Listed<>::is_linked(); }
 
   void on_frame(Bytes header, Bytes payload) override {
-    if (!waiting() || turned_away_) return;
+    if (!waiting() || turned_away_ || answer_) return;
+    if (LetterHeader::is(header, LetterHeader::Kind::kQuestion))
+      return on_question(load<LetterHeader>(header.data()));
     if (header[0] != kGuardMark) return port_.on_call(*this, parse_call(header, payload));
     // Any frame that is no challenge tells a dialer with a key that we have none.
     complain(explain_guard_frame(header));
     turn_away();
   }
 
+  void on_question(const LetterHeader& question) {
+    const auto& answer = port_.directory_->options.answer;
+    if (!answer) return turn_away();
+    answer_.emplace(answer(question.flag != 0));
+    on_room();
+  }
+
   // A session takes the connection over once it has admitted the caller.
   [[nodiscard]] bool admits_peer() const override { return false; }
 
   void on_room() override {
+    if (waiting() && answer_) return answer_->send_on(link());
     if (!waiting() || !turned_away_ || told_) return;
     told_ = link().send(bytes_of(Count{.kind = Kind::kEnd, .gave_up = static_cast<uint8_t>(gave_up_)}), {},
                         false);
@@ -42,7 +53,7 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
 
   void on_end(const Failure& cause) noexcept override {
     if (!waiting()) return;
-    if (!turned_away_) complain(cause);
+    if (!turned_away_ && !answer_) complain(cause);
     discard(OwningList<Caller>::take(*this));
   }
 
@@ -52,6 +63,7 @@ class ResumingPort::Caller final : public Connection, public Listed<> {
   }
 
   ResumingPort& port_;
+  std::optional<OutgoingLetter> answer_;
   bool turned_away_ = false;
   bool gave_up_ = false;
   bool told_ = false;

@@ -4,6 +4,7 @@
 #include "engine/collective/runner.h"
 #include "runtime/inspection.h"
 #include "runtime/plain_datagrams.h"
+#include "runtime/reports/contact.h"
 #include "transport/resume/resuming_port.h"
 
 namespace weft {
@@ -30,7 +31,7 @@ class EndpointLane final : public WorkerMember {
   void use_address_table(const AddressTable& table);
   // Each of these starts taking traffic: over sessions, as plain datagrams, or on a connection yet to be
   // made.
-  void open(Worker& worker, Port& port, const Address& name, std::optional<resume::Options> resume);
+  void open(Worker& worker, Port& port, const Contact& contact, std::optional<resume::Options> resume);
   void open(Worker& worker, udp::DatagramSocket& socket);
   void open(Worker& worker);
   [[nodiscard]] bool opened() const { return opened_; }
@@ -53,7 +54,11 @@ class EndpointLane final : public WorkerMember {
     void on_failure(const Failure& /*failure*/) noexcept override {}
   };
 
-  void describe_to(Outline& outline);
+  void describe_to(Outline& outline, Inspection::Contacts contacts);
+  void write_contacts(Outline& outline, Inspection::Contacts contacts) const;
+  [[nodiscard]] bool answers_other_hosts() const;
+  // Tells `weft run`, if it has asked to be told.
+  void report(std::string_view event) noexcept;
   void on_process_exit() noexcept override;
 
   Domain& domain_;
@@ -67,6 +72,9 @@ class EndpointLane final : public WorkerMember {
   std::optional<PlainDatagrams> plain_datagrams_;
   std::optional<AutoProgress> auto_progress_;
   bool opened_ = false;
+  bool closing_reported_ = false;
+  // Empty unless it has been opened for sessions.
+  std::optional<Contact> contact_;
   EndpointRecord record_{*this};
   Heading heading_;
   std::optional<Inspection::Entry> inspection_entry_;

@@ -229,12 +229,13 @@ void EndpointObject::open_lane(Lane index, Worker& worker) {
   if (naming_.plain()) return lane.open(worker, naming_.socket(worker));
   TransportSelector& selector = naming_.selector(worker);
   const Address& name = naming_.known_name();
-  if (!lane_switch_) return lane.open(worker, selector, name, selector.resume_options(name, index));
+  if (!lane_switch_)
+    return lane.open(worker, selector, selector.contact(name), selector.resume_options(name, index));
 
   PeerTable& peers = lane.engine().peers();
   peers.on_lost = [this, index](const Address& peer) { lane_switch_->tell_others_of_loss(index, peer); };
   Port& port = lane_switch_->open(index, worker, [&peers](const Address& peer) { peers.hear_of_loss(peer); });
-  lane.open(worker, port, name, selector.resume_options(name, index));
+  lane.open(worker, port, selector.contact(name), selector.resume_options(name, index));
 }
 
 void EndpointObject::complete_receive_bindings(RxContext& rx) const {

@@ -3,6 +3,7 @@
 #include <rdma/fi_cm.h>
 #include "api/objects/calls/atomic_calls.h"
 #include "api/objects/calls/collective_calls.h"
+#include "api/objects/calls/counted_calls.h"
 #include "api/objects/calls/message_calls.h"
 #include "api/objects/calls/rma_calls.h"
 #include "api/objects/collective/membership.h"
@@ -96,6 +97,7 @@ void set_ops_tables(fid_ep& ep) {
   ep.rma = &rma_calls;
   ep.atomic = &atomic_calls;
   ep.collective = &collective_calls;
+  if (Ledger::counts()) use_counted_calls(ep);
 }
 
 }  // namespace weft

@@ -13,7 +13,7 @@ namespace weft {
 
 class InspectionSocket {
  public:
-  enum Word : char { kWantText = 't', kWantJson = 'j', kSnapshot = 's', kRefused = 'r' };
+  enum Word : char { kWantText = 't', kWantJson = 'j', kWantContacts = 'c', kSnapshot = 's', kRefused = 'r' };
 
   struct Message {
     char word = 0;
