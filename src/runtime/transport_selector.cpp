@@ -152,7 +152,7 @@ std::optional<resume::Options> TransportSelector::resume_options(const Address& 
   resume::TimeLimits limits{settings().silence_limit, settings().connection_silence_limit(),
                             settings().greeting_limit};
   limits.refusal = std::min(limits.refusal, settings().connect_grace);
-  limits.refusals_are_rationed = carriers_.udp;
+  limits.refusals_are_datagrams = carriers_.udp;
   return resume::Options{
       redial, network.traits, name, lane, limits, address(), [this] { return network_->hold_address(); }};
 }

@@ -12,6 +12,8 @@ namespace {
 
 constexpr Clock::duration kFirstPause = std::chrono::milliseconds(1);
 constexpr Clock::duration kLongestPause = std::chrono::milliseconds(256);
+// With the one that broke the connection, fewer than a host sends in a row.
+constexpr uint8_t kRefusalsOfProof = 4;
 
 bool is_reset(int code) { return code == ECONNRESET || code == ECONNABORTED || code == ENOTCONN; }
 
@@ -31,24 +33,36 @@ void Patience::on_dial() {
 
 void Patience::on_connected() {
   pause_ = refused_for_ = dropped_for_ = {};
+  refusals_ = 0;
   paused_at_.reset();
 }
 
-std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, bool callable) {
+bool Patience::doubts_refusal(OwnPort port) {
+  if (port == OwnPort::kOpen) {
+    if (refused_for_ >= limits_.refusal) return false;
+    if (limits_.refusals_are_datagrams)
+      pause_ = std::max<Clock::duration>(pause_, limits_.refusal - refused_for_);
+    refused_for_ += pause_;
+    return true;
+  }
+  // The peer is being refused by our own host meanwhile, and will not wait long.
+  pause_ = kFirstPause;
+  return port == OwnPort::kClosedWithDataLeft && limits_.refusals_are_datagrams &&
+         ++refusals_ < kRefusalsOfProof;
+}
+
+std::optional<Failure> Patience::judge(const Failure& cause, Contact contact, OwnPort port) {
   const int code = cause.code();
   pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
   // The peer has admitted us before, so whoever rejects us now has taken its address.
   if (code == FI_ECONNREFUSED || (code == FI_EKEYREJECTED && contact == Contact::kHeard)) {
     if (contact == Contact::kNone) return cause;
-    if (!callable || refused_for_ >= limits_.refusal) {
+    if (!doubts_refusal(port)) {
       if (contact == Contact::kHeard) return Failure(FI_ECONNRESET, "its process ended or closed the link");
       return Failure(
           FI_ECONNRESET,
           "it closed the connection without a greeting: it has ended, or is not this version of Weft");
     }
-    if (limits_.refusals_are_rationed)
-      pause_ = std::max<Clock::duration>(pause_, limits_.refusal - refused_for_);
-    refused_for_ += pause_;
     return std::nullopt;
   }
 

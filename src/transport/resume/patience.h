@@ -17,8 +17,9 @@ struct TimeLimits {
   // A peer that refuses a connection may yet be alive: behind NAT, or closed with data still to deliver. It
   // has this long to dial us.
   std::chrono::milliseconds refusal = std::chrono::milliseconds(500);
-  // A host refuses only six datagrams in a row, and then one a second. So over udp, few attempts must do.
-  bool refusals_are_rationed = false;
+  // Over udp. A host refuses only six datagrams in a row, and then one a second, so few attempts must do. And
+  // a firewall that breaks a connection by rejecting a datagram may as well reject the first of the next.
+  bool refusals_are_datagrams = false;
 };
 
 // Whether an error code says that there is no path to a host just now.
@@ -32,6 +33,9 @@ class Patience {
   // session.
   enum class Contact : uint8_t { kNone, kReached, kHeard };
 
+  // The peer can dial only a port that is open.
+  enum class OwnPort : uint8_t { kOpen, kClosedWithDataLeft, kClosed };
+
   explicit Patience(const TimeLimits& limits) : limits_(limits) {}
 
   void on_dial();
@@ -43,14 +47,17 @@ class Patience {
   // The peer will call within `time` if it is alive, so refusals mean nothing until then.
   void expect_call_within(Clock::duration time) { refused_for_ = -std::max(time, Clock::duration{}); }
 
-  // Returns why the session is over, or nothing if it should dial after pause(). `callable` says whether the
-  // peer can dial this side.
-  std::optional<Failure> judge(const Failure& cause, Contact contact, bool callable);
+  // Returns why the session is over, or nothing if it should dial after pause().
+  std::optional<Failure> judge(const Failure& cause, Contact contact, OwnPort port);
   [[nodiscard]] Clock::duration pause() const { return pause_; }
   [[nodiscard]] bool long_silent() const { return silence_ >= limits_.connection_silence; }
 
  private:
+  // Sets the pause if a refusal is worth another attempt.
+  bool doubts_refusal(OwnPort port);
+
   const TimeLimits& limits_;
+  uint8_t refusals_ = 0;
   Clock::time_point dialed_at_;
   // The start of a pause that counts as silence.
   std::optional<Clock::time_point> paused_at_;

@@ -135,6 +135,11 @@ Contact ResumingLink::contact() const {
   return reached_ ? Contact::kReached : Contact::kNone;
 }
 
+Patience::OwnPort ResumingLink::own_port() const {
+  if (directory_->port_open) return Patience::OwnPort::kOpen;
+  return has_data_left() ? Patience::OwnPort::kClosedWithDataLeft : Patience::OwnPort::kClosed;
+}
+
 // Sending.
 
 // A frame is taken whole or not at all, so a lack of memory is as good as a lack of room.
@@ -475,7 +480,7 @@ void ResumingLink::on_connection_lost(const Failure& cause) {
   const bool was_long_silent = patience_.long_silent();
   if (was_reading) patience_.on_dial();
   broken_ |= was_reading;
-  if (const auto verdict = patience_.judge(cause, contact(), directory_->port_open)) {
+  if (const auto verdict = patience_.judge(cause, contact(), own_port())) {
     gave_up_ = true;
     throw Failure(*verdict);
   }

@@ -87,6 +87,7 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   [[nodiscard]] bool speaking() const { return state_ >= State::kReplaying && state_ <= State::kFlowing; }
   [[nodiscard]] bool calling() const { return state_ == State::kCalling || state_ == State::kAwaitingAnswer; }
   [[nodiscard]] Patience::Contact contact() const;
+  [[nodiscard]] Patience::OwnPort own_port() const;
   void enter(State state) noexcept;
   void leave() noexcept;
   void use(std::unique_ptr<Connection> connection, State state) noexcept;
