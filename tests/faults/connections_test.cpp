@@ -1,5 +1,6 @@
 // Connected endpoints whose peers die, leave, or come in crowds.
 #include <gmock/gmock.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -280,6 +281,36 @@ TEST_P(Connections, ClientsLeaveNothingInTheServer) {
       _exit(HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
     });
   }
+}
+
+// A socket that was closed too early answers the peer's next bytes with a reset, and drops what it holds.
+TEST_P(Connections, DeliverWhatWasAcceptedWhereTheKernelDoesNotSayWhatIsUnsent) {
+  constexpr uint64_t kMessages = 100;
+  const Cue connected, stopped, closed;
+  Process server([&] {
+    Node node(options());
+    server_box.put(node.listen());
+    accept_one(node);
+    connected.give();
+    std::raise(SIGSTOP);
+    const Op reply = node.send(kPeer, 0);
+    for (uint64_t tag = 0; tag < kMessages; ++tag) node.complete(node.receive(kPeer, tag, 4 * kKiB));
+  });
+  const Process client([&] {
+    Node node(options());
+    connect_to_server(node);
+    ban({SYS_ioctl});
+    stopped.await();
+    for (uint64_t tag = 0; tag < kMessages; ++tag) node.inject(kPeer, tag, 4 * kKiB);
+    node.close_endpoint();
+    for (int round = 0; round < 10; ++round) node.progress(5ms);
+    closed.give();
+  });
+  connected.await();
+  server.await_stop_or_end();
+  stopped.give();
+  closed.await();
+  server.resume();
 }
 
 ON_EVERY_CONNECTED_TRANSPORT(Connections);

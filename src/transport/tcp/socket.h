@@ -29,7 +29,8 @@ ptrdiff_t read_some(int socket, std::span<iovec, 2> pieces);
 // The peer reads the end of the stream after what was written.
 void stop_writing(int socket);
 
-enum class Liveness { kNothingInFlight, kInFlight, kSilent };
+// Some sandboxes, such as gVisor, do not say what is in flight.
+enum class Liveness { kNothingInFlight, kInFlight, kSilent, kUnknown };
 
 // Keep-alives stop while data is unacknowledged, and TCP_USER_TIMEOUT also fires on a live peer whose
 // window is closed. This tells a host that no longer answers from a process that does not read.

@@ -133,7 +133,8 @@ void stop_writing(int socket) { shutdown(socket, SHUT_WR); }
 
 Liveness check_liveness(int socket, std::chrono::milliseconds silence_limit) {
   int unacknowledged = 0;
-  if (ioctl(socket, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0) return Liveness::kNothingInFlight;
+  if (ioctl(socket, SIOCOUTQ, &unacknowledged) != 0) return Liveness::kUnknown;
+  if (unacknowledged == 0) return Liveness::kNothingInFlight;
   tcp_info info{};
   socklen_t size = sizeof info;
   if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) fail_errno("cannot query a tcp socket");

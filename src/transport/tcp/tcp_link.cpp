@@ -189,8 +189,10 @@ void TcpLink::continue_finishing() {
   const Liveness liveness = check_liveness(descriptor(), terms_.silence_limit);
   if (liveness == Liveness::kSilent) fail_connection(ETIMEDOUT);
   if (liveness == Liveness::kInFlight) hang_up_deadline_ = Clock::now() + terms_.hang_up_wait;
-  if (liveness == Liveness::kInFlight || Clock::now() < hang_up_deadline_)
-    return set_timer(redial_.next_pause());
+  // If the kernel does not tell, only the peer's hang-up shows that it has everything.
+  const auto deadline =
+      hang_up_deadline_ + (liveness == Liveness::kUnknown ? terms_.silence_limit : Clock::duration{});
+  if (liveness == Liveness::kInFlight || Clock::now() < deadline) return set_timer(redial_.next_pause());
   take_input();
   end({FI_ESHUTDOWN, "the link was closed on this side"});
 }
