@@ -11,7 +11,16 @@ namespace weft::resume {
 // A connection that has been accepted and belongs to no session yet.
 class ResumingPort::Caller final : public Connection, public Listed<> {
  public:
-  Caller(ResumingPort& port, std::unique_ptr<Link> link) : Connection(std::move(link)), port_(port) {}
+  Caller(ResumingPort& port, std::unique_ptr<Link> link) : Connection(std::move(link)), port_(port) {
+    // After a key's handshake, the link itself no longer waits for anything.
+    set_needs_progress(true);
+  }
+
+  // For a session to go on over.
+  std::unique_ptr<Connection> release() noexcept {
+    set_needs_progress(false);
+    return OwningList<Caller>::take(*this);
+  }
 
   // Hangs up once the caller has been told that there is no such session here.
   void turn_away(bool gave_up = false) {
@@ -131,7 +140,7 @@ void ResumingPort::on_call(Caller& caller, const Call& call) {
     return caller.turn_away(ended != nullptr && ended->gave_up);
   }
   if (!session->knows(call)) return caller.turn_away();
-  std::unique_ptr<Connection> connection = OwningList<Caller>::take(caller);
+  std::unique_ptr<Connection> connection = caller.release();
   session->admits(call) ? session->adopt(std::move(connection), call)
                         : Connection::discard(std::move(connection));
 }

@@ -47,6 +47,32 @@ TEST(GoldenBytes, Hello) {
             "0101020a01020300 0000000000000000 00000000000000a0 0102030405060708 090a0b0c0d0eaf00");
 }
 
+TEST(GoldenBytes, Particulars) {
+  Particulars room;
+  EXPECT_EQ(hex(encode_particulars({}, std::nullopt, room)), "");
+  const std::string zeros = " 0000000000000000";
+  const std::string alias = "0101020a01020300" + zeros + zeros + zeros + zeros;
+  EXPECT_EQ(hex(encode_particulars(kName, std::nullopt, room)), alias);
+  EXPECT_THAT(hex(encode_particulars(kName, introduction(0x0102, 0x0304, "n7"), room)),
+              testing::StartsWith(alias + " 0201000004030000 6e37000000000000"));
+  EXPECT_EQ(golden(loss_known()), "1600000000000000");
+}
+
+TEST(Particulars, MayHaveAnIntroductionAndNoAlias) {
+  Particulars room;
+  const Bytes payload = encode_particulars({}, introduction(2, 8334, "n7"), room);
+  EXPECT_EQ(payload.size(), 112U);
+  EXPECT_EQ(decode_alias(payload), std::nullopt);
+  EXPECT_EQ(decode_introduction(payload).value().host(), "n7");
+  EXPECT_FALSE(decode_introduction(payload.first(sizeof(Address))));
+}
+
+TEST(Particulars, BringNothingThatATerminalWouldObey) {
+  Particulars sent{};
+  sent.introduction.host_name.fill('\x1b');
+  EXPECT_EQ(decode_introduction(encode(sent)).value().host(), std::string(64, '?'));
+}
+
 TEST(GoldenBytes, CreditRequest) {
   EXPECT_EQ(golden(credit_request(0x0102, 0x0304)), "1300000000000000 0201000004030000");
 }
