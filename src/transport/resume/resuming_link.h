@@ -4,6 +4,7 @@
 #include "transport/resume/directory.h"
 #include "transport/resume/replay_log.h"
 #include "transport/resume/windows.h"
+#include "transport/thresholds.h"
 
 namespace weft::resume {
 
@@ -61,6 +62,22 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
     kEnded,
   };
 
+  using Contact = Patience::Contact;
+
+  // A frame weighs its size, up to this. A longer one is probably lent, and takes no room at its sender.
+  static constexpr size_t kHeaviestFrame = 128 * kKiB;
+  // With this much owed, an acknowledgement goes ahead of the next frame. A lent frame weighs more, so its
+  // sender hears of it before any answer to it.
+  static constexpr size_t kOwedBeforeRiding = 16 * kKiB;
+  // With this much it goes alone, long before the sender runs out of room.
+  static constexpr size_t kOwedBeforeHurrying = 512 * kKiB;
+  // Less is acknowledged after this long, so that the sender can free its copies.
+  static constexpr auto kLazyDelay = std::chrono::milliseconds(40);
+  // See look_at_call().
+  static constexpr auto kBetweenLooksAtCall = std::chrono::milliseconds(100);
+  static_assert(kOwedBeforeRiding <= kShortestLoan && kShortestLoan <= kHeaviestFrame);
+  static_assert(4 * kOwedBeforeHurrying <= ReplayLog::kMostCopiedBytes);
+
   bool take_input() override;
   bool poll() override;
   void on_timer() override;
@@ -86,7 +103,7 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   [[nodiscard]] bool reading() const { return state_ >= State::kReplaying && state_ != State::kEnded; }
   [[nodiscard]] bool speaking() const { return state_ >= State::kReplaying && state_ <= State::kFlowing; }
   [[nodiscard]] bool calling() const { return state_ == State::kCalling || state_ == State::kAwaitingAnswer; }
-  [[nodiscard]] Patience::Contact contact() const;
+  [[nodiscard]] Contact contact() const;
   [[nodiscard]] Patience::OwnPort own_port() const;
   void enter(State state) noexcept;
   void leave() noexcept;
@@ -169,5 +186,17 @@ class ResumingLink final : public Link, private LinkUser, private Rationing::Cla
   uint64_t acceptor_ = 0;
   Address peer_;
 };
+
+// In a callback of the connection, an exception would end only that.
+template <class Step>
+[[gnu::always_inline]] inline void ResumingLink::or_end(Step step) noexcept {
+  const bool nested = std::exchange(in_callback_, true);
+  try {
+    step();
+  } catch (const std::exception&) {
+    on_failure(Failure::current());
+  }
+  in_callback_ = nested;
+}
 
 }  // namespace weft::resume
