@@ -61,13 +61,13 @@ bool has_pattern(Operation operation, Pattern pattern) {
 }
 
 // What all jobs of this run share.
-Job common_job(const BenchOptions& options) {
+BenchJob common_job(const BenchOptions& options) {
   constexpr auto kEndpointNames = std::to_array<std::string_view>({"rdm", "msg"});
   constexpr std::array kEndpointTypes{FI_EP_RDM, FI_EP_MSG};
   constexpr auto kThreadingNames = std::to_array<std::string_view>({"domain", "completion", "safe"});
   constexpr std::array kThreadingModels{FI_THREAD_DOMAIN, FI_THREAD_COMPLETION, FI_THREAD_SAFE};
 
-  Job job;
+  BenchJob job;
   job.request.domain = options.domain;
   job.request.source = options.address;
   job.request.type = kEndpointTypes[index_of(options.endpoint, kEndpointNames, "endpoint type")];
@@ -78,7 +78,7 @@ Job common_job(const BenchOptions& options) {
   return job;
 }
 
-std::vector<Job> plan(const BenchOptions& options) {
+std::vector<BenchJob> plan(const BenchOptions& options) {
   const std::vector<size_t> sizes = parse_sizes(or_default(options.sizes, {"8", "1k", "64k", "1m"}));
   std::vector<Pattern> patterns;
   for (const std::string& name : or_default(options.patterns, {"latency", "stream"})) {
@@ -86,11 +86,11 @@ std::vector<Job> plan(const BenchOptions& options) {
   }
   const bool shm_reaches = options.server.empty() && same_ignoring_case(options.endpoint, "rdm");
 
-  std::vector<Job> jobs;
+  std::vector<BenchJob> jobs;
   for (const std::string& provider :
        or_default(options.providers, shm_reaches ? Names{"shm", "tcp"} : Names{"tcp"})) {
     for (const Operation operation : parse_operations(or_default(options.operations, {"tagged"}))) {
-      Job job = common_job(options);
+      BenchJob job = common_job(options);
       job.request.provider = trim(provider);
       job.operation = operation;
       for (const size_t size : operation == Operation::kBarrier ? std::vector<size_t>{0} : sizes) {
@@ -120,7 +120,7 @@ class Row {
     empty_ = false;
   }
 
-  void add_to(Results& results, const Job& job, uint64_t bytes, bool with_matching) const {
+  void add_to(Results& results, const BenchJob& job, uint64_t bytes, bool with_matching) const {
     if (empty_) return;
     const auto [latency, stream, posted, unexpected] = seconds_;
     const double rate = 1e-6 / stream;
@@ -147,7 +147,7 @@ class Row {
   bool empty_ = true;
 };
 
-void collect(Measurement measurement, const Job& job, const std::string& subject, bool with_matching,
+void collect(Measurement measurement, const BenchJob& job, const std::string& subject, bool with_matching,
              Results& results) {
   Row row;
   for (size_t i = 0; i < job.points.size(); ++i) {
@@ -162,10 +162,10 @@ void collect(Measurement measurement, const Job& job, const std::string& subject
 }
 
 int run_jobs(const BenchOptions& options, Processors processors) {
-  const std::vector<Job> jobs = plan(options);
+  const std::vector<BenchJob> jobs = plan(options);
   size_t steps = 0;
   bool with_matching = false;
-  for (const Job& job : jobs) {
+  for (const BenchJob& job : jobs) {
     steps += job.points.size();
     for (const Point& point : job.points) with_matching |= point.pattern >= Pattern::kPosted;
   }
@@ -179,7 +179,7 @@ int run_jobs(const BenchOptions& options, Processors processors) {
 
   Results results(options.json, library, Row::heading(with_matching), steps);
   size_t steps_done = 0;
-  for (const Job& job : jobs) {
+  for (const BenchJob& job : jobs) {
     const std::string subject = fmt::format("{} {}", job.request.provider, facts_of(job.operation).name);
     results.attempt(subject, [&] {
       collect(remote ? remote->start(job, processors.client) : start_job_here(job, processors), job, subject,

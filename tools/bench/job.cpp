@@ -21,7 +21,7 @@ struct Terms {
   uint32_t point_count;
 };
 
-void send_job(const Job& job, Line& line) {
+void send_job(const BenchJob& job, Line& line) {
   line.send(Terms{job.request.send_flags, job.run.count(), job.patience.count(), job.request.type,
                   job.request.threading, static_cast<uint32_t>(job.operation),
                   static_cast<uint32_t>(job.points.size())});
@@ -29,7 +29,7 @@ void send_job(const Job& job, Line& line) {
   for (const Point& point : job.points) line.send(point);
 }
 
-Job receive_job(Line& line, const Request& own) {
+BenchJob receive_job(Line& line, const Request& own) {
   constexpr double kLongestSeconds = 86'400;
   const auto is_time = [](double seconds) { return seconds > 0 && seconds <= kLongestSeconds; };
   const auto terms = line.receive<Terms>();
@@ -38,11 +38,11 @@ Job receive_job(Line& line, const Request& own) {
       !is_time(terms.patience_seconds)) {
     fail(FI_EINVAL, "the client sent a malformed job");
   }
-  Job job{own,
-          static_cast<Operation>(terms.operation),
-          {},
-          Seconds(terms.run_seconds),
-          Seconds(terms.patience_seconds)};
+  BenchJob job{own,
+               static_cast<Operation>(terms.operation),
+               {},
+               Seconds(terms.run_seconds),
+               Seconds(terms.patience_seconds)};
   job.request.provider = line.receive_text();
   job.request.type = static_cast<fi_ep_type>(terms.type);
   job.request.threading = static_cast<fi_threading>(terms.threading);
@@ -56,7 +56,7 @@ Job receive_job(Line& line, const Request& own) {
 }
 
 // Both sides learn whether both have an offer.
-Info agree_on_offer(const Job& job, Line& line) {
+Info agree_on_offer(const BenchJob& job, Line& line) {
   Request request = job.request;
   request.caps = facts_of(job.operation).caps;
   Info offer;
@@ -90,7 +90,7 @@ double measure_memcpy(Endpoint& endpoint, Timer& timer, size_t bytes) {
   });
 }
 
-void run_side(const Job& job, Line& line, Side side, const Measurement::Emit& emit) {
+void run_side(const BenchJob& job, Line& line, Side side, const Measurement::Emit& emit) {
   line.set_patience(job.patience);
   Endpoint endpoint(agree_on_offer(job, line), capacity_for(job.points), line);
   endpoint.connect(side);
@@ -130,7 +130,7 @@ Info offer_to_measure(const Request& request, const Line& line) {
   return std::move(found.entries);
 }
 
-void run_job(const Job& job, Line& line, const Measurement::Emit& emit) {
+void run_job(const BenchJob& job, Line& line, const Measurement::Emit& emit) {
   send_job(job, line);
   run_side(job, line, Side::kClient, emit);
 }
@@ -143,7 +143,7 @@ void serve_job(Line& line, const Request& own) {
   }
 }
 
-Measurement start_job_here(const Job& job, Processors processors) {
+Measurement start_job_here(const BenchJob& job, Processors processors) {
   const auto both_sides = [&](const Measurement::Emit& emit) {
     Child server([&](Line& line) {
       pin_to({processors.server});

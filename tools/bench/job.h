@@ -54,7 +54,7 @@ inline const OperationFacts& facts_of(Operation operation) {
 
 inline constexpr uint32_t kDeepestQueue = 10'000'000;
 
-struct Job {
+struct BenchJob {
   Request request;  // its capabilities follow from the operation
   Operation operation = Operation::kTagged;
   std::vector<Point> points;
@@ -63,13 +63,13 @@ struct Job {
 };
 
 // The client's side: sends the job over the line and emits the seconds an operation takes at each point.
-void run_job(const Job& job, Line& line, const Measurement::Emit& emit);
+void run_job(const BenchJob& job, Line& line, const Measurement::Emit& emit);
 
 // The server's side. Of the request, only the domain and the source address are its own.
 void serve_job(Line& line, const Request& own);
 
 // Both sides on this host.
-Measurement start_job_here(const Job& job, Processors processors);
+Measurement start_job_here(const BenchJob& job, Processors processors);
 
 // The offer for a request, or NotOffered.
 Info offer_to_measure(const Request& request, const Line& line);

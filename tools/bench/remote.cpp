@@ -45,7 +45,7 @@ RemoteServer::RemoteServer(std::string host, uint16_t port)
   library_ = session_.receive_text();
 }
 
-Measurement RemoteServer::start(const Job& job, int processor) {
+Measurement RemoteServer::start(const BenchJob& job, int processor) {
   session_.send_text("job");
   return {job.patience, [&](const Measurement::Emit& emit) {
             Line line = Line::connect(host_, port_, AF_UNSPEC);

@@ -20,7 +20,7 @@ class RemoteServer {
   // Which libfabric the server runs.
   [[nodiscard]] const std::string& library() const { return library_; }
 
-  Measurement start(const Job& job, int processor);
+  Measurement start(const BenchJob& job, int processor);
 
  private:
   std::string host_;

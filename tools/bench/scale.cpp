@@ -8,12 +8,12 @@ namespace weft::tools {
 namespace {
 
 // The figures of one provider.
-class Survey {
+class ScaleRun {
  public:
   // Besides one for each number of peers.
   static constexpr size_t kFixedSteps = 7;
 
-  Survey(const ScaleOptions& options, const std::string& provider, Results& results)
+  ScaleRun(const ScaleOptions& options, const std::string& provider, Results& results)
       : setup_{options.job, options.processors}, results_(results) {
     setup_.job.request.provider = provider;
   }
@@ -47,7 +47,7 @@ class Survey {
 
   void matching(Pattern pattern, std::string_view name) {
     step(fmt::format("{} matching", name), [&] {
-      Job job = setup_.job;
+      BenchJob job = setup_.job;
       job.points = {{sizeof(uint64_t), kShallow, pattern}, {sizeof(uint64_t), kDeep, pattern}};
       const auto [shallow, deep] = gather<2>(start_job_here(job, setup_.processors));
       add(fmt::format("{} match at depth {}", name, kShallow), shallow * 1e6, "us");
@@ -127,17 +127,17 @@ class Survey {
 int run_scale(const ScaleOptions& options) {
   Results results(options.json, describe_library(),
                   fmt::format("{:<13}{:<42}{:>10}", "provider", "figure", "value"),
-                  options.providers.size() * (Survey::kFixedSteps + options.peers.size()));
+                  options.providers.size() * (ScaleRun::kFixedSteps + options.peers.size()));
   for (const std::string& provider : options.providers) {
-    Survey survey(options, provider, results);
-    survey.start_up();
-    for (const uint32_t count : options.peers) survey.quiet_peers(count);
-    survey.addresses();
-    survey.matching(Pattern::kPosted, "posted");
-    survey.matching(Pattern::kUnexpected, "unexpected");
-    survey.masks();
-    survey.cancelling();
-    survey.crowded_ring();
+    ScaleRun scale_run(options, provider, results);
+    scale_run.start_up();
+    for (const uint32_t count : options.peers) scale_run.quiet_peers(count);
+    scale_run.addresses();
+    scale_run.matching(Pattern::kPosted, "posted");
+    scale_run.matching(Pattern::kUnexpected, "unexpected");
+    scale_run.masks();
+    scale_run.cancelling();
+    scale_run.crowded_ring();
   }
   return results.finish();
 }

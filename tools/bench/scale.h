@@ -9,7 +9,7 @@
 namespace weft::tools {
 
 struct ScaleOptions {
-  Job job;  // the request and the times to use
+  BenchJob job;  // the request and the times to use
   Processors processors;
   std::vector<std::string> providers;
   std::vector<uint32_t> peers;

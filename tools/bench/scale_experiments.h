@@ -6,7 +6,7 @@
 namespace weft::tools {
 
 struct Setup {
-  Job job;
+  BenchJob job;
   Processors processors;
 };
 

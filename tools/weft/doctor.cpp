@@ -26,8 +26,8 @@ constexpr std::array kPathTrials{
     Trial{"udp;ofi_rxd", "let UDP through both ways, if programs are to use this provider"},
 };
 
-Job job_for(const Trial& trial, const DoctorOptions& options) {
-  Job job;
+BenchJob job_for(const Trial& trial, const DoctorOptions& options) {
+  BenchJob job;
   job.request.provider = trial.provider;
   job.points = {{.bytes = kSmall}, {.bytes = kLarge}};
   job.run = std::chrono::milliseconds(2);
