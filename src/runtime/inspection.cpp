@@ -45,7 +45,7 @@ Inspection::Inspection(const WatchSet& watched) noexcept {
   try {
     if (job_identity().rank) libraries_ = fmt::format("{}", fmt::join(loaded_library_names(), " "));
     if (!settings().inspect) return;
-    socket_ = InspectionSocket::listen(process_id());
+    socket_ = InspectionSocket::listen();
     watched.watch(socket_->descriptor(), Readiness::kReadable, this);
   } catch (const std::exception&) {
     socket_.reset();

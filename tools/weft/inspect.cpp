@@ -1,122 +1,124 @@
 #include "weft/inspect.h"
 
-#include <poll.h>
 #include <rdma/fi_errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/failure.h"
-#include "base/os/net/inspection_socket.h"
+#include "base/log/outline.h"
 #include "base/text.h"
-#include "weft/files.h"
+#include "weft/job/listeners.h"
+#include "weft/job/process.h"
+#include "weft/job/survey.h"
 
 namespace weft::tools {
 namespace {
 
-// What /proc says about the inspected process.
-class Target {
- public:
-  // `id` may be that of a thread, which is what top and gdb often show.
-  explicit Target(pid_t id)
-      : status_(read_file(fmt::format("/proc/{}/status", id)).value_or("")),
-        pid_(parse_integer<pid_t>(field("Tgid")).value_or(0)) {}
-
-  // 0 if there is no such process.
-  [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] std::string_view program() const { return field("Name"); }
-
-  // In a container, a process knows itself by another number.
-  [[nodiscard]] pid_t own_pid() const {
-    const auto numbers = split(field("NStgid"), '\t');
-    return numbers.empty() ? pid_ : parse_integer<pid_t>(numbers.back()).value_or(pid_);
-  }
-
-  [[nodiscard]] bool stopped() const { return upper_case(field("State")).starts_with('T'); }
-
-  [[nodiscard]] std::string why_not_listening() const {
-    if (field("State").starts_with('Z')) return "has ended";
-    struct stat theirs {};
-    struct stat ours {};
-    if (stat(fmt::format("/proc/{}/ns/net", pid_).c_str(), &theirs) == 0 &&
-        stat("/proc/self/ns/net", &ours) == 0 && theirs.st_ino != ours.st_ino) {
-      return fmt::format("is in another network namespace; try: nsenter -n -t {0} weft inspect {0}", pid_);
-    }
-    const auto maps = read_file(fmt::format("/proc/{}/maps", pid_));
-    if (maps && maps->find("/libfabric.so") == std::string::npos &&
-        maps->find("/libweft-fi.so") == std::string::npos) {
-      return "has not loaded a libfabric";
-    }
-    return "has no Weft domain open: it is a launcher, has not got that far, runs another libfabric, or has "
-           "FI_WEFT_INSPECT off";
-  }
-
- private:
-  [[nodiscard]] std::string_view field(std::string_view name) const {
-    for (const std::string_view line : split(status_, '\n')) {
-      if (line.starts_with(name) && line.substr(name.size()).starts_with(':'))
-        return trim(line.substr(name.size() + 1));
-    }
-    return {};
-  }
-
-  std::string status_;
-  pid_t pid_;
-};
-
-std::optional<InspectionSocket> try_to_reach(const Target& target) {
-  try {
-    return InspectionSocket::connect(target.own_pid());
-  } catch (const Failure& failure) {
-    if (failure.code() != FI_ECONNREFUSED) throw;
-    return std::nullopt;
-  }
-}
-
 // For someone who gave the wrong number, which is usually the launcher's.
-std::string processes_on_weft() {
-  constexpr size_t kMostNamed = 16;
+std::string processes_on_weft(std::span<const LocalListener> listeners) {
+  constexpr size_t kMostNamed = 4;
   std::vector<std::string> names;
-  std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", unreadable)) {
-    const Target other(parse_integer<pid_t>(entry.path().filename().native()).value_or(0));
-    // Numbers repeat between containers.
-    if (other.pid() == 0 || other.pid() != other.own_pid() || !try_to_reach(other)) continue;
-    names.push_back(names.size() < kMostNamed ? fmt::format("{} ({})", other.pid(), other.program()) : "...");
+  for (const LocalListener& listener : listeners) {
+    const std::string name =
+        fmt::format("{} ({})", listener.pid, printable(HostProcess(listener.pid).program()));
+    names.push_back(names.size() < kMostNamed ? name : "...");
   }
   return names.empty() ? "" : "\n  these are on Weft: " + join_distinct(names);
+}
+
+// A snapshot begins with the pid that its process knows, which is of no use outside its container.
+std::string with_our_pid(std::string snapshot, const LocalListener& listener, bool json) {
+  if (listener.pid == listener.owner.pid) return snapshot;
+  const std::string_view name = json ? "\"pid\"" : "pid";
+  const size_t start = snapshot.find(name);
+  if (start == std::string::npos) return snapshot;
+  return snapshot.replace(start, name.size(),
+                          json ? fmt::format("\"pid\": {},\n  \"pid_in_namespace\"", listener.pid)
+                               : fmt::format("pid: {}\npid_in_namespace", listener.pid));
+}
+
+void inspect_process(pid_t id, bool json, Clock::duration time_limit) {
+  const std::vector<LocalListener> listeners = find_listeners();
+  const HostProcess process(id);
+  const pid_t pid = process.pid();
+  if (pid == 0) fail(FI_ENOENT, "there is no process {}{}", id, processes_on_weft(listeners));
+  const auto listener = std::ranges::find(listeners, pid, &LocalListener::pid);
+  if (listener == listeners.end())
+    fail(FI_ECONNREFUSED, "process {} {}{}", pid, process.why_not_listening("inspect"),
+         processes_on_weft(listeners));
+
+  const auto question = json ? InspectionSocket::kWantJson : InspectionSocket::kWantText;
+  const LocalReply reply = ask_listeners({&*listener, 1}, question, time_limit).front();
+  if (reply.outcome != LocalReply::Outcome::kAnswered) fail(FI_EIO, "process {} {}", pid, reply.text);
+  fmt::print("{}", with_our_pid(reply.text, *listener, json));
+}
+
+void print_host_as_json(Clock::duration time_limit) {
+  using Outcome = LocalReply::Outcome;
+  const std::vector<LocalListener> listeners = find_listeners();
+  const std::vector<LocalReply> replies = ask_listeners(listeners, InspectionSocket::kWantJson, time_limit);
+  std::string items;
+  for (size_t index = 0; index < replies.size(); ++index) {
+    const auto& [pid, outcome, text] = replies[index];
+    if (outcome == Outcome::kRefused || outcome == Outcome::kGone) continue;
+    items += items.empty() ? "\n" : ",\n";
+    if (outcome == Outcome::kAnswered && parse_snapshot(text)) {
+      items += trim(with_our_pid(text, listeners[index], true));
+      continue;
+    }
+    Outline absent(Outline::Format::kJson);
+    absent.fields({{"pid", pid},
+                   {"program", HostProcess(pid).program()},
+                   {"state", outcome == Outcome::kStopped ? "stopped" : "silent"}});
+    items += trim(std::move(absent).finish());
+  }
+  fmt::print("[{}\n]\n", items);
+}
+
+std::string queue_columns(const Member& member) {
+  if (!member.snapshot) return member.state == Member::State::kStopped ? "stopped" : "does not answer";
+  uint64_t peers = 0;
+  uint64_t sends = 0;
+  uint64_t receives = 0;
+  uint64_t unexpected = 0;
+  for (const Snapshot::Endpoint& endpoint : member.snapshot->endpoints) {
+    peers += endpoint.peers.size();
+    sends += endpoint.pending_sends.size() + endpoint.pending_sends_left_out;
+    receives += endpoint.posted_receives.size() + endpoint.posted_receives_left_out;
+    unexpected += endpoint.unexpected_messages.size() + endpoint.unexpected_messages_left_out;
+  }
+  return fmt::format("{:>5} {:>5} {:>8} {:>10}  {}", peers, sends, receives, unexpected,
+                     printable(member.snapshot->job));
+}
+
+void print_host_as_table(Clock::duration time_limit) {
+  const std::vector<Member> members = survey_this_host(time_limit);
+  if (members.empty()) return fmt::print("No process of yours on this host is on Weft.\n");
+  constexpr std::string_view kRow = "{:>8} {:<16} {:>5} {}";
+  const auto print_row = [&](const auto&... cells) {
+    const std::string row = fmt::format(fmt::runtime(kRow), cells...);
+    fmt::print("{}\n", row.substr(0, row.find_last_not_of(' ') + 1));
+  };
+  print_row("PID", "PROGRAM", "RANK", "LINKS SENDS RECEIVES UNEXPECTED  JOB");
+  for (const Member& member : members) {
+    print_row(member.pid, printable(member.program), member.rank ? std::to_string(*member.rank) : "-",
+              queue_columns(member));
+  }
 }
 
 }  // namespace
 
 int run_inspect(const InspectOptions& options) {
-  const Target target(options.pid);
-  const pid_t pid = target.pid();
-  if (pid == 0) fail(FI_ENOENT, "there is no process {}{}", options.pid, processes_on_weft());
-  const std::optional<InspectionSocket> socket = try_to_reach(target);
-  if (!socket) fail(FI_ECONNREFUSED, "process {} {}{}", pid, target.why_not_listening(), processes_on_weft());
-  if (target.stopped()) {
-    fail(FI_EBUSY,
-         "process {} is stopped by a signal or a debugger, and can answer only once it is continued", pid);
+  const auto time_limit =
+      std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(options.time_limit));
+  if (options.pid != 0) {
+    inspect_process(options.pid, options.json, time_limit);
+  } else if (options.json) {
+    print_host_as_json(time_limit);
+  } else {
+    print_host_as_table(time_limit);
   }
-
-  const bool asked = socket->ask(options.json ? InspectionSocket::kWantJson : InspectionSocket::kWantText);
-  pollfd answered{.fd = socket->descriptor(), .events = POLLIN};
-  if (asked) poll(&answered, 1, static_cast<int>(options.time_limit * 1000));
-  const auto letter = socket->receive(true);
-  if (!letter) fail(FI_ETIMEDOUT, "process {} did not answer within {:g} s", pid, options.time_limit);
-  if (letter->sender.pid != pid) {
-    fail(FI_EACCES, "process {} answered in place of process {}", letter->sender.pid, pid);
-  }
-  if (letter->word == InspectionSocket::kRefused) {
-    fail(FI_EACCES, "process {} answers only its own user, {}", pid, letter->sender.uid);
-  }
-  if (!letter->file)
-    fail(FI_EIO, "process {} could not write a snapshot; FI_LOG_LEVEL=warn makes it say why", pid);
-  lseek(letter->file.get(), 0, SEEK_SET);
-  fmt::print("{}", read_rest(letter->file.get()));
   return EXIT_SUCCESS;
 }
 

@@ -6,7 +6,7 @@
 namespace weft::tools {
 
 struct InspectOptions {
-  pid_t pid = 0;
+  pid_t pid = 0;  // 0 for every process of this host.
   bool json = false;
   double time_limit = 10;
 };

@@ -13,6 +13,7 @@
 #include "weft/doctor.h"
 #include "weft/inspect.h"
 #include "weft/run.h"
+#include "weft/why/why.h"
 
 namespace weft::tools {
 namespace {
@@ -140,11 +141,19 @@ CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
 
 CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
   CLI::App& command = *app.add_subcommand("inspect", "Show what a running or hung process is waiting for");
-  command.add_option("pid", options.pid, "A process of the same user")
-      ->required()
+  command.add_option("pid", options.pid, "A process of yours (default: list those of this host)")
       ->check(CLI::Range(1, INT_MAX).description(""));
   command.add_flag("--json", options.json, "Print JSON instead of text");
   add_time_limit(command, options.time_limit, "Seconds to wait for the answer");
+  return &command;
+}
+
+CLI::App* add_why(CLI::App& app, WhyOptions& options) {
+  CLI::App& command = *app.add_subcommand("why", "Say which ranks of a hung job wait for which, and why");
+  command.add_option("pid", options.pid, "A rank or its launcher (default: your only job on this host)")
+      ->check(CLI::Range(1, INT_MAX).description(""));
+  command.add_flag("--json", options.json, "Print JSON instead of text");
+  add_time_limit(command, options.time_limit, "Seconds to wait for each rank's answer");
   return &command;
 }
 
@@ -232,11 +241,13 @@ int run(std::span<char*> words) {
   check::Options check_options{.command = as_typed(words)};
   DoctorOptions doctor_options;
   InspectOptions inspect_options;
+  WhyOptions why_options;
   RunOptions run_options;
   const CLI::App* bench = add_bench(app, bench_options, library);
   const CLI::App* check = add_check(app, check_options, library);
   const CLI::App* doctor = add_doctor(app, doctor_options);
   const CLI::App* inspect = add_inspect(app, inspect_options);
+  const CLI::App* why = add_why(app, why_options);
   const CLI::App* run = add_run(app, run_options);
 
   try {
@@ -259,6 +270,7 @@ int run(std::span<char*> words) {
   }
   if (doctor->parsed()) return run_doctor(doctor_options);
   if (inspect->parsed()) return run_inspect(inspect_options);
+  if (why->parsed()) return run_why(why_options);
   if (run->parsed()) return run_on_weft(run_options);
   std::fputs(app.help().c_str(), stderr);
   return kUsageError;

@@ -25,16 +25,11 @@ class JsonObject {
     }
   }
 
-  void get_hex(std::string_view name, std::optional<uint64_t>& field) const {
+  void get_hex(std::string_view name, uint64_t& field) const {
     std::string text;
     get(name, text);
-    if (text.starts_with("0x")) field = parse_integer<uint64_t>(std::string_view(text).substr(2), 16);
-  }
-
-  void get_hex(std::string_view name, uint64_t& field) const {
-    std::optional<uint64_t> number;
-    get_hex(name, number);
-    field = number.value_or(0);
+    if (text.starts_with("0x"))
+      field = parse_integer<uint64_t>(std::string_view(text).substr(2), 16).value_or(0);
   }
 
  private:
@@ -91,10 +86,10 @@ class JsonObject {
     get("to", operation.peer);
     get_hex("tag", operation.tag);
     get_hex("ignore", operation.ignore);
-    get_hex("data", operation.data);
     get("bytes", operation.bytes);
     get("state", operation.state);
     get("age_s", operation.age_s);
+    get("latest_age_s", operation.latest_age_s);
   }
 
   void fill(Snapshot::Contact& contact) const {
@@ -137,6 +132,7 @@ class JsonObject {
     get("pending_sends", endpoint.pending_sends);
     get("posted_receives", endpoint.posted_receives);
     get("unexpected_messages", endpoint.unexpected_messages);
+    get("missed_peeks", endpoint.missed_peeks);
     get("pending_sends_left_out", endpoint.pending_sends_left_out);
     get("posted_receives_left_out", endpoint.posted_receives_left_out);
     get("unexpected_messages_left_out", endpoint.unexpected_messages_left_out);

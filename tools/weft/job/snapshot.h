@@ -30,17 +30,16 @@ struct Snapshot {
     std::string cause;
   };
 
-  // A pending send, a posted receive or an unexpected message.
+  // A pending send, a posted receive, a missed peek or an unexpected message.
   struct Operation {
     std::string kind;
     std::string peer;  // An address, or for a receive "any".
     uint64_t tag = 0;
     uint64_t ignore = 0;
-    // The remote completion data, in which some MPIs put the sender's rank.
-    std::optional<uint64_t> data;
     uint64_t bytes = 0;
     std::string state;
     double age_s = 0;
+    double latest_age_s = 0;  // Of a peek that the program repeats.
   };
 
   struct Contact {
@@ -78,6 +77,7 @@ struct Snapshot {
     std::vector<Operation> pending_sends;
     std::vector<Operation> posted_receives;
     std::vector<Operation> unexpected_messages;
+    std::vector<Operation> missed_peeks;
     // Rows that did not fit into the lists of those names.
     uint64_t pending_sends_left_out = 0;
     uint64_t posted_receives_left_out = 0;

@@ -57,8 +57,8 @@ struct Job {
 // network. All are asked side by side.
 std::vector<Member> survey_this_host(Clock::duration time_limit);
 
-// Those processes, sorted into jobs.
-std::vector<Job> jobs_of_this_host(Clock::duration time_limit);
+// The same for the processes of one job.
+std::vector<Member> survey_locally(const Job& job, Clock::duration time_limit);
 
 // The jobs that `pid` belongs to or has started: it may be a rank, a launcher, or a script around either.
 std::vector<Job> jobs_of_process(pid_t pid, Clock::duration time_limit);

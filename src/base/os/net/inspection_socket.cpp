@@ -1,14 +1,28 @@
 #include "base/os/net/inspection_socket.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstring>
 
 #include "base/failure.h"
+#include "base/text.h"
 
 namespace weft {
 namespace {
 
-AbstractName name_of(pid_t pid) { return AbstractName(fmt::format("weft-inspect/{}", pid)); }
+constexpr std::string_view kInspectionPrefix = "weft-inspect";
+
+AbstractName name_of(const InspectionSocket::Owner& owner) {
+  return AbstractName(fmt::format("{}/{}/{}", kInspectionPrefix, owner.pid_namespace, owner.pid));
+}
+
+// 0 without /proc.
+uint64_t own_pid_namespace() {
+  struct stat facts {};
+  return stat("/proc/self/ns/pid", &facts) == 0 ? facts.st_ino : 0;
+}
 
 template <class Value>
 Value contents_of(const cmsghdr* control) {
@@ -27,18 +41,27 @@ InspectionSocket::InspectionSocket()
     fail_errno("cannot ask for credentials");
 }
 
-InspectionSocket InspectionSocket::listen(pid_t pid) {
+InspectionSocket InspectionSocket::listen() {
   InspectionSocket listener;
-  const AbstractName name = name_of(pid);
+  const AbstractName name = name_of({own_pid_namespace(), getpid()});
   if (bind(listener.descriptor(), name.get(), name.size()) != 0) fail_errno("cannot listen for weft inspect");
   return listener;
 }
 
-InspectionSocket InspectionSocket::connect(pid_t pid) {
+InspectionSocket InspectionSocket::connect(const Owner& owner) {
   InspectionSocket inspector;
-  const AbstractName name = name_of(pid);
+  const AbstractName name = name_of(owner);
   if (::connect(inspector.descriptor(), name.get(), name.size()) != 0) fail_errno("cannot reach the process");
   return inspector;
+}
+
+std::optional<InspectionSocket::Owner> InspectionSocket::owner_of(std::string_view name) {
+  const std::vector<std::string_view> parts = split(name, '/');
+  if (parts.size() != 3 || parts[0] != kInspectionPrefix) return std::nullopt;
+  const auto pid_namespace = parse_integer<uint64_t>(parts[1]);
+  const auto pid = parse_integer<pid_t>(parts[2]);
+  if (!pid_namespace || !pid) return std::nullopt;
+  return Owner{*pid_namespace, *pid};
 }
 
 bool InspectionSocket::send(Word word, const Descriptor& file, const sockaddr_un* to,

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 
 #include "base/os/descriptor.h"
@@ -23,10 +24,20 @@ class InspectionSocket {
     socklen_t return_address_size = 0;
   };
 
-  // Where the process that knows itself as `pid` listens.
-  static InspectionSocket listen(pid_t pid);
+  // A process as it knows itself. Containers that share a network have the same pids.
+  struct Owner {
+    uint64_t pid_namespace = 0;
+    pid_t pid = 0;
+
+    auto operator<=>(const Owner&) const = default;
+  };
+
+  // As this process.
+  static InspectionSocket listen();
   // Fails with FI_ECONNREFUSED if that process does not listen.
-  static InspectionSocket connect(pid_t pid);
+  static InspectionSocket connect(const Owner& owner);
+  // Whose socket has that abstract name, if it is one of these.
+  static std::optional<Owner> owner_of(std::string_view name);
 
   // Neither waits. They return whether the datagram left.
   bool ask(Word word) const { return send(word, Descriptor(), nullptr, 0); }

@@ -1,0 +1,47 @@
+#include "weft/why/why.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "weft/why/presentation.h"
+
+namespace weft::tools {
+namespace {
+
+using FractionalSeconds = std::chrono::duration<double>;
+
+constexpr auto kBetweenLooks = std::chrono::milliseconds(500);
+
+Clock::duration as_duration(double seconds) {
+  return std::chrono::duration_cast<Clock::duration>(FractionalSeconds(seconds));
+}
+
+why::Explanation watch(Job& job, Clock::duration time_limit, Clock::duration patience) {
+  const Survey first = survey(job, time_limit);
+  const Clock::time_point start = Clock::now();
+  for (Clock::time_point next = start + kBetweenLooks;; next += kBetweenLooks) {
+    std::this_thread::sleep_until(next);
+    const FractionalSeconds watched = Clock::now() - start;
+    why::Explanation explanation(first, survey(job, time_limit), watched.count(),
+                                 FractionalSeconds(patience).count());
+    if (!explanation.premature || watched >= patience) return explanation;
+  }
+}
+
+}  // namespace
+
+std::string explain(Job& job, Clock::duration patience) {
+  return why::as_text(watch(job, as_duration(WhyOptions().time_limit), patience));
+}
+
+int run_why(const WhyOptions& options) {
+  const Clock::duration time_limit = as_duration(options.time_limit);
+  Job job = choose_job(options.pid, time_limit);
+  const why::Explanation explanation = watch(job, time_limit, kUsualPatience);
+  fmt::print("{}", options.json ? why::as_json(explanation) : why::as_text(explanation));
+  return EXIT_SUCCESS;
+}
+
+}  // namespace weft::tools
