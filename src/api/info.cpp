@@ -32,11 +32,11 @@ uint8_t* copy_key(const uint8_t* key, size_t size) {
   return size != 0 && size != FI_AV_AUTH_KEY ? copy_block(key, size) : nullptr;
 }
 
-// A full-sized struct that starts with the `known` bytes of `from`.
+// A struct of `size` bytes that starts with the `known` bytes of `from`.
 template <typename T>
-T* widen(const T* from, size_t known = sizeof(T)) {
+T* widen(const T* from, size_t known = sizeof(T), size_t size = sizeof(T)) {
   if (from == nullptr) return nullptr;
-  return static_cast<T*>(std::memcpy(allocate<T>(sizeof(T)), from, known));
+  return static_cast<T*>(std::memcpy(allocate<T>(size), from, known));
 }
 
 // Only the provider that made a NIC description knows what hangs from it.
@@ -95,8 +95,8 @@ void InfoDeleter::operator()(fi_info* list) const noexcept {
 void add_missing_attributes(fi_info& info) {
   if (info.tx_attr == nullptr) info.tx_attr = allocate<fi_tx_attr>();
   if (info.rx_attr == nullptr) info.rx_attr = allocate<fi_rx_attr>();
-  if (info.ep_attr == nullptr) info.ep_attr = allocate<fi_ep_attr>();
-  if (info.domain_attr == nullptr) info.domain_attr = allocate<fi_domain_attr>();
+  if (info.ep_attr == nullptr) info.ep_attr = allocate<fi_ep_attr>(kNewestAbi.ep_attr);
+  if (info.domain_attr == nullptr) info.domain_attr = allocate<fi_domain_attr>(kNewestAbi.domain_attr);
   if (info.fabric_attr == nullptr) info.fabric_attr = allocate<fi_fabric_attr>();
 }
 
@@ -120,11 +120,12 @@ InfoPtr duplicate(const fi_info& info, const Abi& abi) {
   copy->dest_addr = copy_block(info.dest_addr, info.dest_addrlen);
   copy->tx_attr = widen(info.tx_attr, abi.tx_attr);
   copy->rx_attr = widen(info.rx_attr);
-  if (fi_ep_attr* ep = copy->ep_attr = widen(info.ep_attr, abi.ep_attr)) {
+  if (fi_ep_attr* ep = copy->ep_attr = widen(info.ep_attr, abi.ep_attr, kNewestAbi.ep_attr)) {
     const uint8_t* key = std::exchange(ep->auth_key, nullptr);
     ep->auth_key = copy_key(key, ep->auth_key_size);
   }
-  if (fi_domain_attr* domain = copy->domain_attr = widen(info.domain_attr, abi.domain_attr)) {
+  if (fi_domain_attr* domain = copy->domain_attr =
+          widen(info.domain_attr, abi.domain_attr, kNewestAbi.domain_attr)) {
     const uint8_t* key = std::exchange(domain->auth_key, nullptr);
     const char* name = std::exchange(domain->name, nullptr);
     domain->auth_key = copy_key(key, domain->auth_key_size);

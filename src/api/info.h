@@ -24,7 +24,7 @@ using InfoPtr = std::unique_ptr<fi_info, InfoDeleter>;
 InfoPtr allocate_info();
 
 // Copies one entry laid out for `abi` into the newest layout. Missing attribute structs stay missing.
-InfoPtr duplicate(const fi_info& info, const Abi& abi = kNewestAbi);
+InfoPtr duplicate(const fi_info& info, const Abi& abi = kAbi19);
 
 // Gives `info` a zeroed attribute struct for each that it lacks.
 void add_missing_attributes(fi_info& info);

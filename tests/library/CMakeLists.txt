@@ -11,7 +11,8 @@ function(add_test_plugin directory name version)
   add_dependencies(library_tests ${target})
 endfunction()
 
-weft_add_gtest(library_tests SOURCES old_abi_test.cpp plugin_test.cpp LIBRARIES fabric ${CMAKE_DL_LIBS})
+weft_add_gtest(library_tests SOURCES newer_abi_test.cpp old_abi_test.cpp plugin_test.cpp
+  LIBRARIES fabric ${CMAKE_DL_LIBS})
 target_compile_definitions(library_tests PRIVATE PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
 add_test_plugin(old acme 1)
 add_test_plugin(old tcp 1)

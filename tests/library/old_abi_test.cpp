@@ -10,6 +10,8 @@
 namespace weft {
 namespace {
 
+constexpr size_t kNewestDomainAttr = 232;
+
 struct Layout {
   const char* version;
   size_t info, tx_attr, ep_attr, domain_attr;
@@ -70,8 +72,8 @@ TEST_P(OldAbi, DupinfoKeepsEveryOldFieldAndZeroesTheRest) {
   bytes[size - 8] = 1;
   fi_info* copy = symbol<decltype(fi_dupinfo)>("fi_dupinfo")(hints_.get());
   ASSERT_NE(copy, nullptr);
-  EXPECT_EQ(std::string(reinterpret_cast<char*>(copy->domain_attr), sizeof(fi_domain_attr)),
-            std::string(bytes, size) + std::string(sizeof(fi_domain_attr) - size, '\0'));
+  EXPECT_EQ(std::string(reinterpret_cast<char*>(copy->domain_attr), kNewestDomainAttr),
+            std::string(bytes, size) + std::string(kNewestDomainAttr - size, '\0'));
   EXPECT_EQ(copy->nic, nullptr);
   symbol<decltype(fi_freeinfo)>("fi_freeinfo")(copy);
 }
@@ -81,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Layout{"FABRIC_1.0", 112, 72, 80, 120}, Layout{"FABRIC_1.1", 112, 72, 96, 184},
                     Layout{"FABRIC_1.2", 120, 72, 96, 184}, Layout{"FABRIC_1.3", 120, 80, 96, 192},
                     Layout{"FABRIC_1.7", 120, 80, 96, 200}, Layout{"FABRIC_1.8", 120, 80, 96, 208},
-                    Layout{"FABRIC_1.9", 120, 80, 96, 224}));
+                    Layout{"FABRIC_1.9", 120, 80, 96, 224}, Layout{"FABRIC_1.10", 120, 80, 104, 232}));
 
 }  // namespace
 }  // namespace weft

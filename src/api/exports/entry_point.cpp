@@ -45,7 +45,7 @@ int fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
 
 // Not const: libfabric stores its own state in it.
 fi_provider description{.version = kProviderVersion,
-                        .fi_version = kApiVersion,
+                        .fi_version = kNewestApiVersion,
                         .name = kName,
                         .getinfo = getinfo,
                         .fabric = fabric};

@@ -134,7 +134,7 @@ WEFT_EXPORT int fi_open(uint32_t version, const char* name, void* attr, size_t /
       kCoreLog.info(FI_LOG_CORE, "fi_open: there is no object called \"{}\"", name);
       return -FI_ENOSYS;
     }
-    if (version > kApiVersion)
+    if (version > kNewestApiVersion)
       fail(FI_ENOSYS, "fi_open: the API version asked for is newer than this library");
     if (flags != 0) fail(FI_EBADFLAGS, "the logging object takes no flags");
     if (attr != nullptr) fail(FI_EINVAL, "the logging object takes no attributes");

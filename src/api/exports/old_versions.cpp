@@ -1,5 +1,5 @@
-// The symbol versions that binaries built against earlier releases of libfabric ask for. What we hand out
-// always has the newest layout, of which they see the start; only what they hand in is shorter.
+// The symbol versions that binaries built against other releases of libfabric ask for. What we hand out
+// always has the newest layout, of which they see the start; only what they hand in differs in length.
 
 #include "api/exports/export.h"
 #include "api/exports/fabric_calls.h"
@@ -31,6 +31,7 @@ EXPORT_INFO_CALLS(kAbi12, "FABRIC_1.2")
 EXPORT_INFO_CALLS(kAbi13, "FABRIC_1.3")
 EXPORT_INFO_CALLS(kAbi17, "FABRIC_1.7")
 EXPORT_INFO_CALLS(kAbi18, "FABRIC_1.8")
+EXPORT_INFO_CALLS(kAbi110, "FABRIC_1.10")
 
 EXPORT_AS(fabric_kAbi10, "fi_fabric@FABRIC_1.0")
 int fabric_kAbi10(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {

@@ -49,6 +49,15 @@ struct Unsupported {
 };
 inline constexpr Unsupported kUnsupported;
 
+// An ops table and the slot that libfabric 2.7 appends to it for FI_XPU. A program built for 2.7 may call
+// that slot without looking at the table's size. The refusal reads no argument, so one type serves all.
+template <class Table>
+struct WithXpuSlot : Table {
+  constexpr explicit WithXpuSlot(const Table& calls) : Table(calls) { this->size = sizeof(WithXpuSlot); }
+
+  int (*xpu_call)(fid*) = kUnsupported;
+};
+
 // Counts the objects that would break if this one closed. See Use.
 struct UseCount {
   std::atomic<size_t> users = 0;

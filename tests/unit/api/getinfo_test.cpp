@@ -197,7 +197,7 @@ TEST_F(Getinfo, ServesOldVersionsAndRefusesFutureOnes) {
   EXPECT_EQ(first()->domain_attr->mr_mode, FI_MR_BASIC);
   EXPECT_EQ(first()->fabric_attr->api_version, version_);
   fi_info* info = hints_.get();
-  EXPECT_EQ(fi_getinfo(kApiVersion + 1, nullptr, nullptr, 0, nullptr, &info), -FI_ENOSYS);
+  EXPECT_EQ(fi_getinfo(kNewestApiVersion + 1, nullptr, nullptr, 0, nullptr, &info), -FI_ENOSYS);
   EXPECT_EQ(info, nullptr);
 }
 

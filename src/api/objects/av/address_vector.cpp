@@ -44,19 +44,18 @@ AddressVector::AddressVector(Domain& domain, fi_av_attr& attr, void* context)
     fail(FI_EINVAL, "only a named address vector can be read-only");
   if (attr.name != nullptr) share(attr);
   if (attr.type == FI_AV_UNSPEC) attr.type = FI_AV_TABLE;
-  static constinit fi_ops_av calls{
-      .size = sizeof calls,
-      .insert = Entry<&AddressVector::insert>::call,
-      .insertsvc = Entry<&AddressVector::insert_service>::call,
-      .insertsym = Entry<&AddressVector::insert_symmetric>::call,
-      .remove = Entry<&AddressVector::remove>::call,
-      .lookup = Entry<&AddressVector::look_up>::call,
-      .straddr = [](fid_av* self, const void* address, char* text,
-                    size_t* size) { return from(self).describe(address, text, size); },
-      .av_set = Entry<&AddressVector::open_set>::call,
-      .insert_auth_key = kUnsupported,
-      .lookup_auth_key = kUnsupported,
-      .set_user_id = Entry<&AddressVector::set_user_id>::call};
+  static constinit WithXpuSlot<fi_ops_av> calls(
+      {.insert = Entry<&AddressVector::insert>::call,
+       .insertsvc = Entry<&AddressVector::insert_service>::call,
+       .insertsym = Entry<&AddressVector::insert_symmetric>::call,
+       .remove = Entry<&AddressVector::remove>::call,
+       .lookup = Entry<&AddressVector::look_up>::call,
+       .straddr = [](fid_av* self, const void* address, char* text,
+                     size_t* size) { return from(self).describe(address, text, size); },
+       .av_set = Entry<&AddressVector::open_set>::call,
+       .insert_auth_key = kUnsupported,
+       .lookup_auth_key = kUnsupported,
+       .set_user_id = Entry<&AddressVector::set_user_id>::call});
   ops = &calls;
 }
 

@@ -46,20 +46,19 @@ fi_ops_cq* CompletionQueueObject::choose_table() const {
 template <size_t kEntrySize, bool kShaken>
 fi_ops_cq* CompletionQueueObject::table_for() {
   using Self = CompletionQueueObject;
-  static constinit fi_ops_cq table{
-      .size = sizeof table,
-      .read = [](fid_cq* handle, void* buffer,
-                 size_t count) { return read<kEntrySize, kShaken>(handle, buffer, count, nullptr); },
-      .readfrom = read<kEntrySize, kShaken>,
-      .readerr = Entry<&Self::read_error>::call,
-      .sread =
-          [](fid_cq* handle, void* buffer, size_t count, const void* condition, int timeout) {
-            return handle->ops->sreadfrom(handle, buffer, count, nullptr, condition, timeout);
-          },
-      .sreadfrom = Entry<&Self::read_waiting<kEntrySize, kShaken>>::call,
-      .signal = Entry<&Self::signal>::call,
-      .strerror = [](fid_cq*, int code, const void* data, char* buffer,
-                     size_t room) { return describe_error(code, data, buffer, room); }};
+  static constinit WithXpuSlot<fi_ops_cq> table(
+      {.read = [](fid_cq* handle, void* buffer,
+                  size_t count) { return read<kEntrySize, kShaken>(handle, buffer, count, nullptr); },
+       .readfrom = read<kEntrySize, kShaken>,
+       .readerr = Entry<&Self::read_error>::call,
+       .sread =
+           [](fid_cq* handle, void* buffer, size_t count, const void* condition, int timeout) {
+             return handle->ops->sreadfrom(handle, buffer, count, nullptr, condition, timeout);
+           },
+       .sreadfrom = Entry<&Self::read_waiting<kEntrySize, kShaken>>::call,
+       .signal = Entry<&Self::signal>::call,
+       .strerror = [](fid_cq*, int code, const void* data, char* buffer,
+                      size_t room) { return describe_error(code, data, buffer, room); }});
   return &table;
 }
 

@@ -32,19 +32,18 @@ CounterObject::CounterObject(Domain& domain, const fi_cntr_attr& attr, void* con
       WaitSetMember(*this, attr.wait_obj, attr.wait_set),
       counter_(std::make_shared<Counter>(unit_of(attr))),
       domain_(domain) {
-  static constinit fi_ops_cntr table{
-      .size = sizeof table,
-      .read = [](fid_cntr* self) { return from(self).read().first; },
-      .readerr = [](fid_cntr* self) { return from(self).read().second; },
-      .add = [](fid_cntr* self,
-                uint64_t n) { return from(self).change([n](Values& values) { values.first += n; }); },
-      .set = [](fid_cntr* self,
-                uint64_t n) { return from(self).change([n](Values& values) { values.first = n; }); },
-      .wait = Entry<&CounterObject::wait_for>::call,
-      .adderr = [](fid_cntr* self,
-                   uint64_t n) { return from(self).change([n](Values& values) { values.second += n; }); },
-      .seterr = [](fid_cntr* self,
-                   uint64_t n) { return from(self).change([n](Values& values) { values.second = n; }); }};
+  static constinit WithXpuSlot<fi_ops_cntr> table(
+      {.read = [](fid_cntr* self) { return from(self).read().first; },
+       .readerr = [](fid_cntr* self) { return from(self).read().second; },
+       .add = [](fid_cntr* self,
+                 uint64_t n) { return from(self).change([n](Values& values) { values.first += n; }); },
+       .set = [](fid_cntr* self,
+                 uint64_t n) { return from(self).change([n](Values& values) { values.first = n; }); },
+       .wait = Entry<&CounterObject::wait_for>::call,
+       .adderr = [](fid_cntr* self,
+                    uint64_t n) { return from(self).change([n](Values& values) { values.second += n; }); },
+       .seterr = [](fid_cntr* self,
+                    uint64_t n) { return from(self).change([n](Values& values) { values.second = n; }); }});
   ops = &table;
   enter_set();
 }

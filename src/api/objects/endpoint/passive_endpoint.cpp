@@ -25,15 +25,14 @@ PassiveEndpoint::PassiveEndpoint(Fabric& fabric, InfoPtr info, void* context)
       fabric_(fabric),
       info_(for_connections(fabric.provider(), std::move(info))),
       naming_(fabric.provider(), *info_, *info_) {
-  static constinit fi_ops_ep endpoint_calls{
-      .size = sizeof endpoint_calls,
-      .cancel = kUnsupported,
-      .getopt = Entry<&PassiveEndpoint::get_option>::call,
-      .setopt = [](struct fid*, int, int, const void*, size_t) { return -FI_ENOPROTOOPT; },
-      .tx_ctx = kUnsupported,
-      .rx_ctx = kUnsupported,
-      .rx_size_left = kUnsupported,
-      .tx_size_left = kUnsupported};
+  static constinit WithXpuSlot<fi_ops_ep> endpoint_calls(
+      {.cancel = kUnsupported,
+       .getopt = Entry<&PassiveEndpoint::get_option>::call,
+       .setopt = [](struct fid*, int, int, const void*, size_t) { return -FI_ENOPROTOOPT; },
+       .tx_ctx = kUnsupported,
+       .rx_ctx = kUnsupported,
+       .rx_size_left = kUnsupported,
+       .tx_size_left = kUnsupported});
   static constinit fi_ops_cm connection_calls{.size = sizeof connection_calls,
                                               .setname = Entry<&PassiveEndpoint::set_name>::call,
                                               .getname = Entry<&PassiveEndpoint::get_name>::call,

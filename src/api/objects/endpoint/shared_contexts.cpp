@@ -29,14 +29,13 @@ int SharedReceiveContext::bind(struct fid* other, uint64_t flags) {
 
 SharedTransmitContext::SharedTransmitContext(Domain& domain, void* context)
     : Object(FI_CLASS_STX_CTX, context, domain.log()), domain_(domain) {
-  static constinit fi_ops_ep table{.size = sizeof table,
-                                   .cancel = kUnsupported,
-                                   .getopt = kUnsupported,
-                                   .setopt = kUnsupported,
-                                   .tx_ctx = kUnsupported,
-                                   .rx_ctx = kUnsupported,
-                                   .rx_size_left = kUnsupported,
-                                   .tx_size_left = kUnsupported};
+  static constinit WithXpuSlot<fi_ops_ep> table({.cancel = kUnsupported,
+                                                 .getopt = kUnsupported,
+                                                 .setopt = kUnsupported,
+                                                 .tx_ctx = kUnsupported,
+                                                 .rx_ctx = kUnsupported,
+                                                 .rx_size_left = kUnsupported,
+                                                 .tx_size_left = kUnsupported});
   ops = &table;
 }
 

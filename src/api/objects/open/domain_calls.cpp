@@ -73,18 +73,17 @@ int open_shared_receive(Domain& domain, fi_rx_attr* attr, fid_ep** shared, void*
                                            context);
 }
 
-constinit fi_ops_domain object_calls{.size = sizeof object_calls,
-                                     .av_open = Entry<open_address_vector>::call,
-                                     .cq_open = Entry<open_completion_queue>::call,
-                                     .endpoint = Entry<open_endpoint>::call,
-                                     .scalable_ep = Entry<open_scalable_endpoint>::call,
-                                     .cntr_open = Entry<open_counter>::call,
-                                     .poll_open = Entry<open_poll_set>::call,
-                                     .stx_ctx = Entry<open_shared_transmit>::call,
-                                     .srx_ctx = Entry<open_shared_receive>::call,
-                                     .query_atomic = Entry<query_atomic>::call,
-                                     .query_collective = Entry<query_collective>::call,
-                                     .endpoint2 = Entry<open_endpoint_with_flags>::call};
+constinit WithXpuSlot<fi_ops_domain> object_calls({.av_open = Entry<open_address_vector>::call,
+                                                   .cq_open = Entry<open_completion_queue>::call,
+                                                   .endpoint = Entry<open_endpoint>::call,
+                                                   .scalable_ep = Entry<open_scalable_endpoint>::call,
+                                                   .cntr_open = Entry<open_counter>::call,
+                                                   .poll_open = Entry<open_poll_set>::call,
+                                                   .stx_ctx = Entry<open_shared_transmit>::call,
+                                                   .srx_ctx = Entry<open_shared_receive>::call,
+                                                   .query_atomic = Entry<query_atomic>::call,
+                                                   .query_collective = Entry<query_collective>::call,
+                                                   .endpoint2 = Entry<open_endpoint_with_flags>::call});
 
 }  // namespace
 

@@ -67,14 +67,14 @@ int join_group(EndpointObject& endpoint, const void* address, uint64_t flags, fi
   return open_object<Membership>(result, endpoint, request, context);
 }
 
-constinit fi_ops_ep endpoint_calls{.size = sizeof endpoint_calls,
-                                   .cancel = Entry<&EndpointHandle::cancel>::call,
-                                   .getopt = Entry<get_option>::call,
-                                   .setopt = Entry<set_option>::call,
-                                   .tx_ctx = OwnerEntry<open_transmit_context>::call,
-                                   .rx_ctx = OwnerEntry<open_receive_context>::call,
-                                   .rx_size_left = Entry<&EndpointHandle::receives_left>::call,
-                                   .tx_size_left = Entry<&EndpointHandle::transmits_left>::call};
+constinit WithXpuSlot<fi_ops_ep> endpoint_calls(
+    {.cancel = Entry<&EndpointHandle::cancel>::call,
+     .getopt = Entry<get_option>::call,
+     .setopt = Entry<set_option>::call,
+     .tx_ctx = OwnerEntry<open_transmit_context>::call,
+     .rx_ctx = OwnerEntry<open_receive_context>::call,
+     .rx_size_left = Entry<&EndpointHandle::receives_left>::call,
+     .tx_size_left = Entry<&EndpointHandle::transmits_left>::call});
 
 constinit fi_ops_cm connection_calls{.size = sizeof connection_calls,
                                      .setname = OwnerEntry<set_endpoint_name>::call,
