@@ -21,7 +21,8 @@ endforeach()
 add_subdirectory(check)
 
 # Asking a job's processes and explaining their answers. It is a library for the sake of its unit tests.
-file(GLOB job_sources CONFIGURE_DEPENDS weft/files.cpp weft/job/*.cpp weft/why/*.cpp)
+file(GLOB job_sources CONFIGURE_DEPENDS weft/files.cpp weft/job/*.cpp weft/monitor/*.cpp weft/report/*.cpp
+  weft/why/*.cpp)
 add_library(weft_job STATIC ${job_sources})
 target_include_directories(weft_job PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(weft_job SYSTEM PRIVATE ${WEFT_RAPIDJSON_INCLUDE_DIR})

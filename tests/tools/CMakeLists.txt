@@ -10,10 +10,10 @@ function(add_subject program)
 endfunction()
 
 add_subject(stuck_program)
-set(suites bench check check_layers classic doctor inspect usage)
+set(suites bench check check_layers classic doctor inspect monitor usage)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
-  list(APPEND suites run)
+  list(APPEND suites report run supervision)
 endif()
 # An instruction budget belongs to one compiler and one architecture.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU

@@ -35,7 +35,7 @@ class Run(ToolCase):
                          TMPDIR=directory)
         self.await_line(job, "started")
         job.terminate()
-        self.assertRegex(self.finish(job, 128 + signal.SIGTERM).stderr, "sh: Terminated\n.*no process")
+        self.assertIn("no process", self.finish(job, -signal.SIGTERM).stderr)
         self.assertEqual(os.listdir(directory), [])
 
     def test_report_names_the_transport(self) -> None:
@@ -43,7 +43,8 @@ class Run(ToolCase):
         for provider, transport in (("weft", "shm"), ("tcp", "tcp")):
             report = self.complaint(0, "weft", "run", "-r", "-p", provider, "sh", "-c", both_sides,
                                     program("fi_pingpong"))
-            (name, processes, sent, received), = (row.split() for row in report.splitlines()[2:])
+            table = report.split("weft: ")[1]
+            (name, processes, sent, received), = (row.split() for row in table.splitlines()[2:])
             self.assertEqual((name, processes), (transport, "2"))
             self.assertEqual((int(sent) >> 20, int(received) >> 20), (20, 20))
 

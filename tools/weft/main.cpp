@@ -12,6 +12,8 @@
 #include "client/program.h"
 #include "weft/doctor.h"
 #include "weft/inspect.h"
+#include "weft/monitor/metrics.h"
+#include "weft/monitor/top.h"
 #include "weft/run.h"
 #include "weft/why/why.h"
 
@@ -157,12 +159,45 @@ CLI::App* add_why(CLI::App& app, WhyOptions& options) {
   return &command;
 }
 
+CLI::App* add_metrics(CLI::App& app, MetricsOptions& options) {
+  CLI::App& command = *app.add_subcommand("metrics", "Print this host's counters in Prometheus' text format");
+  add_time_limit(command, options.time_limit, "Seconds to wait for the answers");
+  return &command;
+}
+
+CLI::App* add_top(CLI::App& app, TopOptions& options) {
+  CLI::App& command = *app.add_subcommand("top", "Show what each rank of a running job is doing");
+  command.add_option("pid", options.pid, "A rank or its launcher (default: the only job on this host)")
+      ->check(CLI::Range(1, INT_MAX).description(""));
+  command.add_flag("--once", options.once, "Print one table of all ranks, as it does when not on a terminal");
+  command.add_option("--interval", options.interval, "The time between two looks")
+      ->type_name("TIME")
+      ->transform(CLI::Validator(to_seconds, ""))
+      ->capture_default_str();
+  add_time_limit(command, options.time_limit, "Seconds to wait for each rank's answer");
+  return &command;
+}
+
+void add_supervision(CLI::App& command, SupervisionOptions& options) {
+  command.add_flag("-r,--report", options.report,
+                   "Say afterwards what the ranks sent, and whom they waited for");
+  command.add_option("--html", options.page_path, "Report, and write a web page too")->type_name("FILE");
+  command.add_option("--trace", options.trace_path, "Report, and write a trace for Perfetto too")
+      ->type_name("FILE");
+  auto* explain_after = command
+                            .add_option("--explain-after", options.explain_after,
+                                        "Explain a job that makes no progress for so long")
+                            ->type_name("TIME")
+                            ->transform(CLI::Validator(to_seconds, ""));
+  command.add_flag("--no-explain", options.no_explain, "Do not watch the job, nor explain it on SIGTERM")
+      ->excludes(explain_after);
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command =
       *app.add_subcommand("run", "Run a program on Weft in place of libfabric: weft run -- COMMAND");
   command.add_option("-p,--provider", options.provider, "Offer only this provider");
-  command.add_flag("-r,--report", options.supervision.report,
-                   "Say afterwards which transports carried how much");
+  add_supervision(command, options.supervision);
   command.add_flag("--keep-mpi-defaults", options.keep_mpi_defaults,
                    "Let an MPI choose between libfabric and its own transports");
   command.footer("The command follows --, or starts at the first word that is no option.");
@@ -185,14 +220,22 @@ std::string as_typed(std::span<char*> words) {
   return line;
 }
 
-// -p may end a cluster of flags.
-bool value_follows(std::string_view option) {
-  return option == "--provider" ||
-         option.substr(std::min(option.find_first_not_of('r', 1), option.size())) == "p";
+bool value_follows(const CLI::App& command, const std::string& word) {
+  const auto takes_value = [&](const std::string& name) {
+    const CLI::Option* option = command.get_option_no_throw(name);
+    return option != nullptr && option->get_items_expected_min() > 0;
+  };
+  if (word.starts_with("--")) return takes_value(word);
+  // In a cluster of letters, the first that takes a value takes the rest.
+  const auto letter = std::find_if(word.begin() + 1, word.end(), [&](char c) {
+    return takes_value({'-', c});
+  });
+  return word.end() - letter == 1;
 }
 
 // The words for the parser. Those of the command of `weft run` go to `command`: it would interpret some.
-std::vector<std::string> own_words(std::span<char*> all, std::vector<std::string>& command) {
+std::vector<std::string> own_words(const CLI::App& run, std::span<char*> all,
+                                   std::vector<std::string>& command) {
   std::vector<std::string> words(all.begin() + 1, all.end());
   if (words.empty()) return words;
   if (words[0] == "help") {
@@ -201,7 +244,7 @@ std::vector<std::string> own_words(std::span<char*> all, std::vector<std::string
   } else if (words[0] == "run") {
     auto word = words.begin() + 1;
     for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
-      if (value_follows(*word) && word + 1 != words.end()) ++word;
+      if (value_follows(run, *word) && word + 1 != words.end()) ++word;
     }
     command.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
     words.erase(word, words.end());
@@ -242,16 +285,20 @@ int run(std::span<char*> words) {
   DoctorOptions doctor_options;
   InspectOptions inspect_options;
   WhyOptions why_options;
+  MetricsOptions metrics_options;
   RunOptions run_options;
+  TopOptions top_options;
   const CLI::App* bench = add_bench(app, bench_options, library);
   const CLI::App* check = add_check(app, check_options, library);
   const CLI::App* doctor = add_doctor(app, doctor_options);
   const CLI::App* inspect = add_inspect(app, inspect_options);
   const CLI::App* why = add_why(app, why_options);
+  const CLI::App* metrics = add_metrics(app, metrics_options);
   const CLI::App* run = add_run(app, run_options);
+  const CLI::App* top = add_top(app, top_options);
 
   try {
-    const std::vector<std::string> ours = own_words(words, run_options.command);
+    const std::vector<std::string> ours = own_words(*run, words, run_options.command);
     app.parse(std::vector(ours.rbegin(), ours.rend()));  // it reads from the back
     if (run->parsed() && run_options.command.empty()) throw CLI::RequiredError("A command after --");
   } catch (const CLI::ParseError& error) {
@@ -271,7 +318,9 @@ int run(std::span<char*> words) {
   if (doctor->parsed()) return run_doctor(doctor_options);
   if (inspect->parsed()) return run_inspect(inspect_options);
   if (why->parsed()) return run_why(why_options);
+  if (metrics->parsed()) return run_metrics(metrics_options);
   if (run->parsed()) return run_on_weft(run_options);
+  if (top->parsed()) return run_top(top_options);
   std::fputs(app.help().c_str(), stderr);
   return kUsageError;
 }

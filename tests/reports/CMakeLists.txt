@@ -1,0 +1,2 @@
+# The report, `weft top` and `weft metrics`, on snapshots that are made up. tests/tools runs them on real jobs.
+weft_add_gtest(report_tests SOURCES monitor_test.cpp report_test.cpp LIBRARIES weft_job)

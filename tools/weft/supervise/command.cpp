@@ -1,0 +1,124 @@
+#include "weft/supervise/command.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/failure.h"
+#include "base/os/file.h"
+#include "weft/supervise/forked.h"
+
+namespace weft::tools {
+namespace {
+
+// A shell's exit statuses.
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+constexpr int kSignalled = 128;
+
+sigset_t every_signal() {
+  sigset_t all;
+  sigfillset(&all);
+  return all;
+}
+
+bool is_job_control_stop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+
+bool has_the_terminal() {
+  const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  return terminal >= 0 && tcgetpgrp(Descriptor(terminal, "opening the terminal").get()) == getpgrp();
+}
+
+// Lets `signal` take its default effect on this process, though it is blocked.
+void suffer(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+  sigprocmask(SIG_UNBLOCK, &one, nullptr);
+  sigprocmask(SIG_BLOCK, &one, nullptr);
+}
+
+}  // namespace
+
+void become(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  const int error = errno;
+  const bool assignment = error == ENOENT && words[0].find('=') != std::string::npos;
+  write_all(STDERR_FILENO, fmt::format("weft: cannot run {}: {}{}\n", words[0], std::strerror(error),
+                                       assignment ? "; variables go before `weft run`" : ""));
+  _exit(error == ENOENT ? kNotFound : kCannotExecute);
+}
+
+Command::Command(const std::vector<std::string>& words) {
+  const sigset_t all = every_signal();
+  signals_ = {signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC), "watching for signals"};
+  sigset_t blocked_before;
+  sigprocmask(SIG_BLOCK, &all, &blocked_before);
+  // If it were ignored, there would be no status to wait for.
+  const auto on_child_before = std::signal(SIGCHLD, SIG_DFL);
+
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ <= 0) {
+    const int error = errno;
+    std::signal(SIGCHLD, on_child_before);
+    sigprocmask(SIG_SETMASK, &blocked_before, nullptr);
+    errno = error;
+    if (pid_ < 0) fail_errno("starting the command");
+    die_with(parent);
+    become(words);
+  }
+  release_inherited_descriptors();
+}
+
+std::optional<Command::Signal> Command::next_signal() {
+  for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    Signal signal{.number = static_cast<int>(info.ssi_signo), .sender = static_cast<pid_t>(info.ssi_pid)};
+    if (signal.number == SIGCHLD || signal.sender == getpid()) continue;
+    if (signal.number == SIGCONT) asked_to_stop_ = false;
+    if (is_job_control_stop(signal.number)) asked_to_stop_ = true;
+
+    if (witness_.has_seen(signal.number)) {
+      // timeout(1) signals us and then the group. The two are one.
+      take_signal(signal.number, {});
+      signal.reached_command = getpgid(pid_) == getpgrp() || signal.sender == pid_;
+    }
+    return signal;
+  }
+  return std::nullopt;
+}
+
+void Command::pass_on(const Signal& signal) {
+  // What the command sends to its parent is meant for ours.
+  const pid_t target = signal.sender == pid_ ? getppid() : pid_;
+  if (!signal.reached_command && target > 0) kill(target, signal.number);
+}
+
+std::optional<int> Command::check() {
+  int status = 0;
+  if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return std::nullopt;
+  if (!WIFSTOPPED(status)) return status;
+  // A shell waits for us to stop, and will continue us. Whoever stopped the command alone would not.
+  if (asked_to_stop_ || has_the_terminal()) suffer(WSTOPSIG(status));
+  return std::nullopt;
+}
+
+int exit_like(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return WEXITSTATUS(wait_status);
+  // Our core would replace the command's.
+  prctl(PR_SET_DUMPABLE, 0);
+  suffer(WTERMSIG(wait_status));
+  // The first process of a container cannot be ended so.
+  return kSignalled + WTERMSIG(wait_status);
+}
+
+}  // namespace weft::tools
