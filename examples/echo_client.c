@@ -14,8 +14,8 @@ enum { PATIENCE_MS = 3000, PAUSE_US = 100000 };
 static bool ask(struct node* node, fi_addr_t server, const struct request* request, uint64_t number) {
   // A receive that names its sender fails when that sender dies.
   char reply[2 * TEXT_SIZE + 1] = "";
-  MUST(fi_trecv(node->ep, reply, sizeof reply - 1, NULL, server, number, 0, reply));
-  MUST(fi_tsend(node->ep, request, sizeof *request, NULL, server, number, NULL));
+  MUST_POST(node, fi_trecv(node->ep, reply, sizeof reply - 1, NULL, server, number, 0, reply));
+  MUST_POST(node, fi_tsend(node->ep, request, sizeof *request, NULL, server, number, NULL));
 
   // Each of the two ends exactly once, and its buffer is in use until then.
   bool answered = false;

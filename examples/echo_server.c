@@ -11,7 +11,7 @@
 static void serve_one(struct node* node) {
   struct request request = {0};
   struct fi_cq_tagged_entry done;
-  MUST(fi_trecv(node->ep, &request, sizeof request, NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX, NULL));
+  MUST_POST(node, fi_trecv(node->ep, &request, sizeof request, NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX, NULL));
   if (node_wait(node, &done, -1) != 0) return;
 
   fi_addr_t client;
@@ -19,7 +19,7 @@ static void serve_one(struct node* node) {
   char reply[2 * TEXT_SIZE];
   const int length =
       snprintf(reply, sizeof reply, "server %d heard: %.*s", getpid(), TEXT_SIZE, request.text);
-  MUST(fi_tsend(node->ep, reply, (size_t)length, NULL, client, done.tag, NULL));
+  MUST_POST(node, fi_tsend(node->ep, reply, (size_t)length, NULL, client, done.tag, NULL));
   node_wait(node, &done, -1);  // if the client has died this fails, which harms nobody else
   MUST(fi_av_remove(node->av, &client, 1, 0));
 }

@@ -20,6 +20,16 @@ struct node {
 #define MUST(call) must(call, #call)
 void must(ssize_t result, const char* call);
 
+// The same for a call that posts an operation. -FI_EAGAIN means "not yet": a queue is full, or a connection
+// is being made. Reading no entries lets the provider work on that, and leaves the completions where they
+// are.
+#define MUST_POST(node, call)                                                \
+  do {                                                                       \
+    ssize_t posted;                                                          \
+    while ((posted = (call)) == -FI_EAGAIN) fi_cq_read((node)->cq, NULL, 0); \
+    must(posted, #call);                                                     \
+  } while (0)
+
 // With FI_SOURCE in `flags`, `host` and `port` are where to listen. Without it they name a peer, whose
 // address is left in info->dest_addr. Both may be NULL.
 void node_open(struct node* node, uint64_t caps, const char* host, const char* port, uint64_t flags);

@@ -21,7 +21,7 @@ static void offer_buffer(struct node* node, fi_addr_t peer) {
   MUST(fi_mr_reg(node->domain, text, sizeof text, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0, &region, NULL));
   const bool virtual_addresses = node->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
   const struct offer offer = {virtual_addresses ? (uintptr_t)text : 0, fi_mr_key(region)};
-  MUST(fi_inject(node->ep, &offer, sizeof offer, peer));
+  MUST_POST(node, fi_inject(node->ep, &offer, sizeof offer, peer));
 
   // The read leaves no trace here. The write carries data, which makes a completion.
   struct fi_cq_tagged_entry written;
@@ -33,16 +33,16 @@ static void offer_buffer(struct node* node, fi_addr_t peer) {
 static void change_buffer(struct node* node, fi_addr_t peer) {
   struct offer offer;
   struct fi_cq_tagged_entry done;
-  MUST(fi_recv(node->ep, &offer, sizeof offer, NULL, peer, NULL));
+  MUST_POST(node, fi_recv(node->ep, &offer, sizeof offer, NULL, peer, NULL));
   MUST(node_wait(node, &done, -1));
 
   char text[TEXT_SIZE];
-  MUST(fi_read(node->ep, text, sizeof text, NULL, peer, offer.address, offer.key, NULL));
+  MUST_POST(node, fi_read(node->ep, text, sizeof text, NULL, peer, offer.address, offer.key, NULL));
   MUST(node_wait(node, &done, -1));
 
   const size_t length = strnlen(text, sizeof text);
   for (size_t i = 0; i < length; ++i) text[i] = (char)toupper((unsigned char)text[i]);
-  MUST(fi_writedata(node->ep, text, length, NULL, length, peer, offer.address, offer.key, NULL));
+  MUST_POST(node, fi_writedata(node->ep, text, length, NULL, length, peer, offer.address, offer.key, NULL));
   MUST(node_wait(node, &done, -1));
 }
 

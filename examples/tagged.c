@@ -11,7 +11,7 @@ enum { WORDS = sizeof words / sizeof *words };
 static void send_in_order(struct node* node, fi_addr_t peer) {
   struct fi_cq_tagged_entry done;
   for (uint64_t tag = 0; tag < WORDS; ++tag)
-    MUST(fi_tsend(node->ep, words[tag], strlen(words[tag]), NULL, peer, tag, NULL));
+    MUST_POST(node, fi_tsend(node->ep, words[tag], strlen(words[tag]), NULL, peer, tag, NULL));
   for (int i = 0; i < WORDS; ++i) MUST(node_wait(node, &done, -1));
 }
 
@@ -19,7 +19,7 @@ static void receive_in_reverse(struct node* node, fi_addr_t peer) {
   for (uint64_t tag = WORDS; tag-- > 0;) {
     char word[16];
     struct fi_cq_tagged_entry done;
-    MUST(fi_trecv(node->ep, word, sizeof word, NULL, peer, tag, 0, NULL));
+    MUST_POST(node, fi_trecv(node->ep, word, sizeof word, NULL, peer, tag, 0, NULL));
     MUST(node_wait(node, &done, -1));
     printf("tag %" PRIu64 ": %.*s\n", done.tag, (int)done.len, word);
   }
