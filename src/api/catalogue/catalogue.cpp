@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <atomic>
 
+#include "api/catalogue/refusal.h"
 #include "api/catalogue/unknown_names.h"
 #include "api/discovery/builtin.h"
 #include "api/objects/open/open_fabric.h"
 #include "api/plugins/loader.h"
 #include "api/plugins/plugin.h"
+#include "base/config/job_identity.h"
 #include "base/failure.h"
 #include "base/text.h"
 
@@ -61,20 +63,28 @@ class Survey {
   InfoPtr take() { return found_.take(); }
 
   void explain(const std::vector<CatalogueEntry>& entries) const {
-    kCoreLog.warn(FI_LOG_CORE, "fi_getinfo found nothing that matches");
-    if (!names_a_provider(wanted_, entries)) {
-      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: {}", why_no_provider(wanted_, entries));
-    }
+    const char* core = kCoreLog.provider();
+    const bool provider_exists = names_a_provider(wanted_, entries);
+    Refusal refusal;
+    refusal.add(core, "fi_getinfo found nothing that matches");
+    if (!provider_exists) refusal.add(core, "fabric_attr->prov_name: " + why_no_provider(wanted_, entries));
     if (!not_wanted_.empty()) {
-      kCoreLog.warn(FI_LOG_CORE, "fabric_attr->prov_name: asked for {}, which rules out {}", wanted_,
-                    join_distinct(not_wanted_));
+      refusal.add(core, fmt::format("fabric_attr->prov_name: asked for {}, which rules out {}", wanted_,
+                                    join_distinct(not_wanted_)));
     }
     if (!hidden_.empty()) {
-      kCoreLog.warn(FI_LOG_CORE, "FI_PROVIDER: set to {}, which rules out {}",
-                    settings().providers.to_string(), join_distinct(hidden_));
+      refusal.add(core, fmt::format("FI_PROVIDER: set to {}, which rules out {}",
+                                    settings().providers.to_string(), join_distinct(hidden_)));
     }
     for (const auto& [name, objections] : objections_) {
-      for (const std::string& sentence : objections.sentences()) Log(name).warn(FI_LOG_CORE, "{}", sentence);
+      for (const std::string& sentence : objections.sentences()) refusal.add(name, sentence);
+    }
+    // Every rank of a parallel job asks for special hardware first, and then does without.
+    const bool for_hardware = !provider_exists || (query_.hints().caps & FI_HMEM) != 0;
+    if (for_hardware && job_identity().rank) {
+      std::move(refusal).hold_back();
+    } else {
+      refusal.warn();
     }
   }
 
@@ -150,6 +160,7 @@ fid_fabric* open_named_fabric(fi_fabric_attr& attr, void* context) {
   const std::vector<CatalogueEntry> entries = catalogue();
   const CatalogueEntry* entry = find_fabric_provider(attr.prov_name, entries);
   if (entry == nullptr) fail(FI_ENODEV, "fi_fabric: {}", why_no_provider(attr.prov_name, entries));
+  Refusal::on_fabric_opened();
   return entry->builtin != nullptr ? open_fabric(*entry->builtin, attr, context)
                                    : open_plugin_fabric(*entry->plugin, attr, context);
 }
