@@ -2,6 +2,10 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+# ctest runs this line before any test, so that none reads its developer's own file of settings.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/TestEnvironment.cmake CONTENT "set(ENV{FI_WEFT_CONFIG} none)\n")
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/TestEnvironment.cmake)
+
 # weft_add_gtest(NAME SOURCES file... [LIBRARIES target...] [TIMEOUT seconds] [LABELS label])
 #
 # A GoogleTest program whose cases are registered with ctest one by one. Test code is compiled without

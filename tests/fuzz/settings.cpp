@@ -4,7 +4,8 @@
 
 namespace weft::fuzz {
 
-// Each line is a variable. One that starts with a digit or a small letter picks its name from the table.
+// The input is read as a file, and as an environment in which each line is a variable. One that starts with a
+// digit or a small letter picks its name from the table.
 void run(Input input) {
   const std::span<const Setting> table = setting_table();
   std::vector<std::string> variables;
@@ -20,7 +21,10 @@ void run(Input input) {
   std::transform(variables.begin(), variables.end(), environment.begin(),
                  [](const std::string& variable) { return variable.c_str(); });
 
-  const Settings values = read_settings(environment.data()).values;
+  Assignments given;
+  parse_assignments(input.text(), "file", given);
+  add_environment(environment.data(), given);
+  const Settings values = read_settings(given).values;
   require(0 <= values.tcp_port_low && values.tcp_port_low <= values.tcp_port_high &&
               values.tcp_port_high <= 65535,
           "the port range is one");

@@ -11,6 +11,7 @@
 
 #include "base/config/settings.h"
 #include "base/failure.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "client/child.h"
 #include "client/discovery.h"
@@ -33,22 +34,42 @@ std::string stderr_of_a_first_call() {
   });
 }
 
+// Each line gives a value in force, and where it came from.
+std::string describe_settings() {
+  const Assignments given = given_settings();
+  Assignments accepted;
+  for (const Assignment& assignment : given.list) {
+    if (read_settings({.list = {assignment}}).complaints.empty()) accepted.list.push_back(assignment);
+  }
+  std::string lines;
+  for (const Assignment& assignment : accepted.list) {
+    if (accepted.find(assignment.name) != &assignment || !assignment.name.starts_with("FI_")) continue;
+    const bool secret =
+        assignment.name.find("KEY") != std::string::npos || assignment.name == "FI_WEFT_REPORT_TO";
+    lines += fmt::format("{}={}, from {}\n", assignment.name,
+                         secret && !assignment.value.empty() ? "(not shown)" : assignment.value,
+                         assignment.origin.empty() ? "the environment" : assignment.origin);
+  }
+  return lines.empty() ? "all at their defaults" : lines;
+}
+
+std::string describe_settings_files() {
+  std::string lines;
+  for (const SettingsFile& file : settings_files())
+    lines += fmt::format("{}{}\n", file.path, path_exists(file.path.c_str()) ? "" : " (does not exist)");
+  return lines.empty() ? "none are read" : lines;
+}
+
 void check_settings(Diagnosis& diagnosis) {
   constexpr std::string_view kComplaint = "weft: ";
+  diagnosis.fine("settings files", describe_settings_files());
+  diagnosis.fine("settings", describe_settings());
   const std::string text = stderr_of_a_first_call();
-  bool sound = true;
   for (const std::string_view line : split(text, '\n')) {
     if (!line.starts_with(kComplaint)) continue;
-    sound = false;
     diagnosis.problem("settings", line.substr(kComplaint.size()),
                       "correct it; fi_info -e lists the settings");
   }
-  if (!sound) return;
-  std::string given;  // names only: a value may be a secret
-  for (const Setting& setting : setting_table()) {
-    if (std::getenv(setting.name) != nullptr) given += fmt::format(" {}", setting.name);
-  }
-  diagnosis.fine("settings", given.empty() ? "all at their defaults" : "set:" + given);
 }
 
 // The loader's own account of a program's libraries, as lines of "name => path (address)".

@@ -99,7 +99,7 @@ fi_param* list_parameters(int& count) {
     entry.name = copy_string(parameter.variable.c_str());
     entry.type = parameter.type;
     entry.help_string = copy_string(parameter.help.c_str());
-    entry.value = copy_string(std::getenv(entry.name));
+    entry.value = copy_string(variable_text(entry.name));
   }
   count = static_cast<int>(used);
   return list.release();
@@ -134,10 +134,10 @@ WEFT_EXPORT int fi_param_get(fi_provider* provider, const char* param_name, void
     const std::string variable = variable_name(provider, param_name);
     const auto type = type_of(variable);
     if (!type) return -FI_ENOENT;
-    char* text = std::getenv(variable.c_str());
+    const char* text = variable_text(variable.c_str());
     if (text == nullptr) return -FI_ENODATA;
     switch (*type) {
-      case FI_PARAM_STRING: *static_cast<char**>(value) = text; return 0;
+      case FI_PARAM_STRING: *static_cast<const char**>(value) = text; return 0;
       case FI_PARAM_INT: return store<int>(variable, text, value);
       case FI_PARAM_BOOL: return store<bool, int>(variable, text, value);
       case FI_PARAM_SIZE_T: return store<size_t>(variable, text, value);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <type_traits>
 
 #include "base/config/log_names.h"
@@ -49,7 +50,8 @@ constexpr Setting row(const char* name, const char* help) {
     return value.has_value();
   };
   const auto show = [](const Settings& values) { return FieldSyntax::show(values.*Field); };
-  return {name, help, parameter_type<Value>(), FieldSyntax::kExpected, assign, show};
+  const auto reset = [](Settings& values) { values.*Field = Settings().*Field; };
+  return {name, help, parameter_type<Value>(), FieldSyntax::kExpected, assign, reset, show};
 }
 
 constexpr Setting kTable[] = {
@@ -76,6 +78,8 @@ constexpr Setting kTable[] = {
     row<&Settings::verbs_device>("FI_VERBS_DEVICE_NAME", "Devices that verbs offers, by name or its start."),
     row<&Settings::verbs_shm>("FI_WEFT_VERBS_SHM", "Whether verbs reaches peers on this host through shm."),
     row<&Settings::shm_disable_cma>("FI_SHM_DISABLE_CMA", "Whether shm does without cross-memory attach."),
+    row<&Settings::config>("FI_WEFT_CONFIG",
+                           "A file of settings in place of the user's; none reads no file."),
     row<&Settings::unexpected_budget>(
         "FI_WEFT_UNEXPECTED_BUDGET", "Bytes of unmatched messages to buffer before senders hold their data."),
     row<&Settings::connect_grace>("FI_WEFT_CONNECT_GRACE", "How long to retry a refused first contact."),
@@ -113,20 +117,37 @@ bool meant_for_us(std::string_view name) {
   });
 }
 
-void apply(std::string_view name, std::string_view text, SettingsReading& reading) {
+bool is_variable_of_libfabric(std::string_view name) { return same_ignoring_case(name.substr(0, 3), "FI_"); }
+
+void apply(const Assignment& given, SettingsReading& reading) {
+  const bool from_file = !given.origin.empty();
+  const auto object = [&](const std::string& sentence) {
+    reading.complaints.push_back(from_file ? fmt::format("{}: {}", given.origin, sentence) : sentence);
+  };
+  if (from_file && given.name == "FI_WEFT_CONFIG")
+    return object("FI_WEFT_CONFIG works only in the environment");
   for (const Setting& setting : kTable) {
-    if (name != setting.name) continue;
-    if (text.empty() || setting.assign(reading.values, text)) return;
+    if (given.name != setting.name) continue;
+    if (given.value.empty()) return setting.reset(reading.values);
+    if (setting.assign(reading.values, given.value)) return;
     const std::string fallback = setting.show(reading.values);
-    reading.complaints.push_back(fmt::format("{}={} is not {}; {}", name, text, setting.expected,
-                                             fallback.empty() ? "leaving it unset" : "using " + fallback));
-    return;
+    return object(fmt::format("{}={} is not {}; {}", given.name, given.value, setting.expected,
+                              fallback.empty() ? "leaving it unset" : "using " + fallback));
   }
-  if (!meant_for_us(name)) return;
+  if (!meant_for_us(given.name) && (!from_file || is_variable_of_libfabric(given.name))) return;
   std::vector<std::string_view> names;
   for (const Setting& setting : kTable) names.emplace_back(setting.name);
-  reading.complaints.push_back(
-      fmt::format("{} is not a setting; did you mean {}?", name, nearest(name, names)));
+  object(fmt::format("{} is not a setting; did you mean {}?", given.name, nearest(given.name, names)));
+}
+
+const Assignments& assignments_in_files() {
+  // Never destroyed: plug-ins keep pointers to the values.
+  static const Assignments* const assignments = [] {
+    Assignments found;
+    for (const SettingsFile& file : settings_files()) read_assignments(file, found);
+    return new Assignments(std::move(found));
+  }();
+  return *assignments;
 }
 
 void settle_port_range(SettingsReading& reading) {
@@ -158,15 +179,32 @@ void check_subsystem_names(SettingsReading& reading) {
 
 std::span<const Setting> setting_table() { return kTable; }
 
-SettingsReading read_settings(const char* const* environment) {
-  SettingsReading reading;
+void add_environment(const char* const* environment, Assignments& assignments) {
   for (; environment != nullptr && *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
     const size_t equals = entry.find('=');
-    const bool related = same_ignoring_case(entry.substr(0, 3), "FI_") || entry.starts_with("WEFT_");
+    const bool related = is_variable_of_libfabric(entry) || entry.starts_with("WEFT_");
     if (equals == std::string_view::npos || !related) continue;
-    apply(entry.substr(0, equals), trim(entry.substr(equals + 1)), reading);
+    assignments.list.push_back(
+        {std::string(entry.substr(0, equals)), std::string(trim(entry.substr(equals + 1)))});
   }
+}
+
+Assignments given_settings() {
+  Assignments given = assignments_in_files();
+  add_environment(environment_entries(), given);
+  return given;
+}
+
+const char* variable_text(const char* name) {
+  if (const char* text = std::getenv(name)) return text;
+  const Assignment* given = assignments_in_files().find(name);
+  return given != nullptr ? given->value.c_str() : nullptr;
+}
+
+SettingsReading read_settings(const Assignments& given) {
+  SettingsReading reading{.complaints = given.complaints};
+  for (const Assignment& assignment : given.list) apply(assignment, reading);
   settle_port_range(reading);
   check_subsystem_names(reading);
   return reading;
@@ -175,7 +213,7 @@ SettingsReading read_settings(const char* const* environment) {
 const Settings& settings() {
   // Never destroyed: the progress thread and exit handlers read it after static destructors have run.
   static const Settings* const values = [] {
-    SettingsReading reading = read_settings(environment_entries());
+    SettingsReading reading = read_settings(given_settings());
     for (const std::string& complaint : reading.complaints) complain(complaint);
     if (is_privileged()) {
       // The environment must not make a privileged program load code, create files or tell of its peers.

@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "base/config/setting_syntax.h"
+#include "base/config/settings_file.h"
 
 namespace weft {
 
-// What the environment can change, with the defaults. A new setting is a field here, a row of the table in
-// settings.cpp and a row in docs/settings.md.
+// What the environment and the files can change, with the defaults. A new setting is a field here, a row of
+// the table in settings.cpp and a row in docs/settings.md.
 struct Settings {
   NameFilter providers;
   std::string provider_path;
@@ -36,6 +37,7 @@ struct Settings {
   bool verbs_shm = false;
   bool shm_disable_cma = false;
 
+  std::string config;
   size_t unexpected_budget = size_t{256} << 20;
   std::chrono::milliseconds connect_grace = std::chrono::seconds(1);
   std::chrono::milliseconds greeting_limit = std::chrono::seconds(10);
@@ -61,7 +63,7 @@ struct Settings {
   }
 };
 
-// Read from the environment on first use, when mistakes in it are named on stderr. Valid until the process
+// Read on first use, when mistakes in them are named on stderr. Valid until the process
 // ends, exit handlers included.
 const Settings& settings();
 
@@ -71,6 +73,7 @@ struct Setting {
   fi_param_type type;
   std::string_view expected;
   bool (*assign)(Settings&, std::string_view text);
+  void (*reset)(Settings&);
   std::string (*show)(const Settings&);
 };
 
@@ -82,9 +85,16 @@ struct SettingsReading {
 };
 
 // `environment` is a null-terminated array of NAME=value.
-SettingsReading read_settings(const char* const* environment);
+void add_environment(const char* const* environment, Assignments& assignments);
+// The site's file, the user's file and this process's environment, in that order.
+Assignments given_settings();
+SettingsReading read_settings(const Assignments& given);
 
-// Tells the user of a mistake in the environment, whatever the log level.
+// As getenv(), but the files stand in for a variable that is not set. For plug-ins, which parse for
+// themselves.
+const char* variable_text(const char* name);
+
+// Tells the user of a mistake in the settings, whatever the log level.
 void complain(std::string_view sentence);
 
 }  // namespace weft

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <memory>
 
+#include "base/failure.h"
+
 namespace weft {
 
 bool path_exists(const char* path) { return access(path, F_OK) == 0; }
@@ -26,6 +28,28 @@ std::optional<std::vector<std::string>> list_directory(const std::string& path) 
   std::vector<std::string> names;
   while (const dirent* entry = readdir(directory.get())) names.emplace_back(entry->d_name);
   return names;
+}
+
+std::string read_trusted_file(const std::string& path, size_t limit) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open it");
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) fail_errno("cannot read it");
+  if (!S_ISREG(status.st_mode)) fail(EINVAL, "it is not a regular file");
+  if ((status.st_mode & S_IWOTH) != 0) fail(EACCES, "everybody may write to it");
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size > limit) fail(EINVAL, "it has {} bytes, and the limit is {}", size, limit);
+
+  std::string text(size, '\0');
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t got = read(file.get(), &text[filled], size - filled);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) fail_errno("cannot read it");
+    if (got > 0) filled += static_cast<size_t>(got);
+  }
+  text.resize(filled);
+  return text;
 }
 
 int open_for_appending(const std::string& path, unsigned permissions) {

@@ -16,6 +16,10 @@ bool is_directory(const std::string& path);
 // The names in it, in no order. Nothing, with errno set, if it cannot be read.
 std::optional<std::vector<std::string>> list_directory(const std::string& path);
 
+// All of a regular file that not everybody may write to. Throws the reason if it is none, or has more than
+// `limit` bytes.
+std::string read_trusted_file(const std::string& path, size_t limit);
+
 // Creates the file with `permissions` if need be. Returns a descriptor that has no owner, or -1 with errno
 // set.
 int open_for_appending(const std::string& path, unsigned permissions);

@@ -1,6 +1,12 @@
 #include "base/os/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
 #include "base/text.h"
 
 namespace weft {
@@ -13,6 +19,18 @@ void* SharedLibrary::find_symbol(const char* name) const { return dlsym(handle_,
 std::string_view own_library_path() {
   Dl_info self{};
   return dladdr(reinterpret_cast<const void*>(&own_library_path), &self) != 0 ? view_of(self.dli_fname) : "";
+}
+
+std::string own_real_path() {
+  Dl_info self{};
+  link_map* object = nullptr;
+  if (dladdr1(reinterpret_cast<const void*>(&own_real_path), &self, reinterpret_cast<void**>(&object),
+              RTLD_DL_LINKMAP) == 0) {
+    return {};
+  }
+  const bool program = view_of(object->l_name).empty();
+  std::array<char, PATH_MAX> path{};
+  return std::string(view_of(realpath(program ? "/proc/self/exe" : object->l_name, path.data())));
 }
 
 }  // namespace weft

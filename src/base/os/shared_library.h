@@ -31,5 +31,7 @@ class SharedLibrary {
 
 // The file from which this code was loaded, or nothing if that is not known.
 std::string_view own_library_path();
+// The same from the root and without links, also where that file is the program itself.
+std::string own_real_path();
 
 }  // namespace weft

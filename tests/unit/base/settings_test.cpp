@@ -17,7 +17,9 @@ using testing::IsEmpty;
 
 SettingsReading read(std::vector<const char*> environment) {
   environment.push_back(nullptr);
-  return read_settings(environment.data());
+  Assignments given;
+  add_environment(environment.data(), given);
+  return read_settings(given);
 }
 
 TEST(Settings, SizesAreReadAsPeopleWriteThem) {
