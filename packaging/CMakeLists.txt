@@ -26,6 +26,7 @@ configure_file(libfabric.pc.in libfabric.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libfabric.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TARGET weft)
+  install(TARGETS weft_mpi_shim DESTINATION ${CMAKE_INSTALL_LIBDIR})
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
     OUTPUT_VARIABLE library_from_tools)
   foreach(tool weft fi_info fi_pingpong fi_strerror)

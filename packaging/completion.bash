@@ -29,6 +29,7 @@ _weft_complete() {
   else
     case $tool:$previous in
       *:-p | *:--provider) choices=$(_weft_providers "$program") ;;
+      weft:--format) choices="sh csh module" ;;
       fi_info:-t | fi_info:--ep_type) choices="FI_EP_RDM FI_EP_MSG FI_EP_DGRAM" ;;
       fi_pingpong:-e) choices="rdm msg dgram" ;;
       fi_pingpong:-m) choices="msg tagged" ;;

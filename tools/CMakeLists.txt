@@ -19,6 +19,7 @@ foreach(tool fi_info fi_pingpong fi_strerror)
 endforeach()
 
 add_subdirectory(check)
+add_subdirectory(mpi_shim)
 
 # Asking a job's processes and explaining their answers. It is a library for the sake of its unit tests.
 file(GLOB job_sources CONFIGURE_DEPENDS weft/files.cpp weft/job/*.cpp weft/monitor/*.cpp weft/report/*.cpp
@@ -32,7 +33,7 @@ file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS bench/*.cpp weft/*.cpp)
 list(REMOVE_ITEM weft_sources ${job_sources})
 add_executable(weft ${weft_sources} client/library.cpp)
 target_link_libraries(weft PRIVATE weft_check weft_client weft_job)
-add_dependencies(weft fabric)
+add_dependencies(weft fabric weft_mpi_shim)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
   OUTPUT_VARIABLE library_dir)

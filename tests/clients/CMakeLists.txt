@@ -45,6 +45,8 @@ endfunction()
 set(WEFT_MPICH_PREFIX "" CACHE PATH "An MPICH built with the ch4:ofi device")
 add_mpi_work(openmpi /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openmpi /usr/lib64/openmpi /usr)
 add_mpi_work(mpich ${WEFT_MPICH_PREFIX} $ENV{XDG_CACHE_HOME}/weft/mpich $ENV{HOME}/.cache/weft/mpich)
+set(WEFT_OPENMPI5_PREFIX "" CACHE PATH "An Open MPI 5 built with libfabric")
+add_mpi_work(openmpi5 ${WEFT_OPENMPI5_PREFIX} $ENV{XDG_CACHE_HOME}/weft/openmpi5 $ENV{HOME}/.cache/weft/openmpi5)
 
 # The same on two hosts, while their connections are reset.
 function(add_mpi_job_under_resets client)

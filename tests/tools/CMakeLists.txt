@@ -13,7 +13,7 @@ add_subject(stuck_program)
 set(suites bench check check_layers classic doctor inspect monitor usage)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
-  list(APPEND suites report run supervision)
+  list(APPEND suites env report run supervision)
 endif()
 # An instruction budget belongs to one compiler and one architecture.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
@@ -30,6 +30,17 @@ foreach(suite IN LISTS suites)
     ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};SANITIZERS=${WEFT_SANITIZE}"
     # ThreadSanitizer would otherwise sleep for a second as each of some hundred processes exits.
     ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_append: atexit_sleep_ms=0")
+endforeach()
+# tests/clients finds the MPIs, and builds mpi_work for each.
+foreach(mpi openmpi openmpi5 mpich)
+  if(TARGET mpi_work_${mpi})
+    add_test(NAME tools.launch.${mpi}
+      COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${PROJECT_SOURCE_DIR}/tests/clients/with-far-host
+              ${Python3_EXECUTABLE} -B -m unittest -v test_launch
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(tools.launch.${mpi} PROPERTIES LABELS "tools;clients" TIMEOUT 250 SKIP_RETURN_CODE 77
+      RUN_SERIAL ON ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};MPI=${mpi};MPIEXEC=${WEFT_${mpi}_LAUNCHER}")
+  endif()
 endforeach()
 # Their processes poll, and crawl when they share cores with another test's.
 set_tests_properties(tools.bench tools.classic tools.doctor PROPERTIES RUN_SERIAL ON)

@@ -25,9 +25,14 @@ class Run(ToolCase):
         self.assertIn("command", self.complaint(2, "weft", "run"))
 
     def test_the_users_settings_win(self) -> None:
-        show = ("--", "sh", "-c", "echo ${OMPI_MCA_pml-none} ${OMPI_MCA_mtl-none}")
-        self.assertEqual(self.output("weft", "run", *show, OMPI_MCA_pml="ob1"), "ob1 ofi\n")
+        show = ("--", "sh", "-c", "echo ${OMPI_MCA_pml-none} ${OMPI_MCA_osc-none}")
+        self.assertEqual(self.output("weft", "run", *show, OMPI_MCA_pml="ob1"), "ob1 ^ucx\n")
         self.assertEqual(self.output("weft", "run", "--keep-mpi-defaults", *show), "none none\n")
+        home = self.enterContext(tempfile.TemporaryDirectory())
+        os.mkdir(f"{home}/.openmpi")
+        with open(f"{home}/.openmpi/mca-params.conf", "w") as parameters:
+            parameters.write("# mine\npml = ob1\n")
+        self.assertEqual(self.output("weft", "run", *show, HOME=home), "none ^ucx\n")
 
     def test_a_signal_reaches_the_command_and_nothing_is_left(self) -> None:
         directory = self.enterContext(tempfile.TemporaryDirectory())

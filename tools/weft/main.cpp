@@ -11,6 +11,7 @@
 #include "client/library.h"
 #include "client/program.h"
 #include "weft/doctor.h"
+#include "weft/env.h"
 #include "weft/inspect.h"
 #include "weft/monitor/metrics.h"
 #include "weft/monitor/top.h"
@@ -193,13 +194,28 @@ void add_supervision(CLI::App& command, SupervisionOptions& options) {
       ->excludes(explain_after);
 }
 
+void add_launch_options(CLI::App& command, LaunchOptions& options) {
+  command.add_option("-p,--provider", options.provider, "Offer only this provider");
+  command.add_flag("--keep-mpi-defaults", options.keep_mpi_defaults,
+                   "Let an MPI choose between libfabric and its own transports");
+}
+
+CLI::App* add_env(CLI::App& app, EnvOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("env", "Print what weft run would set, for a shell or as a module file");
+  add_launch_options(command, options.launch);
+  command.add_option("-f,--format", options.format, "sh, csh or module")
+      ->transform(CLI::IsMember({"sh", "csh", "module"}, CLI::ignore_case).description(""))
+      ->capture_default_str();
+  command.footer(R"sh(To run all of a shell's programs on Weft: eval "$(weft env)")sh");
+  return &command;
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command =
       *app.add_subcommand("run", "Run a program on Weft in place of libfabric: weft run -- COMMAND");
-  command.add_option("-p,--provider", options.provider, "Offer only this provider");
+  add_launch_options(command, options.launch);
   add_supervision(command, options.supervision);
-  command.add_flag("--keep-mpi-defaults", options.keep_mpi_defaults,
-                   "Let an MPI choose between libfabric and its own transports");
   command.footer("The command follows --, or starts at the first word that is no option.");
   return &command;
 }
@@ -283,6 +299,7 @@ int run(std::span<char*> words) {
   BenchOptions bench_options;
   check::Options check_options{.command = as_typed(words)};
   DoctorOptions doctor_options;
+  EnvOptions env_options;
   InspectOptions inspect_options;
   WhyOptions why_options;
   MetricsOptions metrics_options;
@@ -291,6 +308,7 @@ int run(std::span<char*> words) {
   const CLI::App* bench = add_bench(app, bench_options, library);
   const CLI::App* check = add_check(app, check_options, library);
   const CLI::App* doctor = add_doctor(app, doctor_options);
+  const CLI::App* env = add_env(app, env_options);
   const CLI::App* inspect = add_inspect(app, inspect_options);
   const CLI::App* why = add_why(app, why_options);
   const CLI::App* metrics = add_metrics(app, metrics_options);
@@ -316,6 +334,7 @@ int run(std::span<char*> words) {
     return check::run(check_options);
   }
   if (doctor->parsed()) return run_doctor(doctor_options);
+  if (env->parsed()) return print_environment(env_options);
   if (inspect->parsed()) return run_inspect(inspect_options);
   if (why->parsed()) return run_why(why_options);
   if (metrics->parsed()) return run_metrics(metrics_options);

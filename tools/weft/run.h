@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "weft/launch/environment.h"
 #include "weft/supervise/supervisor.h"
 
 namespace weft::tools {
 
 struct RunOptions {
   std::vector<std::string> command;
-  std::string provider;
-  bool keep_mpi_defaults = false;
+  LaunchOptions launch;
   SupervisionOptions supervision;
 };
 

@@ -2,8 +2,9 @@
 //
 //   mpi_work [SECTION...]
 //
-// No arguments, or "all", runs every section except "threads". That one runs only when named, because
-// MPI_THREAD_MULTIPLE changes what the MPI asks of libfabric for the whole run.
+// No arguments, or "all", runs every section but two, which run only when named. MPI_THREAD_MULTIPLE, for
+// "threads", changes what the MPI asks of libfabric for the whole run. Open MPI passes "matched" on no
+// libfabric without the shim of `weft run`.
 
 #include <signal.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@ static struct Section {
     {"order", test_order},
     {"ssend", test_ssend},
     {"probe", test_probe},
+    {"matched", test_matched},
     {"cancel", test_cancel},
     {"datatypes", test_datatypes},
     {"unexpected", test_unexpected},
@@ -37,6 +39,7 @@ static struct Section {
     {"threads", test_threads},
     {"rma_fence", test_rma_fence},
     {"rma_lock", test_rma_lock},
+    {"rma_flavors", test_rma_flavors},
     {"truncate", test_truncation},  // last, because mishandling it can spoil the connection
 };
 
@@ -61,7 +64,8 @@ static bool choose(const char* name) {
   bool known = false;
   for (int i = 0; i < COUNT(sections); ++i) {
     const bool threaded = sections[i].run == test_threads;
-    if (strcmp(name, "all") == 0 ? threaded : strcmp(name, sections[i].name) != 0) continue;
+    const bool only_by_name = threaded || sections[i].run == test_matched;
+    if (strcmp(name, "all") == 0 ? only_by_name : strcmp(name, sections[i].name) != 0) continue;
     sections[i].chosen = known = true;
     if (threaded) wanted_thread_level = MPI_THREAD_MULTIPLE;
   }

@@ -101,3 +101,51 @@ static void one_sided(bool locks) {
 
 void test_rma_fence(void) { one_sided(false); }
 void test_rma_lock(void) { one_sided(true); }
+
+// Every rank counts up a word of rank 0 by compare-and-swap, rank 0 included.
+static void count_by_swapping(MPI_Comm comm, MPI_Win win, int64_t* word, MPI_Aint at) {
+  enum { STEPS = 20 };
+  int rank, size;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Comm_size(comm, &size);
+  *word = 0;
+  MPI_Bcast(&at, 1, MPI_AINT, 0, comm);
+  MPI_Win_lock_all(0, win);
+  int64_t expected = 0, seen;
+  for (int steps = 0; steps < STEPS;) {
+    const int64_t desired = expected + 1;
+    MPI_Compare_and_swap(&desired, &expected, &seen, MPI_INT64_T, 0, at, win);
+    MPI_Win_flush(0, win);
+    steps += seen == expected;
+    expected = seen == expected ? desired : seen;
+  }
+  MPI_Barrier(comm);
+  MPI_Win_sync(win);
+  CHECK(rank != 0 || *word == size * STEPS, "%d ranks counted to %lld", size, (long long)*word);
+  MPI_Win_unlock_all(win);
+}
+
+// Each kind of window, on all ranks and on those of one host.
+void test_rma_flavors(void) {
+  MPI_Comm comms[2] = {MPI_COMM_WORLD};
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comms[1]);
+  for (int i = 0; i < COUNT(comms); ++i) {
+    int64_t words[3], *allocated;
+    MPI_Aint address;
+    MPI_Win win;
+    MPI_Win_create(words, sizeof words, sizeof *words, MPI_INFO_NULL, comms[i], &win);
+    count_by_swapping(comms[i], win, &words[2], 2);
+    MPI_Win_free(&win);
+    MPI_Win_allocate(sizeof words, sizeof *words, MPI_INFO_NULL, comms[i], &allocated, &win);
+    count_by_swapping(comms[i], win, &allocated[1], 1);
+    MPI_Win_free(&win);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, comms[i], &win);
+    MPI_Win_attach(win, words, sizeof words);
+    MPI_Get_address(words, &address);
+    count_by_swapping(comms[i], win, words, address);
+    MPI_Barrier(comms[i]);
+    MPI_Win_detach(win, words);
+    MPI_Win_free(&win);
+  }
+  MPI_Comm_free(&comms[1]);
+}
