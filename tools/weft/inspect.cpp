@@ -39,14 +39,14 @@ std::string with_our_pid(std::string snapshot, const LocalListener& listener, bo
 }
 
 void inspect_process(pid_t id, bool json, Clock::duration time_limit) {
-  const std::vector<LocalListener> listeners = find_listeners();
   const HostProcess process(id);
+  process.join_its_network();
+  const std::vector<LocalListener> listeners = find_listeners();
   const pid_t pid = process.pid();
   if (pid == 0) fail(FI_ENOENT, "there is no process {}{}", id, processes_on_weft(listeners));
   const auto listener = std::ranges::find(listeners, pid, &LocalListener::pid);
   if (listener == listeners.end())
-    fail(FI_ECONNREFUSED, "process {} {}{}", pid, process.why_not_listening("inspect"),
-         processes_on_weft(listeners));
+    fail(FI_ECONNREFUSED, "process {} {}{}", pid, process.why_not_listening(), processes_on_weft(listeners));
 
   const auto question = json ? InspectionSocket::kWantJson : InspectionSocket::kWantText;
   const LocalReply reply = ask_listeners({&*listener, 1}, question, time_limit).front();

@@ -112,6 +112,7 @@ std::vector<Job> jobs_of_process(pid_t pid, Clock::duration time_limit) {
 Job choose_job(pid_t pid, Clock::duration time_limit) {
   const HostProcess process(pid);
   if (pid != 0 && process.pid() == 0) fail(FI_ENOENT, "there is no process {}", pid);
+  if (pid != 0) process.join_its_network();
   const std::vector<LocalJob> all = find_local_jobs(time_limit);
   std::vector<LocalJob> chosen = all;
   if (pid != 0)
@@ -123,8 +124,8 @@ Job choose_job(pid_t pid, Clock::duration time_limit) {
   constexpr std::string_view kAdvice = "Ask on a host that has one of the job's ranks";
   if (pid == 0) fail(FI_ENOENT, "no process of yours on this host is on Weft. {}", kAdvice);
   throw std::runtime_error(
-      fmt::format("process {} {}\n  and has started nothing on this host that answers. {}{}", process.pid(),
-                  process.why_not_listening("why"), kAdvice,
+      fmt::format("process {} {}.\nNor does anything answer that it has started here. {}{}", process.pid(),
+                  process.why_not_listening(), kAdvice,
                   all.empty() ? "" : ", or give the pid of one of these:" + listing(all)));
 }
 

@@ -1,6 +1,8 @@
 #include "weft/job/process.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,12 +54,20 @@ JobIdentity HostProcess::identity() const {
   return identity;
 }
 
-std::string HostProcess::why_not_listening(std::string_view command) const {
+void HostProcess::join_its_network() const {
+  if (namespace_of("net") == HostProcess(getpid()).namespace_of("net")) return;
+  const int network = open(fmt::format("/proc/{}/ns/net", pid_).c_str(), O_RDONLY | O_CLOEXEC);
+  if (network < 0) return;
+  setns(network, CLONE_NEWNET);
+  close(network);
+}
+
+std::string HostProcess::why_not_listening() const {
   if (field("State").starts_with('Z')) return "has ended";
   const auto network = namespace_of("net");
   if (!network) return "belongs to another user";
   if (network != HostProcess(getpid()).namespace_of("net"))
-    return fmt::format("is in another network namespace; try: nsenter -n -t {0} weft {1} {0}", pid_, command);
+    return "is in another network namespace; ask from inside it, or as root";
   const auto maps = read_file(fmt::format("/proc/{}/maps", pid_));
   if (maps && maps->find("/libfabric.so") == std::string::npos &&
       maps->find("/libweft-fi.so") == std::string::npos) {

@@ -29,8 +29,11 @@ class HostProcess {
   // From the variables that it was started with, for a process that cannot answer.
   [[nodiscard]] JobIdentity identity() const;
 
+  // Moves this tool into its network namespace, where its socket and its peers are, if the tool has the
+  // right.
+  void join_its_network() const;
   // Completes a sentence about a process that takes no questions.
-  [[nodiscard]] std::string why_not_listening(std::string_view command) const;
+  [[nodiscard]] std::string why_not_listening() const;
 
  private:
   [[nodiscard]] std::string_view field(std::string_view name) const;

@@ -50,9 +50,11 @@ void RollCall::add_answer(const std::string& address, Snapshot snapshot) {
 void RollCall::add_absent(const std::string& address, Member::State state) { absent_[address] = state; }
 
 void RollCall::add_address_vector(const std::vector<Snapshot::Contact>& entries) {
-  if (entries.size() <= address_vector_.size()) return;
-  address_vector_.clear();
-  for (const Snapshot::Contact& entry : entries) address_vector_[entry.index] = entry.address;
+  std::map<uint64_t, std::string> addresses;
+  for (const Snapshot::Contact& entry : entries) {
+    if (entry.index) addresses[*entry.index] = entry.address;
+  }
+  if (addresses.size() > address_vector_.size()) address_vector_ = std::move(addresses);
 }
 
 void RollCall::learn_from(const Snapshot& snapshot, size_t member) {

@@ -44,8 +44,8 @@ struct Snapshot {
 
   struct Contact {
     std::string address;
-    uint64_t index = 0;
-    std::string contact;  // Holds a secret, and is never shown.
+    std::optional<uint64_t> index;  // In the address vector, if it is there.
+    std::string contact;            // Holds a secret, and is never shown.
   };
 
   struct Sent {

@@ -119,7 +119,8 @@ class Surveyor {
   void take_contacts(Snapshot& snapshot) {
     std::set<size_t> lengths;
     for (Snapshot::Endpoint& endpoint : snapshot.endpoints) {
-      if (!endpoint.contacts.empty()) lengths.insert(endpoint.contacts.size());
+      const auto is_inserted = [](const Snapshot::Contact& entry) { return entry.index.has_value(); };
+      if (const size_t length = std::ranges::count_if(endpoint.contacts, is_inserted)) lengths.insert(length);
       roll_.add_address_vector(endpoint.contacts);
       for (const Snapshot::Contact& entry : std::exchange(endpoint.contacts, {})) learn(entry.contact);
     }

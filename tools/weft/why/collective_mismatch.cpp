@@ -10,7 +10,8 @@ namespace {
 using Shape = Collective::Shape;
 
 bool same_collective(const Envelope& a, const Envelope& b) {
-  return a.kind == b.kind && a.communicator == b.communicator && a.tag == b.tag && a.step == b.step;
+  return a.kind == b.kind && a.communicator == b.communicator && a.tag == b.tag &&
+         a.collective.name == b.collective.name && a.step == b.step;
 }
 
 bool has_root(const Envelope& call) {
@@ -28,17 +29,23 @@ struct Hypothesis {
   // Ranks that have been through it: they are elsewhere, and a message that they sent in it is still there.
   Indexes passed;
 
-  Hypothesis(const WaitGraph& graph, const Envelope& collective) : call(collective) {
+  Hypothesis(const WaitGraph& graph, const Indexes& knot, const Envelope& collective) : call(collective) {
     callers = graph.all(
         [&](const Rank& rank) { return rank.in_collective() && same_collective(call_of(rank), call); });
     for (const size_t caller : callers) {
       for (const Wait& wait : graph[caller].waits) {
-        if (wait.peer != kAnyone && !contains(callers, wait.peer)) absent.push_back(wait.peer);
+        if (contains(knot, wait.peer) && !contains(callers, wait.peer)) absent.push_back(wait.peer);
       }
     }
-    // Only of the world is it known who belongs to it.
-    const bool needs_everyone =
-        call.collective.shape == Shape::kAllToAll && call.communicator == Envelope::kWorld && !call.step;
+    // Only of the world is it known who belongs to it. A call that was made in steps on several hosts is
+    // most likely on the world too.
+    const auto on_other_host = [&](size_t caller) {
+      return graph[caller].host != graph[callers.front()].host;
+    };
+    const bool on_world =
+        call.communicator == Envelope::kWorld ||
+        (call.communicator == Envelope::kUnknown && std::ranges::any_of(callers, on_other_host));
+    const bool needs_everyone = call.collective.shape == Shape::kAllToAll && on_world && !call.step;
     for (size_t index = 0; index < graph.ranks().size(); ++index) {
       const bool elsewhere = graph[index].is(Rank::Activity::kWaiting) && !contains(callers, index);
       if (needs_everyone && elsewhere) absent.push_back(index);
@@ -94,7 +101,7 @@ Finding collective_mismatch(const WaitGraph& graph, const Indexes& knot) {
   std::vector<Hypothesis> hypotheses;
   for (const size_t index : knot) {
     const auto has_it = [&](const Hypothesis& known) { return contains(known.callers, index); };
-    if (std::ranges::none_of(hypotheses, has_it)) hypotheses.emplace_back(graph, call_of(graph[index]));
+    if (std::ranges::none_of(hypotheses, has_it)) hypotheses.emplace_back(graph, knot, call_of(graph[index]));
   }
   if (hypotheses.size() == 1) {
     const std::vector<size_t> cycle = graph.cycle(knot);
@@ -125,11 +132,18 @@ Finding collective_mismatch(const WaitGraph& graph, const Indexes& knot) {
       .details = {fmt::format("The collectives do not match: {} {} skipped {}{}.", say.names(best.absent),
                               agreeing(best.absent, "has", "have"), collective_name(best.call),
                               has_root(best.call) ? ", or named another root" : ", or changed their order")}};
-  if (const Hypothesis& rival = hypotheses[1]; rival.cost() == best.cost()) {
+  // Had one of several callers skipped a call that needs everyone, the other callers would be in that one.
+  const Hypothesis& rival = hypotheses[1];
+  const bool outnumbered =
+      rival.call.collective.shape == Shape::kAllToAll && rival.callers.size() == 1 && best.callers.size() > 1;
+  if (rival.cost() == best.cost() && !outnumbered) {
     found.doubt =
         fmt::format("{} may instead have skipped {}.", say.names(rival.absent), collective_name(rival.call));
     found.suspects.insert(found.suspects.end(), rival.absent.begin(), rival.absent.end());
     found.suspects = as_set(std::move(found.suspects));
+  } else if (best.call.collective.shape == Shape::kToRoot && best.callers.size() > 1) {
+    found.doubt =
+        fmt::format("one of {} may be the one that has named another root.", say.names(best.callers));
   } else if (std::ranges::any_of(hypotheses, [](const Hypothesis& each) { return each.call.step; })) {
     found.doubt = "this MPI makes one collective of several, and not all its steps pass through Weft.";
   }

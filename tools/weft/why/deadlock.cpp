@@ -53,9 +53,10 @@ Finding unmatched(const WaitGraph& graph, size_t waiter, const Wait& wait) {
     return found;
   }
   found.suspects = as_set({waiter, wait.peer});
-  found.details.push_back(
-      fmt::format("{} has gone into {} without {} it.", capitalised(say.full_name(wait.peer)),
-                  collective_name(graph[wait.peer].waits.front().envelope), sends ? "receiving" : "sending"));
+  found.details.push_back(fmt::format(
+      "{} is in {}. Either it has left out that {}, or {} should be there too.",
+      capitalised(say.full_name(wait.peer)), collective_name(graph[wait.peer].waits.front().envelope),
+      sends ? "receive" : "send", say.name(waiter)));
   return found;
 }
 

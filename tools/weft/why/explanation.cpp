@@ -94,6 +94,7 @@ class Detective {
     find_broken_links();
     find_deadlocks();
     if (findings.empty()) find_slow_ranks();
+    if (findings.empty()) find_likely_deadlocks();
   }
 
   std::vector<Finding> findings;
@@ -182,6 +183,18 @@ class Detective {
     }
   }
 
+  // Ranks that wait for each other now, and have older receives posted for a rank that might still send.
+  void find_likely_deadlocks() {
+    for (const Indexes& knot : graph_.knots(without(stalled_, hopeless_))) {
+      if (!has_lasted(knot)) continue;
+      for (Finding& found : explain_deadlock(graph_, knot)) {
+        found.doubt = "they have other receives posted too, and may need only one of those.";
+        found.may_pass = true;
+        findings.push_back(std::move(found));
+      }
+    }
+  }
+
   // The age of a wait includes the computing that went before it, so the looks themselves must be far apart.
   bool has_lasted(const Indexes& waiters) {
     const auto is_old = [&](size_t index) { return graph_[index].seconds >= kPatienceAmidProgressSeconds; };
@@ -261,9 +274,12 @@ Explanation::Explanation(const Survey& before, const Survey& now, double seconds
   const auto works = [](const Rank& rank) {
     return rank.is(Activity::kMoving) || rank.is(Activity::kComputing);
   };
+  const auto polls = [](const Rank& rank) { return rank.is(Activity::kWaiting) || rank.is(Activity::kIdle); };
+  const bool at_rest =
+      std::ranges::none_of(graph.ranks(), works) && std::ranges::any_of(graph.ranks(), polls);
   if (!std::ranges::all_of(findings, &Finding::may_pass)) {
     verdict = Verdict::kHung;
-  } else if (!findings.empty() || std::ranges::none_of(graph.ranks(), works)) {
+  } else if (!findings.empty() || at_rest) {
     verdict = Verdict::kWaiting;
   }
 }

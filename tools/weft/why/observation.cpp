@@ -3,6 +3,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "weft/why/collective_steps.h"
+
 namespace weft::tools::why {
 namespace {
 
@@ -67,6 +69,7 @@ class Observer {
   std::vector<Rank> observe() && {
     for (size_t index = 0; index < now_.members.size(); ++index) observe(index);
     for (size_t index = 0; index < now_.members.size(); ++index) note_links(index);
+    if (layout_.splits_collectives()) join_collective_steps(ranks_);
     return std::move(ranks_);
   }
 
@@ -157,7 +160,7 @@ class Observer {
         // A large message is in this count from when it is announced, long before it is wanted.
         const auto announced =
             std::ranges::count(endpoint.unexpected_messages, peer.address, &Snapshot::Operation::peer);
-        if (peer.incoming_transfers > static_cast<uint64_t>(announced))
+        if (peer.incoming_transfers > announced + endpoint.unexpected_messages_left_out)
           waits.push_back({.kind = Wait::Kind::kTransfer, .peer = at_address(peer.address)});
       }
       ranks_[index].truncated |= endpoint.pending_sends_left_out + endpoint.posted_receives_left_out != 0;

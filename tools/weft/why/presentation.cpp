@@ -24,6 +24,12 @@ class Text {
     write_groups(explanation_.held, "");
     write_findings();
     write_groups(explanation_.others, explanation_.findings.empty() ? "" : "Besides, ");
+    const WaitGraph& graph = explanation_.graph;
+    const auto is_idle = [](const Rank& rank) { return rank.is(Rank::Activity::kIdle); };
+    if (graph.layout().is_mpi() && std::ranges::all_of(graph.ranks(), is_idle))
+      line(
+          "They may wait on a path that does not use Weft's tagged messages; weft run chooses one that "
+          "does.");
     return std::move(text_);
   }
 

@@ -125,6 +125,10 @@ std::optional<Family> family_of(const Snapshot& snapshot) {
   return std::nullopt;
 }
 
+bool is_open_mpi_4(const Snapshot& snapshot) {
+  return snapshot.libraries.find("libopen-pal.so.40") != std::string::npos;
+}
+
 // Whether a job's tags could have a layout, and whether any of them speaks for it.
 class Evidence {
  public:
@@ -194,6 +198,7 @@ TagLayout::TagLayout(const Survey& survey) {
     const bool likely = family ? family == fields.family : answered->rank && evidence.of_receives();
     if (likely && !evidence.against() && (fields.source.width == 0 || evidence.of_source())) {
       fields_ = &fields;
+      splits_collectives_ = fields.family == Family::kOpenMpi && !is_open_mpi_4(*answered->snapshot);
       return;
     }
   }

@@ -32,6 +32,7 @@ struct Envelope {
   };
   static constexpr uint32_t kWorld = 0;
   static constexpr uint32_t kSelf = 1;
+  static constexpr uint32_t kUnknown = UINT32_MAX;
 
   Kind kind = Kind::kMessage;
   uint32_t communicator = kWorld;
@@ -56,12 +57,15 @@ class TagLayout {
   [[nodiscard]] bool is_mpi() const { return fields_ != nullptr; }
   // "Open MPI", "MPICH", "Intel MPI", or empty.
   [[nodiscard]] std::string_view mpi() const;
+  // See collective_steps.h.
+  [[nodiscard]] bool splits_collectives() const { return splits_collectives_; }
   [[nodiscard]] Envelope decode(const Snapshot::Operation& operation) const;
 
   struct Fields;
 
  private:
   const Fields* fields_ = nullptr;
+  bool splits_collectives_ = false;
 };
 
 }  // namespace weft::tools::why

@@ -113,7 +113,8 @@ std::string Wording::tag(const Envelope& envelope) const {
 std::string_view Wording::library() const { return graph_.layout().is_mpi() ? "MPI" : "libfabric"; }
 
 std::string Wording::on_communicator(const Envelope& envelope) const {
-  return graph_.layout().is_mpi() ? " on " + communicator_name(envelope.communicator) : "";
+  if (!graph_.layout().is_mpi() || envelope.communicator == Envelope::kUnknown) return {};
+  return " on " + communicator_name(envelope.communicator);
 }
 
 std::string collective_name(const Envelope& envelope) {

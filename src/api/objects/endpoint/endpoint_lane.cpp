@@ -117,7 +117,7 @@ void EndpointLane::describe_to(Outline& outline, Contacts contacts) {
   outline.end();
 }
 
-void EndpointLane::write_contacts(Outline& outline, Contacts contacts) const {
+void EndpointLane::write_contacts(Outline& outline, Contacts contacts) {
   if (contacts == Contacts::kNone || !contact_) return;
   Contact own = *contact_;
   if (contacts != Contacts::kAllWithKey) own.key.clear();
@@ -128,6 +128,12 @@ void EndpointLane::write_contacts(Outline& outline, Contacts contacts) const {
     outline.row(
         {{"address", address.to_string()}, {"index", index}, {"contact", own.at(address).to_string()}});
   });
+  // Open MPI inserts a peer only when it first names it, so a whole host may be known only as having called.
+  for (const Session& session : engine_->sessions().all()) {
+    const Peer* peer = session.peer();
+    if (peer == nullptr || peer->find_in(*record_.addresses)) continue;
+    outline.row({{"address", peer->address.to_string()}, {"contact", own.at(peer->address).to_string()}});
+  }
   outline.end();
 }
 

@@ -55,7 +55,7 @@ class EndpointLane final : public WorkerMember {
   };
 
   void describe_to(Outline& outline, Inspection::Contacts contacts);
-  void write_contacts(Outline& outline, Inspection::Contacts contacts) const;
+  void write_contacts(Outline& outline, Inspection::Contacts contacts);
   [[nodiscard]] bool answers_other_hosts() const;
   // Tells `weft run`, if it has asked to be told.
   void report(std::string_view event) noexcept;
