@@ -13,7 +13,8 @@ function(add_client_test name)
   set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 250 SKIP_RETURN_CODE 77 RUN_SERIAL ON)
 endfunction()
 
-# add_mpi_work(MPI PREFIXES...): builds mpi_work_MPI and mpi_spawn_MPI against the MPI found under one of the prefixes.
+# add_mpi_work(MPI PREFIXES...): builds the test programs, as NAME_MPI, against the MPI found under one
+# of the prefixes.
 function(add_mpi_work mpi)
   find_path(WEFT_${mpi}_INCLUDE_DIR mpi.h PATHS ${ARGN} PATH_SUFFIXES include NO_DEFAULT_PATH)
   find_library(WEFT_${mpi}_LIBRARY mpi PATHS ${ARGN} PATH_SUFFIXES lib NO_DEFAULT_PATH)
@@ -26,7 +27,8 @@ function(add_mpi_work mpi)
   add_executable(mpi_work_${mpi} ${sources})
   add_executable(mpi_spawn_${mpi} mpi_spawn.c)
   add_executable(mpi_slow_rank_${mpi} mpi_slow_rank.c)
-  foreach(program mpi_work_${mpi} mpi_spawn_${mpi} mpi_slow_rank_${mpi})
+  add_executable(mpi_hang_${mpi} mpi_hang.c)
+  foreach(program mpi_work_${mpi} mpi_spawn_${mpi} mpi_slow_rank_${mpi} mpi_hang_${mpi})
     target_include_directories(${program} SYSTEM PRIVATE ${WEFT_${mpi}_INCLUDE_DIR})
     target_link_libraries(${program} PRIVATE ${WEFT_${mpi}_LIBRARY} Threads::Threads)
     target_link_options(${program} PRIVATE LINKER:--allow-shlib-undefined)
@@ -84,6 +86,15 @@ foreach(client openmpi-mtl mpich)
   if(TARGET mpi_spawn_${mpi})
     add_client_test(${client}.weft.spawn ${CMAKE_CURRENT_SOURCE_DIR}/mpi-run ${client} ${WEFT_${mpi}_LAUNCHER}
       ${library} weft 2 $<TARGET_FILE:mpi_spawn_${mpi}>)
+  endif()
+endforeach()
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+foreach(mpi openmpi mpich)
+  if(TARGET mpi_hang_${mpi})
+    add_client_test(${mpi}.why ${in_own_network} ${CMAKE_CURRENT_SOURCE_DIR}/with-far-host ${Python3_EXECUTABLE} -B
+      ${CMAKE_CURRENT_SOURCE_DIR}/hung_jobs.py $<TARGET_FILE:weft> ${mpi} ${WEFT_${mpi}_LAUNCHER}
+      $<TARGET_FILE:mpi_hang_${mpi}>)
   endif()
 endforeach()
 
