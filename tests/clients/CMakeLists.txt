@@ -98,6 +98,18 @@ foreach(mpi openmpi mpich)
   endif()
 endforeach()
 
+# Intel MPI has MPICH's ABI, so the preload gives MPICH's program another MPI.
+find_program(WEFT_impi_LAUNCHER mpiexec PATHS $ENV{XDG_CACHE_HOME}/weft/impi/bin $ENV{HOME}/.cache/weft/impi/bin
+  NO_DEFAULT_PATH)
+if(WEFT_impi_LAUNCHER AND TARGET mpi_work_mpich)
+  cmake_path(SET impi NORMALIZE ${WEFT_impi_LAUNCHER}/../..)
+  add_client_test(impi.weft.two_hosts ${in_own_network} ${CMAKE_CURRENT_SOURCE_DIR}/with-far-host
+    env I_MPI_ROOT=${impi} I_MPI_DEBUG=2 $<TARGET_FILE:weft> run ${WEFT_impi_LAUNCHER} -hosts near,far -ppn 1 -n 2
+    -genv LD_PRELOAD ${impi}lib/libmpi.so.12 $<TARGET_FILE:mpi_work_mpich> matched rma_fence rma_lock rma_flavors)
+  set_tests_properties(clients.impi.weft.two_hosts PROPERTIES FAIL_REGULAR_EXPRESSION "FAIL|HANG|BAD TERM"
+    PASS_REGULAR_EXPRESSION "Intel.*libfabric provider: weft.*rma_flavors +ok")
+endif()
+
 find_program(WEFT_STOCK_FI_INFO fi_info PATHS /usr/bin NO_DEFAULT_PATH)
 find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
 if(NOT (WEFT_STOCK_FI_INFO AND WEFT_STOCK_FI_PINGPONG))
