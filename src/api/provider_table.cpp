@@ -90,7 +90,8 @@ std::vector<DomainOffer> interface_domains(const Provider& provider,
   std::string hidden;
   for (const Interface& interface : interfaces) {
     if (filter.admits(interface.name)) {
-      domains.push_back({interface.name, interface.network, interface.address, interface.mtu});
+      domains.push_back({interface.name, interface.network, interface.address, interface.mtu, interface.speed,
+                         interface.name});
     } else {
       hidden += fmt::format("{}{} ({})", hidden.empty() ? "" : ", ", interface.name, interface.network);
     }
@@ -105,7 +106,8 @@ std::vector<DomainOffer> rdma_domains(const Provider& /*provider*/,
                                       const std::vector<Interface>& interfaces) {
   std::vector<DomainOffer> domains;
   for (const auto& [interface, device] : verbs::rdma_interfaces(interfaces)) {
-    domains.push_back({device, interface.network, interface.address, interface.mtu});
+    domains.push_back(
+        {device, interface.network, interface.address, interface.mtu, interface.speed, interface.name});
   }
   return domains;
 }

@@ -29,6 +29,10 @@ struct DomainOffer {
   std::string fabric;
   Address address;  // Empty for a domain that no network interface bounds: any address will do as a name.
   uint32_t mtu = 0;
+  uint64_t speed = 0;
+  std::string interface {};  // The one that has the address. A domain of another name is an RDMA device.
+
+  [[nodiscard]] bool is_rdma_device() const { return !interface.empty() && interface != name; }
 };
 
 // A provider's domains, best first, given the interfaces of this host. Throws Failure, with the reason, if

@@ -1,6 +1,7 @@
 #include "api/discovery/builtin.h"
 
 #include "api/discovery/negotiation.h"
+#include "api/discovery/nic.h"
 #include "api/discovery/placement.h"
 #include "api/open_instances.h"
 #include "api/text/names.h"
@@ -58,6 +59,11 @@ InfoPtr ask_builtin(const Provider& provider, Query& query, Objections& objectio
   if (kinds.empty()) return nullptr;
   const auto placements = place(provider, query, objections);
   if (placements.empty()) return nullptr;
+  // Given PCI addresses, MPI libraries disregard the order of the entries and spread their ranks over the
+  // nearest cards. That suits RDMA devices. Among interfaces it would put ranks on the management network,
+  // and pass over a bond or a VLAN, which have no such address. So an interface shows its own only if it has
+  // no rival.
+  const bool unrivalled = has_one_interface(placements);
   InfoList entries;
   for (const EndpointKind& kind : kinds) {
     const Offer offer = offer_of(provider, kind);
@@ -66,6 +72,8 @@ InfoPtr ask_builtin(const Provider& provider, Query& query, Objections& objectio
       for (const Placement& placement : placements) {
         InfoPtr entry = agree(offer, hints, query.version());
         settle(*entry, provider, placement, hints);
+        if (const DomainOffer& domain = placement.domain; !domain.interface.empty())
+          entry->nic = make_nic(query.adapter_of(domain), unrivalled || domain.is_rdma_device());
         entries.append(std::move(entry));
       }
     }

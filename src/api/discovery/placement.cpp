@@ -253,6 +253,13 @@ bool asks_for_other_hosts(const fi_info& hints) {
   return ((hints.caps | hints.domain_attr->caps) & FI_REMOTE_COMM) != 0;
 }
 
+bool has_one_interface(const std::vector<Placement>& placements) {
+  const auto first = std::ranges::find_if_not(placements, &Placement::on_loopback);
+  return std::ranges::all_of(placements, [&](const Placement& other) {
+    return other.on_loopback() || other.domain.interface == first->domain.interface;
+  });
+}
+
 std::vector<Placement> place(const Provider& provider, Query& query, Objections& objections) {
   try {
     std::vector<Placement> placements;

@@ -22,6 +22,9 @@ struct Placement {
 
 bool asks_for_other_hosts(const fi_info& hints);
 
+// Whether all of them are on one interface, loopback aside.
+bool has_one_interface(const std::vector<Placement>& placements);
+
 // The domains of `provider` that fit the names and addresses in `query`, best first. If there are none,
 // `objections` says why.
 std::vector<Placement> place(const Provider& provider, Query& query, Objections& objections);

@@ -44,6 +44,15 @@ const std::vector<Interface>& Query::interfaces() {
   }
 }
 
+const std::shared_ptr<const Adapter>& Query::adapter_of(const DomainOffer& domain) {
+  std::shared_ptr<const Adapter>& known = adapters_[{domain.name, domain.interface}];
+  if (known != nullptr) return known;
+  Adapter adapter{.name = domain.interface, .speed = domain.speed, .mtu = domain.mtu};
+  describe_interface(adapter);
+  if (domain.is_rdma_device()) describe_rdma_device(adapter, domain.name);
+  return known = std::make_shared<const Adapter>(std::move(adapter));
+}
+
 void Objections::add(std::string sentence) {
   if (std::find(sentences_.begin(), sentences_.end(), sentence) == sentences_.end()) {
     sentences_.push_back(std::move(sentence));

@@ -2,12 +2,16 @@
 
 #include <rdma/fabric.h>
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "api/info.h"
+#include "api/provider_table.h"
 #include "base/net/interfaces.h"
+#include "base/os/net/adapter.h"
 
 namespace weft {
 
@@ -41,6 +45,8 @@ class Query {
   bool names_address() const;
   const Resolution& resolution();
   const std::vector<Interface>& interfaces();
+  // For a domain that has an interface.
+  const std::shared_ptr<const Adapter>& adapter_of(const DomainOffer& domain);
 
  private:
   uint32_t version_;
@@ -51,6 +57,8 @@ class Query {
   InfoPtr hints_;
   std::optional<Resolution> resolution_;
   std::optional<std::vector<Interface>> interfaces_;
+  // By the names of domain and interface.
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<const Adapter>> adapters_;
 };
 
 // Why a provider rejected some or all of a query: a sentence for each distinct reason.

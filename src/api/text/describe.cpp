@@ -176,6 +176,33 @@ void fill(const Block& block, const fi_cq_err_entry& entry) {
   block.hex("src_addr", entry.src_addr);
 }
 
+void fill(const Block& block, const fi_device_attr& attr) {
+  block.string("name", attr.name);
+  block.string("device_id", attr.device_id);
+  block.string("device_version", attr.device_version);
+  block.string("vendor_id", attr.vendor_id);
+  block.string("driver", attr.driver);
+  block.string("firmware", attr.firmware);
+}
+
+void fill(const Block& block, const fi_bus_attr& attr) {
+  block.name("bus_type", names::kBusTypes, attr.bus_type);
+  if (attr.bus_type != FI_BUS_PCI) return;
+  const Block pci(block.out(), block.depth(), "fi_pci_attr");
+  pci.number("domain_id", attr.attr.pci.domain_id);
+  pci.number("bus_id", attr.attr.pci.bus_id);
+  pci.number("device_id", attr.attr.pci.device_id);
+  pci.number("function_id", attr.attr.pci.function_id);
+}
+
+void fill(const Block& block, const fi_link_attr& attr) {
+  block.string("address", attr.address);
+  block.number("mtu", attr.mtu);
+  block.number("speed", attr.speed);
+  block.name("state", names::kLinkStates, attr.state);
+  block.string("network_type", attr.network_type);
+}
+
 template <typename Attributes>
 void nest(const Block& parent, const char* heading, const Attributes* attributes) {
   if (attributes == nullptr) {
@@ -231,6 +258,15 @@ std::string describe_struct(const char* heading, const void* data) {
 }
 
 }  // namespace
+
+std::string describe_nic(const fid_nic& nic) {
+  std::string out;
+  const Block block(out, 1, "nic");
+  nest(block, "fi_device_attr", nic.device_attr);
+  nest(block, "fi_bus_attr", nic.bus_attr);
+  nest(block, "fi_link_attr", nic.link_attr);
+  return out;
+}
 
 std::string describe(const void* data, fi_type type) {
   if (type == FI_TYPE_VERSION)

@@ -56,6 +56,8 @@ extern const NameTable kCqFormats;
 extern const NameTable kWaitObjects;
 extern const NameTable kWaitConditions;
 extern const NameTable kCounterEvents;
+extern const NameTable kBusTypes;
+extern const NameTable kLinkStates;
 extern const NameTable kLogLevels;
 extern const NameTable kLogSubsystems;
 

@@ -5,12 +5,24 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <array>
 #include <cerrno>
 #include <memory>
 
 #include "base/failure.h"
 
 namespace weft {
+
+std::string contents_of(const std::string& path) {
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (fd < 0) return {};
+  const Descriptor file(fd, "open");
+  std::string contents;
+  std::array<char, 4096> block;
+  for (ssize_t got = 0; (got = read(fd, block.data(), block.size())) > 0;)
+    contents.append(block.data(), static_cast<size_t>(got));
+  return contents;
+}
 
 bool path_exists(const char* path) { return access(path, F_OK) == 0; }
 

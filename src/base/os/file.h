@@ -11,6 +11,10 @@ namespace weft {
 inline constexpr int kStandardOutput = 1;
 inline constexpr int kStandardError = 2;
 
+// As much of the file as can be read, which may be nothing. It need not know its size, as those of /sys do
+// not.
+std::string contents_of(const std::string& path);
+
 bool path_exists(const char* path);
 bool is_directory(const std::string& path);
 // The names in it, in no order. Nothing, with errno set, if it cannot be read.

@@ -2,46 +2,29 @@
 
 #include <ifaddrs.h>
 #include <linux/ethtool.h>
-#include <linux/sockios.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <rdma/fi_errno.h>
-#include <sys/ioctl.h>
 #include <bit>
 #include <cerrno>
 #include <memory>
 #include <span>
 #include "base/failure.h"
-#include "base/os/descriptor.h"
+#include "base/os/net/interface_request.h"
 #include "base/text.h"
 
 namespace weft {
 namespace {
 
-// A socket that only puts questions to the kernel. If it cannot be opened, each question fails.
-Descriptor query_socket(int family) {
-  const int fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  return fd >= 0 ? Descriptor(fd, "socket") : Descriptor();
+uint32_t mtu_of(const std::string& name, const InterfaceRequests& requests) {
+  const auto answer = requests.ask(name, SIOCGIFMTU);
+  return answer ? static_cast<uint32_t>(answer->ifr_mtu) : 0;
 }
 
-ifreq request_about(const std::string& name) {
-  ifreq request{};
-  name.copy(request.ifr_name, IFNAMSIZ - 1);
-  return request;
-}
-
-uint32_t mtu_of(const std::string& name, int socket) {
-  ifreq request = request_about(name);
-  return ioctl(socket, SIOCGIFMTU, &request) == 0 ? static_cast<uint32_t>(request.ifr_mtu) : 0;
-}
-
-// Not from /sys, which shows the namespace that mounted it rather than ours.
-uint64_t speed_of(const std::string& name, int socket) {
+uint64_t speed_of(const std::string& name, const InterfaceRequests& requests) {
   ethtool_cmd command{};
   command.cmd = ETHTOOL_GSET;
-  ifreq request = request_about(name);
-  request.ifr_data = reinterpret_cast<char*>(&command);
-  if (ioctl(socket, SIOCETHTOOL, &request) != 0) return 0;
+  if (!requests.ask(name, SIOCETHTOOL, &command)) return 0;
   const uint32_t megabits = ethtool_cmd_speed(&command);
   return megabits == static_cast<uint32_t>(SPEED_UNKNOWN) ? 0 : uint64_t{megabits} * 1'000'000;
 }
@@ -74,14 +57,13 @@ std::vector<InterfaceAddress> query_interfaces() {
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) fail_errno("cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(list, freeifaddrs);
-  const Descriptor socket = query_socket(AF_INET);
+  const InterfaceRequests requests;
   std::vector<InterfaceAddress> found;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     const auto address = read_sockaddr(entry->ifa_addr, sizeof(sockaddr_in6));
     if (!address || !is_up(*entry)) continue;
     const std::string name = entry->ifa_name;
-    found.push_back(
-        {name, *address, prefix_bits(*entry), mtu_of(name, socket.get()), speed_of(name, socket.get())});
+    found.push_back({name, *address, prefix_bits(*entry), mtu_of(name, requests), speed_of(name, requests)});
   }
   return found;
 }
