@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "api/boundary.h"
 #include "base/failure.h"
 
 namespace weft {
@@ -139,6 +140,15 @@ InfoPtr duplicate(const fi_info& info, const Abi& abi) {
   }
   if (abi.info > offsetof(fi_info, nic)) copy->nic = copy_nic(info.nic);
   return copy;
+}
+
+fi_info* duplicate_or_allocate(const fi_info* info, const Abi& abi) {
+  InfoPtr copy;
+  guarded(kCoreLog, FI_LOG_CORE, [&] {
+    copy = info != nullptr ? duplicate(*info, abi) : allocate_info();
+    return 0;
+  });
+  return copy.release();
 }
 
 InfoPtr copy_info(const fi_info& info, uint32_t api_version) {

@@ -26,6 +26,9 @@ InfoPtr allocate_info();
 // Copies one entry laid out for `abi` into the newest layout. Missing attribute structs stay missing.
 InfoPtr duplicate(const fi_info& info, const Abi& abi = kAbi19);
 
+// fi_dupinfo for a caller whose layout is `abi`. Null if memory is short.
+fi_info* duplicate_or_allocate(const fi_info* info, const Abi& abi);
+
 // Gives `info` a zeroed attribute struct for each that it lacks.
 void add_missing_attributes(fi_info& info);
 

@@ -110,6 +110,15 @@ if(WEFT_impi_LAUNCHER AND TARGET mpi_work_mpich)
     PASS_REGULAR_EXPRESSION "Intel.*libfabric provider: weft.*rma_flavors +ok")
 endif()
 
+# Each MPI over the provider of the libfabric that it was built with, which Weft has to find and pass through.
+foreach(client openmpi-mtl mpich)
+  string(REGEX REPLACE "-.*" "" mpi ${client})
+  if(TARGET mpi_work_${mpi})
+    add_client_test(${client}.stock_rxm env FI_WEFT_STOCK_PROVIDERS=tcp ${CMAKE_CURRENT_SOURCE_DIR}/mpi-run ${client}
+      ${WEFT_${mpi}_LAUNCHER} ${library} "tcp$<SEMICOLON>ofi_rxm" 2 $<TARGET_FILE:mpi_work_${mpi}> p2p ssend probe rma_fence)
+  endif()
+endforeach()
+
 find_program(WEFT_STOCK_FI_INFO fi_info PATHS /usr/bin NO_DEFAULT_PATH)
 find_program(WEFT_STOCK_FI_PINGPONG fi_pingpong PATHS /usr/bin NO_DEFAULT_PATH)
 if(NOT (WEFT_STOCK_FI_INFO AND WEFT_STOCK_FI_PINGPONG))

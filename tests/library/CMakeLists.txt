@@ -11,13 +11,24 @@ function(add_test_plugin directory name version)
   add_dependencies(library_tests ${target})
 endfunction()
 
-weft_add_gtest(library_tests SOURCES newer_abi_test.cpp old_abi_test.cpp plugin_test.cpp
+weft_add_gtest(library_tests SOURCES newer_abi_test.cpp old_abi_test.cpp plugin_test.cpp stock_test.cpp
   LIBRARIES fabric ${CMAKE_DL_LIBS})
-target_compile_definitions(library_tests PRIVATE PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(library_tests PRIVATE PLUGINS="${CMAKE_CURRENT_BINARY_DIR}"
+  WEFT_LIBRARY="$<TARGET_FILE:fabric>")
 add_test_plugin(old acme 1)
 add_test_plugin(old tcp 1)
 add_test_plugin(new acme 2)
 add_test_plugin(new ofi_rxm 1)
+
+add_library(test_stock MODULE test_stock.c)
+set_target_properties(test_stock PROPERTIES
+  OUTPUT_NAME fabric SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stock)
+target_link_libraries(test_stock PRIVATE weft_headers)
+target_link_options(test_stock PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/test_stock.map,-z,relro,-z,now)
+add_dependencies(library_tests test_stock)
+set_target_properties(library_tests PROPERTIES
+  BUILD_RPATH "${PROJECT_BINARY_DIR}/lib;${CMAKE_CURRENT_BINARY_DIR}/stock")
 
 add_executable(late_receive late_receive.c loopback.c)
 target_link_libraries(late_receive PRIVATE fabric)
@@ -85,6 +96,15 @@ function(add_host_tests name library)
   endif()
 endfunction()
 
+# add_stock_tests(NAME LIBRARY): that libfabric, behind Weft.
+function(add_stock_tests name library)
+  if(library)
+    add_plugin_test(${name} "" ${CMAKE_CURRENT_SOURCE_DIR}/behind-weft ${tools} ${library})
+  endif()
+endfunction()
+
+add_stock_tests(stock_behind ${WEFT_STOCK_LIBFABRIC})
+add_stock_tests(conda_behind ${WEFT_CONDA_LIBFABRIC})
 add_host_tests(stock_host ${WEFT_STOCK_LIBFABRIC})
 add_host_tests(conda_host ${WEFT_CONDA_LIBFABRIC})
 

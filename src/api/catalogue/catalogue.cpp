@@ -4,11 +4,13 @@
 #include <atomic>
 
 #include "api/catalogue/refusal.h"
+#include "api/catalogue/stock_choice.h"
 #include "api/catalogue/unknown_names.h"
 #include "api/discovery/builtin.h"
 #include "api/objects/open/open_fabric.h"
 #include "api/plugins/loader.h"
 #include "api/plugins/plugin.h"
+#include "api/stock/stock_loader.h"
 #include "base/config/job_identity.h"
 #include "base/failure.h"
 #include "base/text.h"
@@ -25,12 +27,13 @@ bool is_utility(const CatalogueEntry& entry) {
 // A utility plug-in's full names are known only once it has answered, so it is asked unless it is barred.
 bool may_have_name(const CatalogueEntry& entry, std::string_view wanted) {
   if (is_utility(entry)) return wanted.find(fmt::format("^{}", entry.name)) == std::string_view::npos;
-  return has_layers(entry.name, wanted);
+  return entry.stock != nullptr ? may_yield(entry.name, wanted) : has_layers(entry.name, wanted);
 }
 
 bool environment_admits(const CatalogueEntry& entry, uint64_t flags) {
   const NameFilter& filter = settings().providers;
-  if ((flags & kHiddenProvidersToo) != 0) return true;
+  // A stock provider that the environment rules out is not in the catalogue.
+  if ((flags & kHiddenProvidersToo) != 0 || entry.stock != nullptr) return true;
   if (is_utility(entry)) return !filter.excludes() || filter.admits(entry.name);
   if ((flags & kFromPlugin) == 0) return filter.admits_provider(entry.name);
   // Naming only a utility, as in FI_PROVIDER=ofi_rxm, leaves it free to choose its core.
@@ -53,10 +56,9 @@ class Survey {
       hidden_.emplace_back(entry.name);
     } else {
       Objections objections;
-      InfoPtr answer = entry.builtin != nullptr ? ask_builtin(*entry.builtin, query_, objections)
-                                                : ask_plugin(*entry.plugin, query_, objections);
+      InfoPtr answer = answer_of(entry, objections);
       while (answer != nullptr) keep(pop_front(answer), entry);
-      objections_.emplace_back(entry.name, std::move(objections));
+      objections_.emplace_back(entry.name.c_str(), std::move(objections));
     }
   }
 
@@ -89,13 +91,23 @@ class Survey {
   }
 
  private:
-  void keep(InfoPtr info, const CatalogueEntry& entry) {
-    fi_fabric_attr& fabric = *info->fabric_attr;
+  InfoPtr answer_of(const CatalogueEntry& entry, Objections& objections) {
+    if (entry.builtin != nullptr) return ask_builtin(*entry.builtin, query_, objections);
+    if (entry.plugin != nullptr) return ask_plugin(*entry.plugin, query_, objections);
+    return entry.stock->ask(entry.name, query_, objections);
+  }
+
+  void label(fi_fabric_attr& fabric, const CatalogueEntry& entry) const {
     // A utility plug-in has set prov_name to the name of the core provider beneath it.
     const bool layered = is_utility(entry) && fabric.prov_name != nullptr;
     set_name(fabric.prov_name, layered ? fmt::format("{};{}", fabric.prov_name, entry.name) : entry.name);
     fabric.prov_version = entry.version;
     fabric.api_version = query_.version();
+  }
+
+  void keep(InfoPtr info, const CatalogueEntry& entry) {
+    fi_fabric_attr& fabric = *info->fabric_attr;
+    if (entry.stock == nullptr) label(fabric, entry);
     const bool admitted =
         (query_.flags() & kFromPlugin) != 0 || settings().providers.admits_provider(fabric.prov_name);
     if (admitted && has_layers(fabric.prov_name, wanted_)) found_.append(std::move(info));
@@ -112,7 +124,8 @@ class Survey {
 const CatalogueEntry* find_fabric_provider(std::string_view name,
                                            const std::vector<CatalogueEntry>& entries) {
   for (const CatalogueEntry& entry : entries) {
-    if (has_layers(entry.name, name) && has_layers(name, entry.name)) return &entry;
+    if (has_layers(name, entry.name) && (entry.stock != nullptr || has_layers(entry.name, name)))
+      return &entry;
   }
   for (const CatalogueEntry& entry : entries) {
     if (is_utility(entry) && has_layers(name, entry.name)) return &entry;
@@ -120,9 +133,7 @@ const CatalogueEntry* find_fabric_provider(std::string_view name,
   return nullptr;
 }
 
-}  // namespace
-
-std::vector<CatalogueEntry> catalogue() {
+std::vector<CatalogueEntry> own_catalogue() {
   // Plug-ins come first: whoever installs one has the hardware for it.
   std::vector<CatalogueEntry> entries;
   for (const fi_provider* plugin : active_plugins()) {
@@ -138,10 +149,31 @@ std::vector<CatalogueEntry> catalogue() {
   return entries;
 }
 
+bool starting_providers() { return loading_plugins() || loading_stock(); }
+
+// In order of preference, for a program that has asked for the name `wanted`, or for none.
+std::vector<CatalogueEntry> catalogue(std::string_view wanted) {
+  std::vector<CatalogueEntry> own = own_catalogue();
+  if (starting_providers()) return own;
+  std::vector<CatalogueEntry> entries = stock_entries(wanted, own);
+  for (CatalogueEntry& entry : own) {
+    if (!is_left_to_stock(entry.name)) entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace
+
+const StockLibrary* load_providers() {
+  const std::vector<CatalogueEntry> entries = catalogue("");
+  return entries.empty() ? nullptr : entries.front().stock;
+}
+
 InfoPtr discover(Query& query) {
-  const std::vector<CatalogueEntry> entries = catalogue();
   const bool from_program =
-      (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0 && !loading_plugins();
+      (query.flags() & (kFromPlugin | kOffloadProvidersOnly)) == 0 && !starting_providers();
+  const std::vector<CatalogueEntry> entries =
+      from_program ? catalogue(view_of(query.hints().fabric_attr->prov_name)) : own_catalogue();
   static std::atomic_flag settings_checked;
   if (from_program && !settings_checked.test_and_set()) {
     check_provider_setting(entries);
@@ -157,10 +189,11 @@ InfoPtr discover(Query& query) {
 
 fid_fabric* open_named_fabric(fi_fabric_attr& attr, void* context) {
   if (attr.prov_name == nullptr) fail(FI_EINVAL, "fi_fabric needs a prov_name, such as fi_getinfo returns");
-  const std::vector<CatalogueEntry> entries = catalogue();
+  const std::vector<CatalogueEntry> entries = catalogue(attr.prov_name);
   const CatalogueEntry* entry = find_fabric_provider(attr.prov_name, entries);
   if (entry == nullptr) fail(FI_ENODEV, "fi_fabric: {}", why_no_provider(attr.prov_name, entries));
   Refusal::on_fabric_opened();
+  if (entry->stock != nullptr) return entry->stock->open_fabric(attr, context);
   return entry->builtin != nullptr ? open_fabric(*entry->builtin, attr, context)
                                    : open_plugin_fabric(*entry->plugin, attr, context);
 }

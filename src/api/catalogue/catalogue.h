@@ -1,14 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "api/catalogue/entry.h"
 #include "api/discovery/query.h"
+#include "api/stock/stock_library.h"
 
 namespace weft {
 
-// In order of preference, one entry for each name. Loads the plug-ins on first use.
-std::vector<CatalogueEntry> catalogue();
+// Loads whatever providers this host and the settings call for. Returns the system's libfabric if it has any.
+const StockLibrary* load_providers();
 
 // fi_getinfo. When it returns null, the log has said why.
 InfoPtr discover(Query& query);

@@ -4,22 +4,13 @@
 
 #include <algorithm>
 
+#include "api/catalogue/stock_choice.h"
 #include "api/plugins/search_path.h"
 #include "base/config/settings.h"
 #include "base/text.h"
 
 namespace weft {
 namespace {
-
-// Providers of libfabric, past and present, that are neither Weft's nor commonly built as plug-ins.
-constexpr std::string_view kLibfabricOnly = "lnx,sm2,gni,bgq,psm,netdir";
-
-bool is_vendors(std::string_view name) { return NameFilter(kVendorProviders).admits_layer(name); }
-
-bool exists_elsewhere(std::string_view layer) {
-  return is_vendors(layer) || NameFilter(kLibfabricOnly).admits(layer) || layer.starts_with("ofi_") ||
-         layer.starts_with("off_");
-}
 
 std::vector<std::string_view> absent_layers(std::string_view name, std::span<const CatalogueEntry> entries) {
   std::vector<std::string_view> layers = split(name, ';');
@@ -38,11 +29,14 @@ bool names_a_provider(std::string_view name, std::span<const CatalogueEntry> ent
 
 std::string why_no_provider(std::string_view name, std::span<const CatalogueEntry> entries) {
   for (const std::string_view layer : absent_layers(name, entries)) {
-    if (!is_vendors(layer)) continue;
+    if (!exists_elsewhere(layer) && !is_left_to_stock(layer)) continue;
+    const std::string not_from_stock =
+        "the system's libfabric does not supply it: " + why_not_from_stock(layer);
+    if (!is_vendors(layer)) return fmt::format("Weft does not offer \"{}\", and {}", layer, not_from_stock);
     return fmt::format(
         "\"{}\" is a vendor's plug-in, and none has started; FI_PROVIDER_PATH says where to look for it, and "
-        "FI_LOG_LEVEL=info shows what was tried",
-        layer);
+        "FI_LOG_LEVEL=info shows what was tried. Also, {}",
+        layer, not_from_stock);
   }
   std::vector<std::string_view> names;
   for (const CatalogueEntry& entry : entries) names.emplace_back(entry.name);

@@ -24,15 +24,6 @@ int getinfo_for(const Abi& abi, uint32_t version, const char* node, const char* 
   });
 }
 
-fi_info* dupinfo_for(const Abi& abi, const fi_info* info) {
-  InfoPtr copy;
-  guarded(kCoreLog, FI_LOG_CORE, [&] {
-    copy = info != nullptr ? duplicate(*info, abi) : allocate_info();
-    return 0;
-  });
-  return copy.release();
-}
-
 int fabric_for(const Abi& abi, const fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
   return guarded(kCoreLog, FI_LOG_FABRIC, [&] {
     if (attr == nullptr || fabric == nullptr) fail(FI_EINVAL, "fi_fabric was given a null argument");
@@ -52,7 +43,9 @@ WEFT_EXPORT int fi_getinfo(uint32_t version, const char* node, const char* servi
   return weft::getinfo_for(weft::kAbi19, version, node, service, flags, hints, info);
 }
 
-WEFT_EXPORT fi_info* fi_dupinfo(const fi_info* info) { return weft::dupinfo_for(weft::kAbi19, info); }
+WEFT_EXPORT fi_info* fi_dupinfo(const fi_info* info) {
+  return weft::duplicate_or_allocate(info, weft::kAbi19);
+}
 
 WEFT_EXPORT void fi_freeinfo(fi_info* info) { weft::InfoDeleter{}(info); }
 

@@ -9,7 +9,6 @@ namespace weft {
 
 int getinfo_for(const Abi& abi, uint32_t version, const char* node, const char* service, uint64_t flags,
                 const fi_info* hints, fi_info** info);
-fi_info* dupinfo_for(const Abi& abi, const fi_info* info);
 int fabric_for(const Abi& abi, const fi_fabric_attr* attr, fid_fabric** fabric, void* context);
 
 }  // namespace weft

@@ -7,6 +7,7 @@
 
 #include "api/abi.h"
 #include "api/boundary.h"
+#include "api/catalogue/catalogue.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
 #include "base/log/log_sink.h"
@@ -125,11 +126,14 @@ WEFT_EXPORT void fi_log(const fi_provider* prov, fi_log_level level, fi_log_subs
   });
 }
 
-WEFT_EXPORT int fi_open(uint32_t version, const char* name, void* attr, size_t /*attr_len*/, uint64_t flags,
+WEFT_EXPORT int fi_open(uint32_t version, const char* name, void* attr, size_t attr_len, uint64_t flags,
                         fid** fid, void* context) {
   return guarded(kCoreLog, FI_LOG_CORE, [&] {
     if (name == nullptr || fid == nullptr) fail(FI_EINVAL, "fi_open was given a null argument");
     if (!same_ignoring_case(name, "logging")) {
+      // Open MPI lends its memory monitor this way, before it has asked for any provider.
+      if (const StockLibrary* stock = load_providers())
+        return stock->open(version, name, attr, attr_len, flags, fid, context);
       // Programs probe for "mr_cache" as a matter of course.
       kCoreLog.info(FI_LOG_CORE, "fi_open: there is no object called \"{}\"", name);
       return -FI_ENOSYS;

@@ -14,15 +14,15 @@
   WEFT_EXPORT
 #endif
 
-#define EXPORT_INFO_CALLS(abi, node)                                                         \
-  EXPORT_AS(getinfo_##abi, "fi_getinfo@" node)                                               \
-  int getinfo_##abi(uint32_t version, const char* host, const char* service, uint64_t flags, \
-                    const fi_info* hints, fi_info** info) {                                  \
-    return weft::getinfo_for(weft::abi, version, host, service, flags, hints, info);         \
-  }                                                                                          \
-  EXPORT_AS(dupinfo_##abi, "fi_dupinfo@" node)                                               \
-  fi_info* dupinfo_##abi(const fi_info* info) { return weft::dupinfo_for(weft::abi, info); } \
-  EXPORT_AS(freeinfo_##abi, "fi_freeinfo@" node)                                             \
+#define EXPORT_INFO_CALLS(abi, node)                                                                   \
+  EXPORT_AS(getinfo_##abi, "fi_getinfo@" node)                                                         \
+  int getinfo_##abi(uint32_t version, const char* host, const char* service, uint64_t flags,           \
+                    const fi_info* hints, fi_info** info) {                                            \
+    return weft::getinfo_for(weft::abi, version, host, service, flags, hints, info);                   \
+  }                                                                                                    \
+  EXPORT_AS(dupinfo_##abi, "fi_dupinfo@" node)                                                         \
+  fi_info* dupinfo_##abi(const fi_info* info) { return weft::duplicate_or_allocate(info, weft::abi); } \
+  EXPORT_AS(freeinfo_##abi, "fi_freeinfo@" node)                                                       \
   void freeinfo_##abi(fi_info* info) { weft::InfoDeleter{}(info); }
 
 EXPORT_INFO_CALLS(kAbi10, "FABRIC_1.0")

@@ -1,4 +1,5 @@
-// Environment variables as the API lists them: our settings, and those that plug-ins define.
+// Environment variables as the API lists them: our settings, and those of plug-ins and the system's
+// libfabric.
 
 #include <rdma/providers/fi_prov.h>
 
@@ -6,21 +7,16 @@
 #include <cstring>
 
 #include "api/boundary.h"
+#include "api/catalogue/catalogue.h"
 #include "api/exports/c_format.h"
 #include "api/exports/export.h"
-#include "api/plugins/loader.h"
+#include "api/parameter.h"
 #include "base/config/settings.h"
 #include "base/os/fork_delay.h"
 #include "base/text.h"
 
 namespace weft {
 namespace {
-
-struct Parameter {
-  std::string variable;
-  fi_param_type type;
-  std::string help;
-};
 
 ProcessMutex parameters_mutex;
 
@@ -44,6 +40,13 @@ const Parameter* find_parameter(std::string_view variable) {
   const auto found = std::find_if(parameters().rbegin(), parameters().rend(),
                                   [&](const Parameter& parameter) { return parameter.variable == variable; });
   return found != parameters().rend() ? &*found : nullptr;
+}
+
+void adopt_parameters(const std::vector<Parameter>& others) {
+  const std::lock_guard lock(parameters_mutex);
+  for (const Parameter& parameter : others) {
+    if (find_parameter(parameter.variable) == nullptr) parameters().push_back(parameter);
+  }
 }
 
 std::string variable_name(const fi_provider* provider, std::string_view name) {
@@ -149,7 +152,8 @@ WEFT_EXPORT int fi_param_get(fi_provider* provider, const char* param_name, void
 WEFT_EXPORT int fi_getparams(fi_param** params, int* count) {
   return guarded(kCoreLog, FI_LOG_CORE, [&] {
     if (params == nullptr || count == nullptr) fail(FI_EINVAL, "fi_getparams was given a null argument");
-    active_plugins();  // They define their parameters as they load.
+    // Plug-ins define their parameters as they load.
+    if (const StockLibrary* stock = load_providers()) adopt_parameters(stock->parameters());
     *params = list_parameters(*count);
     return 0;
   });

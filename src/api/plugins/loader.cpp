@@ -6,8 +6,10 @@
 #include "api/plugins/plugin.h"
 #include "api/plugins/search_path.h"
 #include "api/provider_table.h"
+#include "api/stock/stock_loader.h"
 #include "api/text/names.h"
 #include "base/os/shared_library.h"
+#include "base/scoped_flag.h"
 #include "base/text.h"
 
 namespace weft {
@@ -27,6 +29,7 @@ struct Claim {
 };
 
 std::atomic<const Plugins*> loaded_plugins;
+thread_local bool inside_plugin_start = false;
 
 // Trouble with a file that the user has named is a wrong setting, so it goes to stderr as well as the log.
 void report(const PluginFile& file, const std::string& trouble) {
@@ -120,33 +123,22 @@ Plugins load_plugins() {
 // Later than any atexit handler, in which a program may still be closing its endpoints.
 [[gnu::destructor]] void clean_up_plugins() {
   const Plugins* plugins = loaded_plugins.load();
-  if (plugins == nullptr) return;
+  // The system's libfabric finds the same files, and a plug-in may not survive being cleaned up twice.
+  const Stock* stock = loaded_stock();
+  if (plugins == nullptr || (stock != nullptr && stock->library)) return;
   for (auto plugin = plugins->initialised.rbegin(); plugin != plugins->initialised.rend(); ++plugin) {
     if ((*plugin)->cleanup != nullptr) (*plugin)->cleanup();
   }
 }
 
-class LoadingScope {
- public:
-  LoadingScope() { active_ = true; }
-  LoadingScope(const LoadingScope&) = delete;
-  LoadingScope& operator=(const LoadingScope&) = delete;
-  ~LoadingScope() { active_ = false; }
-
-  static bool active() { return active_; }
-
- private:
-  static inline thread_local bool active_ = false;
-};
-
 }  // namespace
 
-bool loading_plugins() { return LoadingScope::active(); }
+bool loading_plugins() { return inside_plugin_start; }
 
 std::span<const fi_provider* const> active_plugins() {
   if (loading_plugins()) return {};
   static const Plugins* const plugins = [] {
-    const LoadingScope scope;
+    const ScopedFlag starting(inside_plugin_start);
     return loaded_plugins = new Plugins(load_plugins());
   }();
   return plugins->active;

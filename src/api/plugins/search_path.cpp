@@ -14,6 +14,9 @@
 namespace weft {
 namespace {
 
+// Providers of libfabric that are neither Weft's nor commonly built as plug-ins.
+constexpr std::string_view kLibfabricOnly = "lnx,sm2,gni,bgq,psm,netdir";
+
 // Returns false, with errno set, if the directory cannot be read.
 bool add_directory(const std::string& path, std::vector<PluginFile>& files) {
   auto names = list_directory(path);
@@ -25,6 +28,13 @@ bool add_directory(const std::string& path, std::vector<PluginFile>& files) {
 }
 
 }  // namespace
+
+bool is_vendors(std::string_view name) { return NameFilter(kVendorProviders).admits_layer(name); }
+
+bool exists_elsewhere(std::string_view layer) {
+  return is_vendors(layer) || NameFilter(kLibfabricOnly).admits(layer) || layer.starts_with("ofi_") ||
+         layer.starts_with("off_");
+}
 
 PluginSearch plan_plugin_search(std::string_view setting, const std::string& default_directory) {
   PluginSearch search{.first_wins = setting.starts_with('@')};

@@ -9,6 +9,10 @@ namespace weft {
 // These may be installed wherever the dynamic loader looks.
 inline constexpr std::string_view kVendorProviders = "efa,cxi,opx,psm2,psm3,usnic,lpp,ucx,mlx";
 
+bool is_vendors(std::string_view name);
+// Whether libfabric, past or present, has a provider of this name that is not one of Weft's cores.
+bool exists_elsewhere(std::string_view layer);
+
 struct PluginFile {
   std::string path;
   bool preferred = false;  // Chosen over any other of its name that is not preferred.

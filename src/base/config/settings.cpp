@@ -57,6 +57,11 @@ constexpr Setting row(const char* name, const char* help) {
 constexpr Setting kTable[] = {
     row<&Settings::providers>("FI_PROVIDER", "Providers to offer, or after ^ to hide."),
     row<&Settings::provider_path>("FI_PROVIDER_PATH", "Colon-separated directories of provider plug-ins."),
+    row<&Settings::stock_providers>("FI_WEFT_STOCK_PROVIDERS",
+                                    "Providers to take from the system's libfabric, in place of Weft's own."),
+    row<&Settings::stock_library>(
+        "FI_WEFT_STOCK_LIBRARY",
+        "The path of that libfabric, or none. Unset, the next one that the loader would find."),
     row<&Settings::log_level>("FI_LOG_LEVEL", "How much to log: warn, trace, info or debug. Unset, nothing."),
     row<&Settings::log_providers>("FI_LOG_PROV", "Providers to log, or after ^ not to log."),
     row<&Settings::log_subsystems>("FI_LOG_SUBSYS", "Subsystems to log, or after ^ not to log."),

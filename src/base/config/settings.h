@@ -13,11 +13,16 @@
 
 namespace weft {
 
+// The value of FI_WEFT_STOCK_LIBRARY that keeps any other libfabric from being loaded.
+inline constexpr std::string_view kNoStockLibrary = "none";
+
 // What the environment and the files can change, with the defaults. A new setting is a field here, a row of
 // the table in settings.cpp and a row in docs/settings.md.
 struct Settings {
   NameFilter providers;
   std::string provider_path;
+  std::string stock_providers;
+  std::string stock_library;
 
   std::optional<fi_log_level> log_level;
   NameFilter log_providers;

@@ -14,7 +14,9 @@ namespace weft {
 SharedLibrary::SharedLibrary(const char* name)
     : handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)), error_(handle_ == nullptr ? view_of(dlerror()) : "") {}
 
-void* SharedLibrary::find_symbol(const char* name) const { return dlsym(handle_, name); }
+void* SharedLibrary::find_symbol(const char* name, const char* version) const {
+  return version != nullptr ? dlvsym(handle_, name, version) : dlsym(handle_, name);
+}
 
 std::string_view own_library_path() {
   Dl_info self{};

@@ -16,14 +16,14 @@ class SharedLibrary {
   // The loader's reason, if it could not be loaded.
   [[nodiscard]] const std::string& error() const { return error_; }
 
-  // Null if it has no such function.
+  // Null if it has no such function. Without a symbol `version` it gives the default one.
   template <class FunctionPointer>
-  [[nodiscard]] FunctionPointer find(const char* name) const {
-    return reinterpret_cast<FunctionPointer>(find_symbol(name));
+  [[nodiscard]] FunctionPointer find(const char* name, const char* version = nullptr) const {
+    return reinterpret_cast<FunctionPointer>(find_symbol(name, version));
   }
 
  private:
-  [[nodiscard]] void* find_symbol(const char* name) const;
+  [[nodiscard]] void* find_symbol(const char* name, const char* version) const;
 
   void* handle_;
   std::string error_;

@@ -312,7 +312,7 @@ TEST_F(Getinfo, AMistypedEnvironmentIsNamedOnStderr) {
 TEST_F(Getinfo, ASlipInAListIsNamedButAnotherHostsProviderIsNot) {
   for (const char* list : {"efa,tcp,smh,lnx,cxi;ofi_rxm", "^efa,smh,ofi_mrail"}) {
     in_fresh_process(
-        {{"FI_PROVIDER", list}}, [&] { EXPECT_NE(answer(), nullptr); },
+        {{"FI_PROVIDER", list}, {"FI_WEFT_STOCK_LIBRARY", "none"}}, [&] { EXPECT_NE(answer(), nullptr); },
         testing::Eq("weft: FI_PROVIDER: no provider is called \"smh\"; did you mean \"shm\"?\n"));
   }
 }

@@ -1,0 +1,35 @@
+#include "base/os/linker/signal_keeper.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "base/os/linker/loaded_object.h"
+
+namespace weft {
+
+SignalKeeper::SignalKeeper() {
+  LoadedObject::for_each([&](const LoadedObject& object) { earlier_objects_.push_back(object.base()); });
+  for (size_t number = 1; number < actions_.size(); ++number)
+    sigaction(static_cast<int>(number), nullptr, &actions_[number]);
+}
+
+SignalKeeper::~SignalKeeper() {
+  for (size_t number = 1; number < actions_.size(); ++number) {
+    struct sigaction now {};
+    if (sigaction(static_cast<int>(number), nullptr, &now) != 0) continue;
+    if (now.sa_handler != actions_[number].sa_handler &&
+        !was_loaded_before(reinterpret_cast<const void*>(now.sa_handler))) {
+      sigaction(static_cast<int>(number), &actions_[number], nullptr);
+    }
+  }
+}
+
+bool SignalKeeper::was_loaded_before(const void* code) const {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  return dladdr1(code, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 &&
+         std::ranges::find(earlier_objects_, object->l_addr) != earlier_objects_.end();
+}
+
+}  // namespace weft
