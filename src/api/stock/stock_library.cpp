@@ -35,7 +35,7 @@ constexpr StockAbi kStockAbis[] = {stock_abi<kAbi110>("FABRIC_1.10"), stock_abi<
 
 const StockAbi& newest_abi_of(const SharedLibrary& library) {
   for (const StockAbi& candidate : kStockAbis) {
-    if (library.find<void*>("fi_getinfo", candidate.symbol_version) != nullptr) return candidate;
+    if (library.holds(library.find<void*>("fi_getinfo", candidate.symbol_version))) return candidate;
   }
   fail(FI_ENOSYS, "it is not libfabric 1.7 or later");
 }

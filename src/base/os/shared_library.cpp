@@ -18,6 +18,14 @@ void* SharedLibrary::find_symbol(const char* name, const char* version) const {
   return version != nullptr ? dlvsym(handle_, name, version) : dlsym(handle_, name);
 }
 
+bool SharedLibrary::holds(const void* function) const {
+  Dl_info symbol{};
+  void* holder = nullptr;
+  void* self = nullptr;
+  return dladdr1(function, &symbol, &holder, RTLD_DL_LINKMAP) != 0 &&
+         dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&self)) == 0 && holder == self;
+}
+
 std::string_view own_library_path() {
   Dl_info self{};
   return dladdr(reinterpret_cast<const void*>(&own_library_path), &self) != 0 ? view_of(self.dli_fname) : "";

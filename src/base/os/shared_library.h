@@ -22,6 +22,9 @@ class SharedLibrary {
     return reinterpret_cast<FunctionPointer>(find_symbol(name, version));
   }
 
+  // find() also searches the libraries that this one needs. This tells its own functions from theirs.
+  [[nodiscard]] bool holds(const void* function) const;
+
  private:
   [[nodiscard]] void* find_symbol(const char* name, const char* version) const;
 
