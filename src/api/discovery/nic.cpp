@@ -16,7 +16,7 @@ char* text_or_null(const std::string& text) {
 // Its strings are the adapter's, which all its copies share: a host may have thousands of entries.
 class Nic : public fid_nic {
  public:
-  Nic(std::shared_ptr<const Adapter> adapter, bool with_bus)
+  Nic(const std::shared_ptr<const Adapter>& adapter, bool with_bus)
       : Nic(adapter, device_of(*adapter), with_bus ? bus_of(*adapter) : fi_bus_attr{}, link_of(*adapter)) {}
   Nic(const Nic&) = delete;
   Nic& operator=(const Nic&) = delete;
@@ -99,8 +99,8 @@ class Nic : public fid_nic {
 
 }  // namespace
 
-fid_nic* make_nic(std::shared_ptr<const Adapter> adapter, bool with_bus) {
-  return new Nic(std::move(adapter), with_bus);
+fid_nic* make_nic(const std::shared_ptr<const Adapter>& adapter, bool with_bus) {
+  return new Nic(adapter, with_bus);
 }
 
 }  // namespace weft
