@@ -6,7 +6,6 @@
 #include "api/plugins/plugin.h"
 #include "api/plugins/search_path.h"
 #include "api/provider_table.h"
-#include "api/stock/stock_loader.h"
 #include "api/text/names.h"
 #include "base/os/shared_library.h"
 #include "base/scoped_flag.h"
@@ -16,6 +15,7 @@ namespace weft {
 namespace {
 
 struct Plugins {
+  std::vector<const void*> entry_points;
   std::vector<const fi_provider*> initialised;  // cleanup() must be called on each.
   std::vector<const fi_provider*> active;
 };
@@ -42,7 +42,7 @@ void report(const PluginFile& file, const std::string& trouble) {
 
 // The library is never unloaded: by the time that we could turn it down, its constructors and fi_prov_ini
 // may have left threads, handlers and parameters behind.
-const fi_provider* initialise(const PluginFile& file) {
+const fi_provider* initialise(const PluginFile& file, std::vector<const void*>& entry_points) {
   const SharedLibrary library(file.path.c_str());
   if (!library) {
     const std::string_view reason = library.error();
@@ -55,6 +55,7 @@ const fi_provider* initialise(const PluginFile& file) {
     report(file, file.path + " is not a plug-in: it has no fi_prov_ini");
     return nullptr;
   }
+  entry_points.push_back(reinterpret_cast<const void*>(entry_point));
   const fi_provider* plugin = entry_point();
   if (plugin == nullptr) kCoreLog.info(FI_LOG_CORE, "the plug-in {} declined to start", file.path);
   return plugin;
@@ -102,7 +103,7 @@ Plugins load_plugins() {
 
   Plugins plugins;
   for (const PluginFile& file : search.files) {
-    const fi_provider* plugin = initialise(file);
+    const fi_provider* plugin = initialise(file, plugins.entry_points);
     if (plugin == nullptr) continue;
     // A file may be reached twice, by name and through its directory.
     if (std::find(plugins.initialised.begin(), plugins.initialised.end(), plugin) ==
@@ -123,15 +124,19 @@ Plugins load_plugins() {
 // Later than any atexit handler, in which a program may still be closing its endpoints.
 [[gnu::destructor]] void clean_up_plugins() {
   const Plugins* plugins = loaded_plugins.load();
-  // The system's libfabric finds the same files, and a plug-in may not survive being cleaned up twice.
-  const Stock* stock = loaded_stock();
-  if (plugins == nullptr || (stock != nullptr && stock->library)) return;
+  if (plugins == nullptr) return;
   for (auto plugin = plugins->initialised.rbegin(); plugin != plugins->initialised.rend(); ++plugin) {
     if ((*plugin)->cleanup != nullptr) (*plugin)->cleanup();
   }
 }
 
 }  // namespace
+
+std::span<const void* const> called_entry_points() {
+  const Plugins* plugins = loaded_plugins.load();
+  if (plugins == nullptr) return {};
+  return plugins->entry_points;
+}
 
 bool loading_plugins() { return inside_plugin_start; }
 

@@ -9,6 +9,9 @@ namespace weft {
 // A call from a plug-in that is being loaded finds none.
 std::span<const fi_provider* const> active_plugins();
 
+// The fi_prov_ini of each file that has been loaded, whether or not it is in use.
+std::span<const void* const> called_entry_points();
+
 // Whether this thread is inside a plug-in's start-up code.
 bool loading_plugins();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/plugins/loader.h"
 #include "base/config/name_filter.h"
 #include "base/failure.h"
 #include "base/os/linker/rebind.h"
@@ -58,6 +59,9 @@ void bind_stock_calls(const SharedLibrary& library, const StockAbi& known) {
   void* own_dupinfo = library.find<void*>("fi_dupinfo");
   if (own_dupinfo == library.find<void*>("fi_dupinfo", known.symbol_version))
     substitutes.push_back({"fi_dupinfo", reinterpret_cast<void*>(known.dupinfo)});
+  // It finds the same plug-ins as we have, and some crash when they are started twice.
+  if (const auto started = called_entry_points(); !started.empty())
+    substitutes.push_back(dlsym_without(started));
   bind_to_itself(own_dupinfo, "fi_", substitutes);
 }
 

@@ -1,5 +1,6 @@
 #include "base/os/linker/rebind.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,17 +33,31 @@ void rebind(const LoadedObject& library, std::span<const Elf64_Rela> relocations
   const char* names = library.table<char>(DT_STRTAB);
   for (const Elf64_Rela& relocation : relocations) {
     const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
     const std::string_view name = names + symbol.st_name;
-    if (!name.starts_with(prefix)) continue;
-    const auto substitute = std::ranges::find(substitutes, name, &Substitute::name);
-    *reinterpret_cast<void**>(library.base() + relocation.r_offset) =
-        substitute != substitutes.end() ? substitute->function
-                                        : reinterpret_cast<void*>(library.base() + symbol.st_value);
+    auto* const slot = reinterpret_cast<void**>(library.base() + relocation.r_offset);
+    const bool is_own_function = symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+    if (const auto other = std::ranges::find(substitutes, name, &Substitute::name);
+        other != substitutes.end()) {
+      *slot = other->function;
+    } else if (is_own_function && name.starts_with(prefix)) {
+      *slot = reinterpret_cast<void*>(library.base() + symbol.st_value);
+    }
   }
 }
 
+std::span<const void* const> hidden_functions;
+
+void* find_unless_hidden(void* handle, const char* name) {
+  void* function = dlsym(handle, name);
+  return std::ranges::find(hidden_functions, function) == hidden_functions.end() ? function : nullptr;
+}
+
 }  // namespace
+
+Substitute dlsym_without(std::span<const void* const> hidden) {
+  hidden_functions = hidden;
+  return {"dlsym", reinterpret_cast<void*>(&find_unless_hidden)};
+}
 
 void bind_to_itself(const void* member, std::string_view prefix, std::span<const Substitute> substitutes) {
   LoadedObject::for_each([&](const LoadedObject& library) {
