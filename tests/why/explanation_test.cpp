@@ -68,6 +68,15 @@ TEST(Collectives, StepsOnSeveralHostsAreTakenForTheWorld) {
   EXPECT_EQ(job.blame(), "collective_mismatch 2");
 }
 
+TEST(Collectives, AReductionAndABroadcastAreJoined) {
+  MadeUpJob job(200);
+  job.receives(2, 0, kBarrierTag);
+  job.receives(0, 2, kReduceTag);
+  job.rest_wait_for(0, kBcastTag);
+  EXPECT_EQ(job.blame(), "collective_mismatch 2");
+  EXPECT_THAT(job.text(), HasSubstr("199 ranks wait in MPI_Allreduce (or MPI_Reduce and MPI_Bcast) on"));
+}
+
 TEST(Collectives, RootsThatDiffer) {
   MadeUpJob both_receive(4);
   both_receive.receives(0, 1, kBcastTag);
@@ -238,6 +247,14 @@ TEST(AbsentRank, ThatNobodyHasFoundMayStillSend) {
   job.rest_wait_for(0);
   EXPECT_EQ(job.explain().verdict, Verdict::kWaiting);
   EXPECT_THAT(job.text(), HasSubstr("rank 2, which could not be asked"));
+}
+
+TEST(AbsentRank, ThatOnlyACutOffHostKnowsIsCountedWithIt) {
+  MadeUpJob job(4);
+  job.survey.ranks = 8;
+  job.is(3, State::kUnreachable);
+  job.rest_wait_for(3);
+  EXPECT_THAT(job.text(), HasSubstr("knows ranks 4-7, which are probably cut off too"));
 }
 
 TEST(SlowRank, ComputesSleepsOrFinalizes) {

@@ -77,7 +77,10 @@ class Surveyor {
       take(*reply);
       for (; asked < job_.contacts.size(); ++asked) ask(job_.contacts[asked], true);
     }
-    return std::move(roll_).finish();
+    Survey survey = std::move(roll_).finish();
+    const auto answered = [](const Member& member) { return member.snapshot.has_value(); };
+    job_.complete = survey.members.size() == survey.ranks && std::ranges::all_of(survey.members, answered);
+    return survey;
   }
 
  private:
@@ -90,7 +93,7 @@ class Surveyor {
       if (member.snapshot) answering.push_back(listener);
       roll_.add_local(std::move(member), listener.owner.pid);
     }
-    if (answering.empty()) return;
+    if (answering.empty() || knows_everyone_) return;
     ask_for_contacts(std::span(answering).first(1));
     if (!knows_everyone_) ask_for_contacts(std::span(answering).subspan(1));
   }
@@ -144,7 +147,7 @@ class Surveyor {
   std::map<std::string, std::string> addresses_;
   std::set<std::string> known_;
   size_t calls_ = 0;
-  bool knows_everyone_ = false;
+  bool knows_everyone_ = job_.complete;
 };
 
 }  // namespace

@@ -51,6 +51,8 @@ struct Job {
   std::vector<pid_t> pids;
   // Of processes anywhere. Each holds a secret.
   std::vector<std::string> contacts;
+  // Every rank answered the latest survey, so the next one need not look for more.
+  bool complete = false;
 };
 
 // Every process of this host that is on Weft, but for those that refuse this user. Nothing is asked over the

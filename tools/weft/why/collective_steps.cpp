@@ -61,17 +61,44 @@ std::optional<Collective> call_made_of(std::span<const Rank> ranks, const Indexe
   return some_unnamed ? Collective{"MPI_Allreduce or MPI_Bcast"} : steps.begin()->second;
 }
 
+Envelope as_call(const Collective& call, uint32_t communicator = Envelope::kUnknown) {
+  return {.kind = Envelope::Kind::kCollective, .communicator = communicator, .collective = call};
+}
+
+void put_into(const Envelope& call, std::span<Rank> ranks, const Indexes& callers) {
+  for (const size_t caller : callers) {
+    for (Wait& wait : ranks[caller].waits) wait.envelope = call;
+  }
+}
+
 }  // namespace
 
-void join_collective_steps(std::span<Rank> ranks) {
+void join_reduce_and_broadcast(std::span<Rank> ranks) {
+  constexpr Collective kBoth{"MPI_Allreduce (or MPI_Reduce and MPI_Bcast)", Collective::Shape::kAllToAll};
+  std::map<uint32_t, Indexes> callers;
+  std::set<uint32_t> reducing;
+  std::set<uint32_t> broadcasting;
+  for (size_t index = 0; index < ranks.size(); ++index) {
+    for (const UnexpectedMessage& message : ranks[index].unexpected) {
+      if (message.envelope.collective.name == "MPI_Reduce") reducing.insert(message.envelope.communicator);
+    }
+    if (!ranks[index].in_collective()) continue;
+    const Envelope& step = ranks[index].waits.front().envelope;
+    if (step.collective.name != "MPI_Reduce" && step.collective.name != "MPI_Bcast") continue;
+    (step.collective.name == "MPI_Reduce" ? reducing : broadcasting).insert(step.communicator);
+    callers[step.communicator].push_back(index);
+  }
+  for (const uint32_t communicator : broadcasting) {
+    if (reducing.contains(communicator) && !has_cycle(ranks, callers[communicator]))
+      put_into(as_call(kBoth, communicator), ranks, callers[communicator]);
+  }
+}
+
+void join_steps_by_host(std::span<Rank> ranks) {
   if (!has_two_levels(ranks)) return;
   const std::set<uint32_t> communicators = step_communicators(ranks);
   const auto is_step = [&](const Envelope& envelope) {
     return envelope.kind == Envelope::Kind::kCollective && communicators.contains(envelope.communicator);
-  };
-  const auto as_call = [](const Collective& call) {
-    return Envelope{
-        .kind = Envelope::Kind::kCollective, .communicator = Envelope::kUnknown, .collective = call};
   };
 
   // A barrier consists of barriers, and no other call has one.
@@ -84,9 +111,7 @@ void join_collective_steps(std::span<Rank> ranks) {
   for (const auto& [barrier, callers] : callers_by_barrier) {
     const std::optional<Collective> call = call_made_of(ranks, callers);
     if (!call || has_cycle(ranks, callers)) continue;
-    for (const size_t caller : callers) {
-      for (Wait& wait : ranks[caller].waits) wait.envelope = as_call(*call);
-    }
+    put_into(as_call(*call), ranks, callers);
     for (Rank& rank : ranks) {
       for (UnexpectedMessage& message : rank.unexpected) {
         if (is_step(message.envelope) && message.envelope.collective.name == call->name)

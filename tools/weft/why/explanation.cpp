@@ -127,6 +127,13 @@ class Detective {
     if (const Indexes ranks = doing(graph_, Activity::kUnreachable); !ranks.empty()) {
       findings.push_back(about("unreachable", ranks));
       findings.back().details.emplace_back("The host is down, or the network to it is cut.");
+      const Indexes unheard_of =
+          graph_.all([](const Rank& rank) { return rank.is(Activity::kUnknown) && rank.address.empty(); });
+      if (!unheard_of.empty()) {
+        findings.back().details.push_back(
+            fmt::format("No rank that answers knows {}, which {} probably cut off too.",
+                        say_.names(unheard_of), agreeing(unheard_of, "is", "are")));
+      }
     }
     if (const Indexes ranks = doing(graph_, Activity::kStopped); !ranks.empty())
       findings.push_back(about("stopped", ranks));

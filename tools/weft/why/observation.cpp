@@ -69,7 +69,8 @@ class Observer {
   std::vector<Rank> observe() && {
     for (size_t index = 0; index < now_.members.size(); ++index) observe(index);
     for (size_t index = 0; index < now_.members.size(); ++index) note_links(index);
-    if (layout_.splits_collectives()) join_collective_steps(ranks_);
+    if (layout_.has_steps_by_host()) join_steps_by_host(ranks_);
+    if (layout_.mpi() == "Open MPI") join_reduce_and_broadcast(ranks_);
     return std::move(ranks_);
   }
 

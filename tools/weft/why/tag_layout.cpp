@@ -198,7 +198,7 @@ TagLayout::TagLayout(const Survey& survey) {
     const bool likely = family ? family == fields.family : answered->rank && evidence.of_receives();
     if (likely && !evidence.against() && (fields.source.width == 0 || evidence.of_source())) {
       fields_ = &fields;
-      splits_collectives_ = fields.family == Family::kOpenMpi && !is_open_mpi_4(*answered->snapshot);
+      has_steps_by_host_ = fields.family == Family::kOpenMpi && !is_open_mpi_4(*answered->snapshot);
       return;
     }
   }

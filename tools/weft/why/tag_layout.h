@@ -58,14 +58,14 @@ class TagLayout {
   // "Open MPI", "MPICH", "Intel MPI", or empty.
   [[nodiscard]] std::string_view mpi() const;
   // See collective_steps.h.
-  [[nodiscard]] bool splits_collectives() const { return splits_collectives_; }
+  [[nodiscard]] bool has_steps_by_host() const { return has_steps_by_host_; }
   [[nodiscard]] Envelope decode(const Snapshot::Operation& operation) const;
 
   struct Fields;
 
  private:
   const Fields* fields_ = nullptr;
-  bool splits_collectives_ = false;
+  bool has_steps_by_host_ = false;
 };
 
 }  // namespace weft::tools::why

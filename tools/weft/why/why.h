@@ -15,12 +15,8 @@ struct WhyOptions {
   double time_limit = 1.5;
 };
 
-// How long ranks must be seen to wait for one that computes before it is named.
-constexpr Clock::duration kUsualPatience = std::chrono::seconds(3);
-
-// Watches the job and says, in lines for a terminal, who waits for whom. That takes from half a second to
-// `patience`, and 3 s more if ranks do not answer.
-std::string explain(Job& job, Clock::duration patience = kUsualPatience);
+// Watches the job for half a second to about four, and says in lines for a terminal who waits for whom.
+std::string explain(Job& job);
 
 int run_why(const WhyOptions& options);
 
