@@ -202,6 +202,16 @@ TEST(Cycle, BehindAReceiveThatWasPostedAheadIsOnlyLikely) {
   EXPECT_EQ(job.blame(), "cycle 0 1?");
 }
 
+TEST(Cycle, IsFoundThoughARankSeldomGetsAProcessor) {
+  MadeUpJob job(2);
+  job.receives(0, 1, 7);
+  job.receives(1, 0, 7);
+  job.endpoint(1).last_poll_age_s = 0.8;
+  EXPECT_EQ(job.blame(), "cycle 0 1");
+  job.loads[1] = 1;
+  EXPECT_EQ(job.blame(), "computing 1?");
+}
+
 TEST(Cycle, OfOneRank) {
   MadeUpJob job(1);
   job.receives(0, 0, 7);
@@ -255,6 +265,7 @@ TEST(AbsentRank, ThatOnlyACutOffHostKnowsIsCountedWithIt) {
   job.is(3, State::kUnreachable);
   job.rest_wait_for(3);
   EXPECT_THAT(job.text(), HasSubstr("knows ranks 4-7, which are probably cut off too"));
+  EXPECT_THAT(job.text(), Not(HasSubstr("Besides")));
 }
 
 TEST(SlowRank, ComputesSleepsOrFinalizes) {

@@ -25,6 +25,12 @@ Indexes without(const Indexes& all, const Indexes& some) {
   return rest;
 }
 
+Indexes with(const Indexes& a, const Indexes& b) {
+  Indexes both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
+}
+
 Indexes common_to(const Indexes& a, const Indexes& b) { return without(a, without(a, b)); }
 
 Indexes doing(const WaitGraph& graph, Activity activity) {
@@ -130,6 +136,7 @@ class Detective {
       const Indexes unheard_of =
           graph_.all([](const Rank& rank) { return rank.is(Activity::kUnknown) && rank.address.empty(); });
       if (!unheard_of.empty()) {
+        findings.back().suspects = with(ranks, unheard_of);
         findings.back().details.push_back(
             fmt::format("No rank that answers knows {}, which {} probably cut off too.",
                         say_.names(unheard_of), agreeing(unheard_of, "is", "are")));
@@ -143,9 +150,7 @@ class Detective {
     }
 
     const Indexes gone = doing(graph_, Activity::kGone);
-    Indexes waiters = waiting_by_name_for(gone);
-    waiters.insert(waiters.end(), hopeless_.begin(), hopeless_.end());
-    const Indexes missed = common_to(gone, graph_.holding(waiters));
+    const Indexes missed = common_to(gone, graph_.holding(with(waiting_by_name_for(gone), hopeless_)));
     if (missed.empty() || find_near_misses(missed)) return;
     findings.push_back(about("gone", missed));
     if (const std::string& loss = graph_[missed.front()].loss; !loss.empty()) {
@@ -270,13 +275,16 @@ Explanation::Explanation(const Survey& before, const Survey& now, double seconds
   premature = detective.premature && findings.empty();
 
   Indexes subjects;
-  for (const Finding& found : findings)
-    subjects.insert(subjects.end(), found.subjects.begin(), found.subjects.end());
-  subjects = as_set(std::move(subjects));
+  Indexes suspects;
+  for (const Finding& found : findings) {
+    subjects = with(subjects, found.subjects);
+    suspects = with(suspects, found.suspects);
+  }
   const Indexes waiters = without(graph.held_by(subjects), subjects);
-  const Indexes everyone = graph.all([](const Rank& /*rank*/) { return true; });
+  const Indexes mentioned =
+      with(with(subjects, waiters), common_to(suspects, doing(graph, Activity::kUnknown)));
   held = groups_of(graph, waiters);
-  others = groups_of(graph, without(without(everyone, subjects), waiters));
+  others = groups_of(graph, without(graph.all([](const Rank& /*rank*/) { return true; }), mentioned));
 
   const auto works = [](const Rank& rank) {
     return rank.is(Activity::kMoving) || rank.is(Activity::kComputing);

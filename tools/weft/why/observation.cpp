@@ -10,8 +10,11 @@ namespace {
 
 using Activity = Rank::Activity;
 
-// A program that polled longer ago than this is elsewhere. One that shares its processor needs the slack.
+// A program that polled longer ago than this is elsewhere.
 constexpr double kPollingSeconds = 0.5;
+// One that gets little of a processor, or naps between polls, has more.
+constexpr double kSeldomPollingSeconds = 2;
+constexpr double kStarvedLoad = 0.1;
 // An operation that is this much older than a rank's newest was posted ahead, and is not what holds it.
 constexpr double kSameCallSeconds = 1;
 // In processors. A rank that polls uses one at most, so beyond that another of its threads computes.
@@ -138,7 +141,11 @@ class Observer {
     if (second.endpoints_locked_by_a_call != 0) return Activity::kUnknown;
     if (traffic_of(first) != traffic_of(second)) return Activity::kMoving;
 
-    const double load = (second.cpu_s - first.cpu_s) / std::max(second.uptime_s - first.uptime_s, 0.1);
+    const double interval = second.uptime_s - first.uptime_s;
+    const double load = (second.cpu_s - first.cpu_s) / std::max(interval, 0.1);
+    const bool polls_seldom = seconds_since_poll(second) < std::min(interval, kSeldomPollingSeconds) &&
+                              seconds_since_poll(first) < kSeldomPollingSeconds;
+    if (has_waits && polls_seldom && load < kStarvedLoad) return Activity::kWaiting;
     if (!polls(second)) return load > kComputingLoad ? Activity::kComputing : Activity::kSleeping;
     if (!polls(first)) return Activity::kMoving;
     if (load > kOtherThreadsLoad) return Activity::kComputing;

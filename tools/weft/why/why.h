@@ -12,7 +12,7 @@ namespace weft::tools {
 struct WhyOptions {
   pid_t pid = 0;
   bool json = false;
-  double time_limit = 1.5;
+  double time_limit = 1.2;
 };
 
 // Watches the job for half a second to about four, and says in lines for a terminal who waits for whom.
