@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "base/os/descriptor.h"
 #include "base/os/net/abstract_name.h"
@@ -29,7 +30,9 @@ class InspectionSocket {
     uint64_t pid_namespace = 0;
     pid_t pid = 0;
 
-    auto operator<=>(const Owner&) const = default;
+    bool operator<(const Owner& other) const {
+      return std::pair(pid_namespace, pid) < std::pair(other.pid_namespace, other.pid);
+    }
   };
 
   // As this process.
