@@ -211,6 +211,33 @@ TEST(Report, TellsKilledFromBypassed) {
   EXPECT_THAT(job.summary(), Not(HasSubstr("bypassed")));
 }
 
+TEST(Report, DatagramsAreNotTakenForABypass) {
+  ReportedJob job(1);
+  job.endpoint(0) = {.type = "FI_EP_DGRAM"};
+  EXPECT_THAT(job.summary(), HasSubstr("datagram endpoints is not counted"));
+  EXPECT_THAT(job.summary(), Not(HasSubstr("bypassed")));
+}
+
+TEST(Report, AnEndpointMayCloseUnderAnotherAddress) {
+  std::vector<EndpointEvent> events = ReportedJob(2).events();
+  events[0].snapshot.endpoints[0].address = "none";
+  EXPECT_FALSE(reports_are_due(events));
+}
+
+TEST(Report, CountsTakenAtSigtermStandInForAReportAndAreNotAddedToOne) {
+  ReportedJob job(4);
+  job.hand_on_delay(2, 2);
+  job.ranks[1].event = job.ranks[2].event = "";
+  std::vector<EndpointEvent> events = job.events();
+  for (Snapshot interim : job.ranks) {
+    interim.event.clear();
+    events.push_back({interim, ReportedJob::kStart + 10});
+  }
+  const std::string summary = summarise(compile_report(events));
+  for (const char* part : {"The others wait for rank 2", "Ranks 1-2 did not finish", " 40, with 40 KiB"})
+    EXPECT_THAT(summary, HasSubstr(part));
+}
+
 TEST(Report, KeepsTheJobsOfAScriptApartThoughTheirPortsRepeat) {
   ReportedJob first(4, "first");
   ReportedJob second(4, "second");

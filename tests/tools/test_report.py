@@ -7,7 +7,7 @@ import stat
 import tempfile
 from pathlib import Path
 
-from tool_case import ToolCase, program
+from tool_case import TIME_LIMIT, ToolCase, program
 
 # Opens two endpoints and ends with its input.
 STUCK = (program("stuck_program"), "tcp", "computes")
@@ -69,6 +69,13 @@ class Report(ToolCase):
         said = self.finish(job, -signal.SIGKILL).stderr
         self.assertRegex(said, f"Pid {pid} .* used Weft and did not report: killed")
         self.assertNotIn("bypassed", said)
+
+    def test_a_job_that_sigterm_ends_still_has_counts(self) -> None:
+        job = self.start("weft", "run", "--report", *STUCK)
+        self.await_line(job, "stuck")
+        job.terminate()
+        job.wait(TIME_LIMIT)
+        self.assertRegex(self.finish(job, -signal.SIGTERM).stderr, r"the counts end at SIGTERM.\n +messages +3,")
 
     def test_behind_a_launcher_it_says_that_it_saw_one_rank(self) -> None:
         said = self.complaint(0, "weft", "run", "--report", *STUCK, SLURM_JOB_ID="7", SLURM_STEP_ID="0",

@@ -124,6 +124,7 @@ class JsonObject {
   void fill(Snapshot::Endpoint& endpoint) const {
     get("address", endpoint.address);
     get("provider", endpoint.provider);
+    get("type", endpoint.type);
     get("contact", endpoint.contact);
     get("last_poll_age_s", endpoint.last_poll_age_s);
     get("unexpected_total", endpoint.unexpected_total);

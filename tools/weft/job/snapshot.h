@@ -69,6 +69,7 @@ struct Snapshot {
   struct Endpoint {
     std::string address;
     std::string provider;
+    std::string type;
     std::string contact;  // Holds a secret, and is never shown.
     std::optional<double> last_poll_age_s;
     uint64_t unexpected_total = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "weft/job/rank_ranges.h"
 #include "weft/report/units.h"
@@ -32,12 +33,17 @@ std::string located(const JobReport& job, std::span<const size_t> some) {
   return fmt::format("{} ({}{})", job.names(some), show_name(first.host, kHostWidth), pid);
 }
 
+std::vector<size_t> processes_that(const JobReport& job, auto holds) {
+  std::vector<size_t> found;
+  for (size_t i = 0; i < job.processes.size(); ++i) {
+    if (std::invoke(holds, job.processes[i])) found.push_back(i);
+  }
+  return found;
+}
+
 // Returns whether every process reported.
 bool say_who_is_missing(const JobReport& job, Sentences& said) {
-  std::vector<size_t> killed;
-  for (size_t i = 0; i < job.processes.size(); ++i) {
-    if (!job.processes[i].reported) killed.push_back(i);
-  }
+  const auto killed = processes_that(job, std::not_fn(&JobReport::Process::reported));
   if (!killed.empty()) {
     said.push_back(fmt::format("{} used Weft and did not report: killed, crashed, cut off or still running.",
                                capitalised(located(job, killed))));
@@ -159,13 +165,19 @@ bool has_traffic(const JobReport& job) {
 
 std::vector<std::string> conclusions(const JobReport& job, const Stragglers& stragglers) {
   Sentences said;
-  if (!say_who_is_missing(job, said)) return said;
-  if (!has_traffic(job)) {
-    said.emplace_back("The job opened endpoints and sent nothing through them: any traffic bypassed Weft.");
-  } else if (job.processes.size() > 1) {
+  const bool complete = say_who_is_missing(job, said);
+  if (complete && has_traffic(job) && job.processes.size() > 1) {
     say_who_straggles(job, stragglers, said);
     say_who_started_late(job, said);
   }
+  if (job.has_datagram_endpoints) {
+    said.emplace_back("What went through datagram endpoints is not counted.");
+  } else if (complete && !has_traffic(job) &&
+             !std::ranges::any_of(job.processes, &JobReport::Process::cut_short)) {
+    said.emplace_back("The job opened endpoints and sent nothing through them: any traffic bypassed Weft.");
+  }
+  if (const auto cut = processes_that(job, &JobReport::Process::cut_short); !cut.empty())
+    said.push_back(fmt::format("{} did not finish: the counts end at SIGTERM.", capitalised(job.names(cut))));
   return said;
 }
 

@@ -30,8 +30,11 @@ struct Reporter {
   double first_opened = kNever;
   double end = 0;
   std::set<std::string_view> addresses;
-  std::multiset<std::string_view> still_open;
-  std::vector<const Snapshot::Endpoint*> closed;
+  // Counted and not matched, since an endpoint that connects changes its address.
+  int still_open = 0;
+  const Snapshot* interim = nullptr;
+  // Those whose counts are known.
+  std::vector<const Snapshot::Endpoint*> endpoints;
 };
 
 double time_of(const Snapshot& snapshot) { return snapshot.started_at + snapshot.uptime_s; }
@@ -49,6 +52,14 @@ std::map<std::string_view, double> clock_errors(std::span<const EndpointEvent> e
   return errors;
 }
 
+void fall_back_on_interim(Reporter& reporter) {
+  std::set<std::string_view> closed;
+  for (const Snapshot::Endpoint* endpoint : reporter.endpoints) closed.insert(endpoint->address);
+  for (const Snapshot::Endpoint& endpoint : reporter.interim->endpoints) {
+    if (!closed.contains(endpoint.address)) reporter.endpoints.push_back(&endpoint);
+  }
+}
+
 // By rank, and then by host and pid.
 std::vector<Reporter> reporters_of(std::span<const EndpointEvent> events) {
   const auto errors = clock_errors(events);
@@ -64,14 +75,16 @@ std::vector<Reporter> reporters_of(std::span<const EndpointEvent> events) {
     reporter.end = std::max(reporter.end, now);
     for (const Snapshot::Endpoint& endpoint : snapshot.endpoints) {
       reporter.addresses.insert(endpoint.address);
-      if (snapshot.event == "opened") reporter.still_open.insert(endpoint.address);
-      if (snapshot.event == "closed") reporter.closed.push_back(&endpoint);
+      if (snapshot.event == "opened") ++reporter.still_open;
+      if (snapshot.event != "closed") continue;
+      --reporter.still_open;
+      reporter.endpoints.push_back(&endpoint);
     }
+    if (snapshot.event.empty()) reporter.interim = &snapshot;
   }
   std::vector<Reporter> reporters;
   for (auto& [key, reporter] : known) {
-    // Afterwards, because a process's two events need not arrive in order.
-    for (const Snapshot::Endpoint* endpoint : reporter.closed) reporter.still_open.extract(endpoint->address);
+    if (reporter.still_open > 0 && reporter.interim != nullptr) fall_back_on_interim(reporter);
     reporters.push_back(std::move(reporter));
   }
   return reporters;
@@ -121,7 +134,7 @@ std::vector<std::vector<Reporter>> sort_into_jobs(std::vector<Reporter> reporter
   std::map<std::string_view, size_t> first_of_job;
   for (size_t i = 0; i < reporters.size(); ++i) {
     join(i, first_of_job.try_emplace(reporters[i].identity->job, i).first->second);
-    for (const Snapshot::Endpoint* endpoint : reporters[i].closed) {
+    for (const Snapshot::Endpoint* endpoint : reporters[i].endpoints) {
       for_each_link(*endpoint, [&](const Snapshot::Peer& link) {
         join(i, owners.find(link.address, reporters[i]).value_or(i));
       });
@@ -145,7 +158,8 @@ class JobCompiler {
   JobReport compile() && {
     for (size_t i = 0; i < reporters_.size(); ++i) {
       add_process(reporters_[i]);
-      for (size_t endpoint = 0; endpoint < reporters_[i].closed.size(); ++endpoint) add_endpoint(i, endpoint);
+      for (size_t endpoint = 0; endpoint < reporters_[i].endpoints.size(); ++endpoint)
+        add_endpoint(i, endpoint);
       set_start_up_aside(i);
     }
     sum_waits();
@@ -160,7 +174,8 @@ class JobCompiler {
                               .host = identity.host,
                               .pid = identity.pid,
                               .program = identity.program,
-                              .reported = reporter.still_open.empty(),
+                              .reported = reporter.still_open <= 0 || reporter.interim != nullptr,
+                              .cut_short = reporter.still_open > 0 && reporter.interim != nullptr,
                               .start = reporter.start - origin_,
                               .end = reporter.end - origin_});
     job_.seconds = std::max(job_.seconds, job_.processes.back().end);
@@ -168,7 +183,7 @@ class JobCompiler {
 
   void add_endpoint(size_t self, size_t index) {
     const Reporter& reporter = reporters_[self];
-    const Snapshot::Endpoint& endpoint = *reporter.closed[index];
+    const Snapshot::Endpoint& endpoint = *reporter.endpoints[index];
     JobReport::Process& process = job_.processes[self];
     // Peers that did not run under this `weft run` count in the process's totals alone.
     JobReport::Pair outsider;
@@ -177,6 +192,7 @@ class JobCompiler {
       return peer ? job_.pairs[{self, *peer}] : outsider;
     };
 
+    job_.has_datagram_endpoints |= endpoint.type == "FI_EP_DGRAM";
     process.unexpected += endpoint.unexpected_total;
     for (const auto& [to, messages, bytes] : endpoint.sent) {
       JobReport::Pair& pair = pair_with(to);
@@ -274,7 +290,7 @@ class JobCompiler {
 
 void add_transports(const Reporter& reporter, Report& report) {
   std::set<std::string_view> used;
-  for (const Snapshot::Endpoint* endpoint : reporter.closed) {
+  for (const Snapshot::Endpoint* endpoint : reporter.endpoints) {
     for_each_link(*endpoint, [&](const Snapshot::Peer& link) {
       if (link.bytes_sent == 0 && link.bytes_received == 0) return;
       Report::Transport& total = report.transports[link.transport];
@@ -304,15 +320,16 @@ std::string JobReport::title() const {
     hosts.insert(process.host);
     programs.insert(process.program);
   }
-  return fmt::format("{}{}: {} on {}, {}", show_name(processes.front().program, 40),
+  // The end of a process that was killed is not known.
+  const bool timed = std::ranges::any_of(processes, &Process::reported);
+  return fmt::format("{}{}: {} on {}{}", show_name(processes.front().program, 40),
                      programs.size() > 1 ? " and others" : "",
                      show_number_of(processes.size(), ranked ? "rank" : "process"),
-                     show_number_of(hosts.size(), "host"), show_seconds(seconds));
+                     show_number_of(hosts.size(), "host"), timed ? ", " + show_seconds(seconds) : "");
 }
 
 bool reports_are_due(std::span<const EndpointEvent> events) {
-  return std::ranges::any_of(reporters_of(events),
-                             [](const Reporter& one) { return !one.still_open.empty(); });
+  return std::ranges::any_of(reporters_of(events), [](const Reporter& one) { return one.still_open > 0; });
 }
 
 Report compile_report(std::span<const EndpointEvent> events) {

@@ -25,6 +25,8 @@ struct JobReport {
     std::string program;
     // False if it left an endpoint open without exiting in good order. Its counts are then incomplete.
     bool reported = false;
+    // It was asked when SIGTERM came, and did not report again.
+    bool cut_short = false;
     double start = 0;
     double end = 0;
     uint64_t messages = 0;
@@ -57,6 +59,8 @@ struct JobReport {
   double seconds = 0;
   // Every process has a rank, and no two the same.
   bool ranked = false;
+  // Their traffic is not counted.
+  bool has_datagram_endpoints = false;
   // Ranks that the launcher started and that were never heard from.
   std::vector<uint32_t> absent_ranks;
   // The process that was waited for longest during start-up.
@@ -90,7 +94,8 @@ struct Report {
   std::vector<JobReport> jobs;
 };
 
-// A snapshot that a process sent when it opened or closed an endpoint.
+// A snapshot that a process sent when it opened or closed an endpoint. One without an `event` was asked for
+// on SIGTERM, and stands in if no other follows.
 struct EndpointEvent {
   Snapshot snapshot;
   // In Unix seconds, by this host's clock.

@@ -45,6 +45,10 @@ void allow_a_connection_for_each_rank() {
   setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
+double unix_seconds() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 int milliseconds_until(Clock::time_point time) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now());
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
@@ -118,6 +122,7 @@ int Supervisor::wait_for(Command& command) {
     while (const auto signal = command.next_signal()) {
       if (watchdog && signal->number == SIGCONT) watchdog->restart_clock();
       if (watchdog && signal->number == SIGTERM && !std::exchange(terminated, true)) {
+        if (reporting_) take_interim_counts(*watchdog);
         watchdog->ask_for_last_word(signal->reached_command);
         held = signal;
       } else {
@@ -145,9 +150,17 @@ void Supervisor::take_events(Watchdog* watchdog) {
     if (watchdog != nullptr && snapshot->event == "opened") {
       for (const Snapshot::Endpoint& endpoint : snapshot->endpoints) watchdog->add_contact(endpoint.contact);
     }
-    const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-    if (reporting_) events_.push_back({std::move(*snapshot), now.count()});
+    if (reporting_) events_.push_back({std::move(*snapshot), unix_seconds()});
   }
+}
+
+// A rank that a signal ends sends no report, and a job that meets its time limit needs one most.
+void Supervisor::take_interim_counts(const Watchdog& watchdog) try {
+  for (Member& member : watchdog.survey_now().members) {
+    if (member.snapshot) events_.push_back({std::move(*member.snapshot), unix_seconds()});
+  }
+} catch (const Failure&) {
+  return;  // The report will say that these ranks were killed.
 }
 
 void Supervisor::await_last_events() {

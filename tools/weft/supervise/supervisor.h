@@ -37,6 +37,7 @@ class Supervisor {
  private:
   int wait_for(Command& command);
   void take_events(Watchdog* watchdog);
+  void take_interim_counts(const Watchdog& watchdog);
   void await_last_events();
   bool deliver_report();
 

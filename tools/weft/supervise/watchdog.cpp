@@ -87,6 +87,11 @@ void Watchdog::add_contact(const std::string& contact) {
   contacts_.push_back(contact);
 }
 
+Survey Watchdog::survey_now() const {
+  Job work = work_of(command_, contacts_);
+  return survey(work, kTimeToAnswer);
+}
+
 Clock::duration Watchdog::interval() const {
   if (patience_) return std::clamp<Clock::duration>(*patience_ / 4, 50ms, kLongestInterval);
   return std::clamp<Clock::duration>((Clock::now() - started_) / 8, 1s, kLongestInterval);

@@ -19,6 +19,9 @@ class Watchdog {
   // A way into the job that works where no rank descends from the command.
   void add_contact(const std::string& contact);
 
+  // Asks every process on all hosts, and waits a moment for the answers.
+  [[nodiscard]] Survey survey_now() const;
+
   // Never waits, and returns what there is to say. It is due on SIGCHLD and at next_turn().
   std::string turn();
   [[nodiscard]] Clock::time_point next_turn() const { return next_turn_; }
