@@ -144,6 +144,14 @@ TEST(Report, NamesNobodyInABalancedJob) {
   EXPECT_THAT(job.summary(), HasSubstr("No rank stands out: each waited 30% to 37% of the time."));
 }
 
+TEST(Report, NeedsALargerDifferenceWhereAllWaitMuch) {
+  ReportedJob job(4);
+  job.hand_on_delay(2, 0.7);
+  EXPECT_THAT(job.stragglers(), ElementsAre(2));
+  for (uint32_t rank = 0; rank < 4; ++rank) job.wait(rank, (rank + 1) % 4, 3.5);
+  EXPECT_THAT(job.stragglers(), IsEmpty());
+}
+
 TEST(Report, NamesNobodyWhereWaitingRisesEvenly) {
   ReportedJob job(40);
   for (uint32_t rank = 1; rank < 40; ++rank) job.wait(rank, rank - 1, 0.1 * rank);

@@ -36,7 +36,7 @@ foreach(mpi openmpi openmpi5 mpich)
   if(TARGET mpi_work_${mpi})
     add_test(NAME tools.launch.${mpi}
       COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${PROJECT_SOURCE_DIR}/tests/clients/with-far-host
-              ${Python3_EXECUTABLE} -B -m unittest -v test_launch
+              ${Python3_EXECUTABLE} -B -m unittest -v test_launch test_two_hosts
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.launch.${mpi} PROPERTIES LABELS "tools;clients" TIMEOUT 250 SKIP_RETURN_CODE 77
       RUN_SERIAL ON ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};MPI=${mpi};MPIEXEC=${WEFT_${mpi}_LAUNCHER}")

@@ -9,6 +9,9 @@ namespace {
 // to the scheduler and to uneven work.
 constexpr double kLeastLoss = 0.05;
 constexpr double kLeastLossSeconds = 0.1;
+// The more that all wait, the more they differ by chance. So the loss must also be this share of their
+// waiting.
+constexpr double kLeastShareOfWaiting = 0.2;
 // How far it must be ahead of the next process, as a share of that loss.
 constexpr double kLeastLead = 1.0 / 3;
 // How much of that loss must be put down to it directly.
@@ -55,7 +58,8 @@ Stragglers find_stragglers(const JobReport& job) {
 
   Stragglers found{.waited = waited(count - 1), .others_waited = waited((count + involved.size() - 1) / 2)};
   const double loss = found.others_waited - found.waited;
-  if (loss < least_loss || gap_after(count) < kLeastLead * loss) return {};
+  if (loss < std::max(least_loss, kLeastShareOfWaiting * found.others_waited)) return {};
+  if (gap_after(count) < kLeastLead * loss) return {};
   // Where workers are busy and only their manager waits, there are no others to speak of.
   if (2 * (involved.size() - count) < all.size()) return {};
 
