@@ -75,7 +75,8 @@ class Report(ToolCase):
         self.await_line(job, "stuck")
         job.terminate()
         job.wait(TIME_LIMIT)
-        self.assertRegex(self.finish(job, -signal.SIGTERM).stderr, r"the counts end at SIGTERM.\n +messages +3,")
+        said = self.finish(job, -signal.SIGTERM).stderr
+        self.assertRegex(said, r"the counts end at SIGTERM.\n +messages +3,")
 
     def test_behind_a_launcher_it_says_that_it_saw_one_rank(self) -> None:
         said = self.complaint(0, "weft", "run", "--report", *STUCK, SLURM_JOB_ID="7", SLURM_STEP_ID="0",

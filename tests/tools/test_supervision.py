@@ -16,6 +16,7 @@ from tool_case import TIME_LIMIT, Process, ToolCase, program
 LISTENER = """
 import os, signal
 wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGRTMIN, signal.SIGWINCH}
+signal.signal(signal.SIGTSTP, signal.SIG_DFL)
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
 print("started", os.getpid(), flush=True)
 while (got := signal.sigwait(wanted)) != signal.SIGUSR2:

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
 #include "base/failure.h"
 #include "base/os/file.h"
@@ -87,7 +88,9 @@ std::optional<Command::Signal> Command::next_signal() {
     if (signal.number == SIGCONT) asked_to_stop_ = false;
     if (is_job_control_stop(signal.number)) asked_to_stop_ = true;
 
-    if (witness_.has_seen(signal.number)) {
+    // A stop cancels our SIGCONT and not the witness's, so it cannot be trusted with that. A second does no
+    // harm.
+    if (signal.number != SIGCONT && witness_.has_seen(signal.number)) {
       // timeout(1) signals us and then the group. The two are one.
       take_signal(signal.number, {});
       signal.reached_command = getpgid(pid_) == getpgrp() || signal.sender == pid_;
@@ -105,10 +108,12 @@ void Command::pass_on(const Signal& signal) {
 
 std::optional<int> Command::check() {
   int status = 0;
-  if (waitpid(pid_, &status, WNOHANG | WUNTRACED) != pid_) return std::nullopt;
-  if (!WIFSTOPPED(status)) return status;
+  if (waitpid(pid_, &status, WNOHANG | WUNTRACED | WCONTINUED) == pid_) {
+    if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
+    stopped_by_ = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+  }
   // A shell waits for us to stop, and will continue us. Whoever stopped the command alone would not.
-  if (asked_to_stop_ || has_the_terminal()) suffer(WSTOPSIG(status));
+  if (stopped_by_ != 0 && (asked_to_stop_ || has_the_terminal())) suffer(std::exchange(stopped_by_, 0));
   return std::nullopt;
 }
 

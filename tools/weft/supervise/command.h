@@ -48,6 +48,8 @@ class Command {
   SignalWitness witness_;
   pid_t pid_ = 0;
   bool asked_to_stop_ = false;
+  // The signal by which the command is stopped, until we have followed it.
+  int stopped_by_ = 0;
 };
 
 // Ends this process by the signal that ended the command, if one did. Otherwise returns its exit status.
