@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <utility>
 
 #include "base/failure.h"
 #include "base/os/file.h"
@@ -32,17 +31,6 @@ bool is_job_control_stop(int signal) { return signal == SIGTSTP || signal == SIG
 bool has_the_terminal() {
   const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   return terminal >= 0 && tcgetpgrp(Descriptor(terminal, "opening the terminal").get()) == getpgrp();
-}
-
-// Lets `signal` take its default effect on this process, though it is blocked.
-void suffer(int signal) {
-  sigset_t one;
-  sigemptyset(&one);
-  sigaddset(&one, signal);
-  std::signal(signal, SIG_DFL);
-  raise(signal);
-  sigprocmask(SIG_UNBLOCK, &one, nullptr);
-  sigprocmask(SIG_BLOCK, &one, nullptr);
 }
 
 }  // namespace
@@ -110,10 +98,14 @@ std::optional<int> Command::check() {
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG | WUNTRACED | WCONTINUED) == pid_) {
     if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
-    stopped_by_ = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+    stopped_ = WIFSTOPPED(status);
   }
   // A shell waits for us to stop, and will continue us. Whoever stopped the command alone would not.
-  if (stopped_by_ != 0 && (asked_to_stop_ || has_the_terminal())) suffer(std::exchange(stopped_by_, 0));
+  if (stopped_ && (asked_to_stop_ || has_the_terminal())) {
+    stopped_ = false;
+    // Any other would have to be unblocked, and the next one could then stop us without the command.
+    raise(SIGSTOP);
+  }
   return std::nullopt;
 }
 
@@ -121,9 +113,14 @@ int exit_like(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return WEXITSTATUS(wait_status);
   // Our core would replace the command's.
   prctl(PR_SET_DUMPABLE, 0);
-  suffer(WTERMSIG(wait_status));
+  const int signal = WTERMSIG(wait_status);
+  sigset_t others = every_signal();
+  sigdelset(&others, signal);
+  std::signal(signal, SIG_DFL);
+  sigprocmask(SIG_SETMASK, &others, nullptr);
+  raise(signal);
   // The first process of a container cannot be ended so.
-  return kSignalled + WTERMSIG(wait_status);
+  return kSignalled + signal;
 }
 
 }  // namespace weft::tools

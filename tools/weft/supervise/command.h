@@ -48,8 +48,8 @@ class Command {
   SignalWitness witness_;
   pid_t pid_ = 0;
   bool asked_to_stop_ = false;
-  // The signal by which the command is stopped, until we have followed it.
-  int stopped_by_ = 0;
+  // The command has stopped, and we have not followed it yet.
+  bool stopped_ = false;
 };
 
 // Ends this process by the signal that ended the command, if one did. Otherwise returns its exit status.
