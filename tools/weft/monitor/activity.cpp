@@ -10,7 +10,8 @@ constexpr double kLongestPauseInPolling = 0.1;
 
 void add_counts(const Snapshot::Endpoint& endpoint, Activity& activity) {
   if (endpoint.sent.empty() && endpoint.waited.empty()) return;
-  Activity::Counts& counts = activity.counts ? *activity.counts : activity.counts.emplace();
+  if (!activity.counts) activity.counts = Activity::Counts{};
+  Activity::Counts& counts = *activity.counts;
   for (const Snapshot::Sent& sent : endpoint.sent) {
     counts.messages += sent.messages;
     counts.bytes += sent.bytes;
