@@ -9,13 +9,14 @@ from tool_case import TIME_LIMIT, ToolCase, program
 
 
 class TwoHosts(ToolCase):
-    def test_the_report_covers_the_other_host(self) -> None:
+    def test_the_report_names_a_slow_rank_on_the_other_host(self) -> None:
         job = (*launcher("near:2,far:2"), "-n", 4, program(f"mpi_slow_rank_{MPI}"), 3)
         done = self.finish(self.start("weft", "run", "--trace", "/dev/stdout", *job))
         for line in (r"shm +4 ", r"tcp +4 ", "4 ranks on 2 hosts",
+                     r"The others wait for rank 3 \(far, pid \d+\)",
                      r"shm for 2 pairs within a host, tcp for \d pairs between hosts"):
             self.assertRegex(done.stderr, line)
-        self.assertEqual({event["pid"] for event in json.loads(done.stdout)["traceEvents"]}, {1, 2, 3, 4})
+        self.assertIn("waits for rank 3", {event["name"] for event in json.loads(done.stdout)["traceEvents"]})
 
     def test_a_stall_is_explained_though_no_rank_is_on_this_host(self) -> None:
         job = self.start("weft", "run", "--explain-after", "1s", *launcher("far:2"), "-n", 2,

@@ -13,9 +13,8 @@ class WaitClock {
  public:
   // A sweep by the program, whose poller has made so many `rounds` in all.
   void on_sweep(bool found_work, uint32_t rounds) {
-    if (!found_work) return catch_up(rounds);
-    waited_ = {};
-    running_ = asleep_ = false;
+    // Work that did not stop the clock, such as an acknowledgement, was nothing that the program waited for.
+    if (!found_work || running_) catch_up(rounds);
   }
   void on_sleep(uint32_t rounds) {
     catch_up(rounds);
@@ -35,13 +34,20 @@ class WaitClock {
   // A program that uses more for each round is computing, and only looks in now and then. Processor time
   // decides, since one that waits may yield or be preempted for long.
   static constexpr auto kMostTimePerRound = std::chrono::microseconds(20);
+  // What it may cost to come back from a yield, with cold caches, and to take in the frame that ends the wait.
+  static constexpr auto kTimeToSwitch = std::chrono::microseconds(100);
 
   void catch_up(uint32_t rounds) {
     const auto now = Clock::now();
     const Clock::duration used = thread_processor_time();
     const uint32_t made = rounds - std::exchange(rounds_, rounds);
-    const bool polled = used - std::exchange(used_, used) <= kMostTimePerRound * made;
-    waited_ = running_ && (polled || asleep_) ? waited_ + (now - read_at_) : Clock::duration{};
+    const Clock::duration spent = used - std::exchange(used_, used);
+    if (running_ && (asleep_ || spent <= kMostTimePerRound * made + kTimeToSwitch)) {
+      waited_ += now - read_at_;
+    } else if (spent > waited_) {
+      // Computing ends a wait, but an interrupt must not cost a long one all that it has counted.
+      waited_ = {};
+    }
     read_at_ = now;
     running_ = true;
     asleep_ = false;
