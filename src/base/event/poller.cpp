@@ -186,7 +186,7 @@ bool Poller::sweep() noexcept {
   // A poller that yields does so often: the peer that it waits for may need this very processor.
   pause_ =
       worked || should_yield_ ? kShortestPause : std::min({2 * pause_, kLongestPause, thread.patience()});
-  until_sweep_ = pause_;
+  until_sweep_ = wait_clock_.wants_sweep() ? 1 : pause_;
   return worked;
 }
 

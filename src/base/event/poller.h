@@ -176,7 +176,9 @@ class Poller {
   void measure_waits() { measures_waits_ = true; }
   // Ends the program's wait, and returns its length. Zero unless waits are measured.
   Clock::duration stop_wait_clock() {
-    return wait_clock_.running() ? wait_clock_.stop(!visited_, rounds()) : Clock::duration{};
+    const auto length = wait_clock_.running() ? wait_clock_.stop(!visited_, rounds()) : Clock::duration{};
+    if (wait_clock_.wants_sweep()) until_sweep_ = 0;
+    return length;
   }
 
   [[nodiscard]] size_t active_count() const { return active_count_; }

@@ -14,7 +14,11 @@ class WaitClock {
   // A sweep by the program, whose poller has made so many `rounds` in all.
   void on_sweep(bool found_work, uint32_t rounds) {
     // Work that did not stop the clock, such as an acknowledgement, was nothing that the program waited for.
-    if (!found_work || running_) catch_up(rounds);
+    if (!found_work || running_) return catch_up(rounds);
+    // A thread that is never idle for a whole sweep must learn too whether it is crowded.
+    if (coarse_now() - read_at_ < kBetweenProbes) return;
+    catch_up(rounds);
+    running_ = false;
   }
   void on_sleep(uint32_t rounds) {
     catch_up(rounds);
@@ -22,6 +26,9 @@ class WaitClock {
   }
 
   [[nodiscard]] bool running() const { return running_; }
+  // Where ranks share processors, an MPI yields after one idle round, and the wait would be over before the
+  // next sweep. So the clock then wants one in that round.
+  [[nodiscard]] bool wants_sweep() const { return !running_ && read_at_ < crowded_until_; }
   // Ends the wait and returns its length. The time since the last sweep is known only to the program's
   // thread.
   Clock::duration stop(bool on_programs_thread, uint32_t rounds) {
@@ -34,15 +41,25 @@ class WaitClock {
   // A program that uses more for each round is computing, and only looks in now and then. Processor time
   // decides, since one that waits may yield or be preempted for long.
   static constexpr auto kMostTimePerRound = std::chrono::microseconds(20);
-  // What it may cost to come back from a yield, with cold caches, and to take in the frame that ends the wait.
+  // What it may cost to come back from a yield, with cold caches, and to take in the frame that ends the
+  // wait.
   static constexpr auto kTimeToSwitch = std::chrono::microseconds(100);
+  static constexpr auto kBetweenProbes = std::chrono::milliseconds(20);
+  static constexpr auto kCrowdedFor = std::chrono::milliseconds(100);
 
   void catch_up(uint32_t rounds) {
     const auto now = Clock::now();
     const Clock::duration used = thread_processor_time();
     const uint32_t made = rounds - std::exchange(rounds_, rounds);
     const Clock::duration spent = used - std::exchange(used_, used);
-    if (running_ && (asleep_ || spent <= kMostTimePerRound * made + kTimeToSwitch)) {
+    bool slept_elsewhere = false;
+    if (now - read_at_ - spent > kTimeToSwitch) {
+      const uint64_t sleeps = thread_sleeps();
+      slept_elsewhere = std::exchange(sleeps_, sleeps) != sleeps;
+      if (!slept_elsewhere) crowded_until_ = now + kCrowdedFor;
+    }
+    const bool polled = !slept_elsewhere && spent <= kMostTimePerRound * made + kTimeToSwitch;
+    if (running_ && (asleep_ || polled)) {
       waited_ += now - read_at_;
     } else if (spent > waited_) {
       // Computing ends a wait, but an interrupt must not cost a long one all that it has counted.
@@ -56,7 +73,9 @@ class WaitClock {
   bool running_ = false;
   bool asleep_ = false;
   uint32_t rounds_ = 0;
+  uint64_t sleeps_ = 0;
   Clock::time_point read_at_;
+  Clock::time_point crowded_until_;
   Clock::duration used_{};
   Clock::duration waited_{};
 };

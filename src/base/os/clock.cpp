@@ -1,5 +1,6 @@
 #include "base/os/clock.h"
 
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include <ctime>
@@ -22,6 +23,12 @@ Clock::time_point coarse_now() noexcept {
 Clock::duration thread_processor_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 Clock::duration process_processor_time() noexcept { return read_system_clock(CLOCK_PROCESS_CPUTIME_ID); }
+
+uint64_t thread_sleeps() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return static_cast<uint64_t>(usage.ru_nvcsw);
+}
 
 Alarm::Alarm() : fd_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "cannot create a timer") {}
 

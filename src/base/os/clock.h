@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 #include "base/os/descriptor.h"
 
@@ -14,6 +15,8 @@ Clock::time_point coarse_now() noexcept;
 // The processor time that this thread, and the whole process, has used.
 Clock::duration thread_processor_time() noexcept;
 Clock::duration process_processor_time() noexcept;
+// How often this thread has blocked. A yield or a preemption does not count.
+uint64_t thread_sleeps() noexcept;
 
 // A descriptor that turns readable at a set time.
 class Alarm {
