@@ -44,3 +44,6 @@ foreach(mpi openmpi openmpi5 mpich)
 endforeach()
 # Their processes poll, and crawl when they share cores with another test's.
 set_tests_properties(tools.bench tools.classic tools.doctor PROPERTIES RUN_SERIAL ON)
+if(supervision IN_LIST suites)
+  set_tests_properties(tools.supervision PROPERTIES RUN_SERIAL ON)
+endif()

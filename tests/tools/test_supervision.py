@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 from tool_case import TIME_LIMIT, Process, ToolCase, program
 
@@ -138,6 +139,32 @@ class Transparency(SupervisionCase):
         self.assertEqual(self.await_line(job, "got"), f"got {signal.SIGINT}\n")
         job.send_signal(signal.SIGUSR2)
         self.assertEqual(self.finish(job).stdout, "")
+
+    def start_on_terminal(self, *command: str) -> tuple[Process, BinaryIO]:
+        ours, theirs = pty.openpty()
+        terminal = self.enterContext(open(ours, "r+b", buffering=0))
+        job = subprocess.Popen(["setsid", "--ctty", program("weft"), "run", *command],
+                               stdin=theirs, stdout=theirs, stderr=subprocess.PIPE, text=True)
+        os.close(theirs)
+        self.enterContext(job)
+        self.addCleanup(job.kill)
+        return job, terminal
+
+    def test_a_command_that_leads_a_group_of_its_own_gets_the_terminal(self) -> None:
+        job, terminal = self.start_on_terminal("timeout", "60", "sh", "-c", "read status; exit $status")
+        terminal.write(b"3\n")
+        self.assertEqual(job.wait(TIME_LIMIT), 3)
+
+    def test_on_a_terminal_too_it_stays_running_while_the_command_alone_is_stopped(self) -> None:
+        job, terminal = self.start_on_terminal("sh", "-c", "echo $$; kill -STOP $$; exit 3")
+        command = int(terminal.readline())
+        self.await_that(lambda: state_of(command) == "T")
+        os.kill(command, signal.SIGCONT)
+        self.assertEqual(job.wait(TIME_LIMIT), 3)
+
+    def test_a_report_that_cannot_be_taken_does_not_keep_the_command_from_running(self) -> None:
+        said = self.complaint(3, "unshare", "--net", program("weft"), "run", "--report", "sh", "-c", "exit 3")
+        self.assertIn("the ranks cannot report", said)
 
     def test_it_becomes_the_command_when_it_has_nothing_to_do(self) -> None:
         for option, environment in (("--no-explain", AS_RANK), ("--report", AS_RANK | {"SLURM_PROCID": "1"})):

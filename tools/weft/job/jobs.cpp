@@ -22,14 +22,10 @@ struct LocalJob {
   std::vector<uint32_t> ranks;
 };
 
-std::string job_name_of(const Member& member) {
-  return member.snapshot ? member.snapshot->job : HostProcess(member.pid).identity().job;
-}
-
 // Two processes that have one of these in common are in one job.
 std::vector<std::string> ties_of(const Member& member) {
   std::vector<std::string> ties = member.addresses;
-  if (const std::string name = job_name_of(member); !name.empty()) ties.push_back("job " + name);
+  if (!member.job_name().empty()) ties.push_back("job " + member.job_name());
   const auto add_process = [&](const std::string& host, pid_t pid) {
     if (pid != 0) ties.push_back(fmt::format("process {} {}", host, pid));
   };
@@ -61,7 +57,7 @@ std::vector<LocalJob> find_local_jobs(Clock::duration time_limit) {
   }
   // Not every launcher names its job.
   for (size_t index = 0; index < members.size(); ++index) {
-    if (!members[index].rank || !job_name_of(members[index]).empty()) continue;
+    if (!members[index].rank || !members[index].job_name().empty()) continue;
     const pid_t parent = HostProcess(members[index].pid).parent();
     sets.union_set(index, first_rank_with_parent.emplace(parent, index).first->second);
   }
@@ -71,7 +67,7 @@ std::vector<LocalJob> find_local_jobs(Clock::duration time_limit) {
     const Member& member = members[index];
     LocalJob& local = by_set[sets.find_set(index)];
     local.job.pids.push_back(member.pid);
-    if (local.job.name.empty()) local.job.name = job_name_of(member);
+    if (local.job.name.empty()) local.job.name = member.job_name();
     if (local.program.empty()) local.program = member.program;
     if (member.rank) local.ranks.push_back(*member.rank);
   }

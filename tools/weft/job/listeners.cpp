@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <rdma/fi_errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ namespace {
 
 // Each takes a descriptor.
 constexpr size_t kMostQuestionsAtOnce = 256;
+constexpr off_t kLongestSnapshot = off_t{256} << 20;
 
 std::set<InspectionSocket::Owner> socket_owners() {
   const std::string table = read_file("/proc/net/unix").value_or("");
@@ -64,7 +66,15 @@ class LocalQuestion {
                  fmt::format("answers only its own user, {}, and root", letter->sender.uid));
     if (!letter->file || lseek(letter->file.get(), 0, SEEK_SET) != 0)
       return end(Outcome::kSilent, "could not write a snapshot; FI_LOG_LEVEL=warn makes it say why");
-    end(Outcome::kAnswered, read_rest(letter->file.get()));
+    // Root asks everyone's processes, and any of them may be something else than it seems.
+    struct stat file {};
+    if (fstat(letter->file.get(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > kLongestSnapshot)
+      return end(Outcome::kRefused, "answers with something that is no snapshot");
+    std::string text(file.st_size, '\0');
+    text.resize(std::max<ssize_t>(read(letter->file.get(), text.data(), text.size()), 0));
+    std::ranges::replace_if(
+        text, [](unsigned char letter) { return letter < ' ' && letter != '\n'; }, '?');
+    end(Outcome::kAnswered, std::move(text));
   }
 
   LocalReply reply;

@@ -82,7 +82,9 @@ std::optional<size_t> RollCall::member_at(const std::string& address) const {
   for (size_t index = 0; index < survey_.members.size(); ++index) {
     const Member& member = survey_.members[index];
     // The host name of a process that is stopped is not known for sure.
-    if (peer.rank && member.rank == peer.rank && (member.local || member.pid == peer.pid)) return index;
+    if (peer.rank && member.rank == peer.rank &&
+        ((member.local && !member.snapshot) || member.pid == peer.pid))
+      return index;
   }
   const auto named = by_name_.find({peer.host, peer.pid});
   if (named != by_name_.end() && survey_.members[named->second].rank == peer.rank) return named->second;

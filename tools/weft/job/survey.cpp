@@ -36,7 +36,9 @@ std::vector<Member> ask_members(std::span<const LocalListener> listeners, Clock:
       // It would have refused.
       if (!process.namespace_of("pid")) continue;
       member.state = reply.outcome == Outcome::kStopped ? Member::State::kStopped : Member::State::kSilent;
-      member.rank = process.identity().rank;
+      const JobIdentity identity = process.identity();
+      member.rank = identity.rank;
+      member.job = identity.job;
       member.host = host_name();
       member.program = process.program();
     }

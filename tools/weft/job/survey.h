@@ -22,6 +22,8 @@ struct Member {
     kDenied,       // It cannot be asked from here.
   };
 
+  [[nodiscard]] const std::string& job_name() const { return snapshot ? snapshot->job : job; }
+
   State state = State::kAnswered;
   std::optional<uint32_t> rank;
   std::string host;
@@ -30,6 +32,8 @@ struct Member {
   // It was found on this host, and not through the network.
   bool local = false;
   std::string program;
+  // From /proc, for a local process that did not answer.
+  std::string job;
   std::vector<std::string> addresses;
   // Present if it answered.
   std::optional<Snapshot> snapshot;

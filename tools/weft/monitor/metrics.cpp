@@ -83,7 +83,7 @@ std::string render_metrics(std::span<const Member> members) {
   out.add("processes", "Processes of this host that are on Weft.", "", members.size());
   for (const Member& member : members) {
     const std::string labels =
-        fmt::format("{},{},{},{}", metric_label("job", member.snapshot ? member.snapshot->job : ""),
+        fmt::format("{},{},{},{}", metric_label("job", member.job_name()),
                     metric_label("rank", member.rank ? std::to_string(*member.rank) : ""),
                     metric_label("pid", std::to_string(member.pid)), metric_label("program", member.program));
     out.add("up", "Whether the process answered.", labels, member.snapshot ? 1 : 0);

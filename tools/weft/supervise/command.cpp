@@ -28,9 +28,15 @@ sigset_t every_signal() {
 
 bool is_job_control_stop(int signal) { return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
 
-bool has_the_terminal() {
+// Empty if the process has none.
+Descriptor open_terminal() {
   const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  return terminal >= 0 && tcgetpgrp(Descriptor(terminal, "opening the terminal").get()) == getpgrp();
+  return terminal >= 0 ? Descriptor(terminal, "opening the terminal") : Descriptor();
+}
+
+bool is_in_foreground(pid_t group) {
+  const Descriptor terminal = open_terminal();
+  return terminal && tcgetpgrp(terminal.get()) == group;
 }
 
 }  // namespace
@@ -56,6 +62,7 @@ Command::Command(const std::vector<std::string>& words) {
   const auto on_child_before = std::signal(SIGCHLD, SIG_DFL);
 
   const pid_t parent = getpid();
+  alone_on_terminal_ = getpgrp() == parent && isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
   pid_ = fork();
   if (pid_ <= 0) {
     const int error = errno;
@@ -94,15 +101,24 @@ void Command::pass_on(const Signal& signal) {
   if (!signal.reached_command && target > 0) kill(target, signal.number);
 }
 
+// A command that makes itself the leader of a group, as timeout(1) does, would have been one already.
+bool Command::hand_over_terminal() const {
+  if (!alone_on_terminal_ || getpgid(pid_) != pid_ || !is_in_foreground(getpgrp())) return false;
+  // It may have been stopped for using the terminal meanwhile.
+  return tcsetpgrp(open_terminal().get(), pid_) == 0 && kill(-pid_, SIGCONT) == 0;
+}
+
 std::optional<int> Command::check() {
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG | WUNTRACED | WCONTINUED) == pid_) {
     if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
-    stopped_ = WIFSTOPPED(status);
+    stopped_by_ = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
   }
+  if (hand_over_terminal()) stopped_by_ = 0;
   // A shell waits for us to stop, and will continue us. Whoever stopped the command alone would not.
-  if (stopped_ && (asked_to_stop_ || has_the_terminal())) {
-    stopped_ = false;
+  const bool by_terminal = is_job_control_stop(stopped_by_) && is_in_foreground(getpgid(pid_));
+  if (stopped_by_ != 0 && (asked_to_stop_ || by_terminal)) {
+    stopped_by_ = 0;
     // Any other would have to be unblocked, and the next one could then stop us without the command.
     raise(SIGSTOP);
   }

@@ -44,12 +44,17 @@ class Command {
   std::optional<int> check();
 
  private:
+  // Returns whether it has done so.
+  [[nodiscard]] bool hand_over_terminal() const;
+
   Descriptor signals_;
   SignalWitness witness_;
   pid_t pid_ = 0;
   bool asked_to_stop_ = false;
-  // The command has stopped, and we have not followed it yet.
-  bool stopped_ = false;
+  // The signal that has stopped the command, until we have followed it.
+  int stopped_by_ = 0;
+  // We lead our process group, and no other member of a pipeline needs the terminal.
+  bool alone_on_terminal_ = false;
 };
 
 // Ends this process by the signal that ended the command, if one did. Otherwise returns its exit status.

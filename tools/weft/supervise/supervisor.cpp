@@ -16,6 +16,7 @@
 #include "base/config/job_identity.h"
 #include "base/failure.h"
 #include "base/os/file.h"
+#include "base/os/random.h"
 #include "weft/report/page.h"
 #include "weft/report/summary.h"
 #include "weft/report/trace.h"
@@ -82,9 +83,17 @@ Supervisor::Supervisor(const SupervisionOptions& options) {
   if (page_ && trace_ && page_->path() == trace_->path())
     fail(FI_EINVAL, "--html and --trace name the same file");
 
+  if (explaining_) set_for_ranks(kRunMarkVariable, fmt::format("{:x}", random_word()));
   // A watchdog alone leaves the ranks to a `weft run` further out, if they report to one.
   if (!reporting_ && (!patience_ || std::getenv("FI_WEFT_REPORT_TO") != nullptr)) return;
-  set_for_ranks("FI_WEFT_REPORT_TO", drop_.emplace().setting());
+  try {
+    drop_.emplace();
+  } catch (const Failure& failure) {
+    say(fmt::format("weft: the ranks cannot report: {}\n", failure.what()));
+    reporting_ = false;
+    return;
+  }
+  set_for_ranks("FI_WEFT_REPORT_TO", drop_->setting());
   set_for_ranks("FI_WEFT_REPORT_COUNTS", reporting_ ? "1" : "0");
 }
 
@@ -102,7 +111,7 @@ int Supervisor::run(const std::vector<std::string>& words) {
   allow_a_connection_for_each_rank();
   const int status = wait_for(*command);
   command.reset();
-  const bool delivered = !reporting_ || deliver_report();
+  const bool delivered = reporting_ ? deliver_report() : !page_ && !trace_;
   return status == 0 && !delivered ? EXIT_FAILURE : exit_like(status);
 }
 

@@ -29,12 +29,10 @@ std::string show_duration(Clock::duration time) {
   return show_seconds(std::chrono::duration<double>(time).count());
 }
 
-// The ranks that srun starts descend from Slurm's daemon.
-bool is_in_our_slurm_job(pid_t pid) {
-  const char* const job = std::getenv("SLURM_JOB_ID");
-  if (job == nullptr) return false;
+bool bears_our_mark(pid_t pid) {
   const std::string environment = read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
-  return std::ranges::count(split(environment, '\0'), fmt::format("SLURM_JOB_ID={}", job)) != 0;
+  const std::string mark = fmt::format("{}={}", kRunMarkVariable, view_of(std::getenv(kRunMarkVariable)));
+  return std::ranges::count(split(environment, '\0'), mark) != 0;
 }
 
 // All that the command has started. It is found without a question to any process, so other jobs on this host
@@ -46,12 +44,17 @@ Job work_of(pid_t command, const std::vector<std::string>& contacts) {
     const bool ours = listener.pid == command || HostProcess(listener.pid).descends_from(command);
     (ours ? work.pids : others).push_back(listener.pid);
   }
-  if (work.pids.empty()) std::ranges::copy_if(others, std::back_inserter(work.pids), is_in_our_slurm_job);
+  if (work.pids.empty()) std::ranges::copy_if(others, std::back_inserter(work.pids), bears_our_mark);
   return work;
 }
 
 // A line that stays the same for as long as the job stalls. Empty if no process waits.
 std::string pulse_of(const std::vector<Member>& members) {
+  // A login node may have no way into the network of a job that is well.
+  const auto is_beyond_reach = [](const Member& member) {
+    return member.state == Member::State::kUnreachable;
+  };
+  if (std::ranges::all_of(members, is_beyond_reach)) return {};
   uint64_t bytes = 0;
   bool waiting = false;
   for (const Member& member : members) {
@@ -68,11 +71,11 @@ std::string pulse_of(const std::vector<Member>& members) {
 
 // A script may run several jobs at once, and each is explained by itself.
 std::string explain_work(pid_t command, Job work) {
-  if (work.pids.empty()) return work.contacts.empty() ? "" : explain(work);
+  if (work.pids.empty()) return work.contacts.empty() ? "" : explain_hang(work);
   std::vector<Job> jobs = jobs_of_process(command, kTimeToAnswer);
   if (jobs.empty()) jobs = jobs_of_process(work.pids.front(), kTimeToAnswer);
   std::string text;
-  for (Job& job : jobs) text += explain(job);
+  for (Job& job : jobs) text += explain_hang(job);
   return text;
 }
 

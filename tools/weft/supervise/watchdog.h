@@ -6,6 +6,10 @@
 
 namespace weft::tools {
 
+// The ranks that srun starts descend from Slurm's daemon, and are known by this variable, which has another
+// value for each `weft run`.
+inline constexpr const char* kRunMarkVariable = "WEFT_RUN_MARK";
+
 // A job has stalled if no byte moves between two looks while some process waits.
 //
 // timeout(1) and batch systems signal a job's processes all at once, and then there is nothing left to ask.

@@ -125,10 +125,10 @@ class Observer {
   }
 
   [[nodiscard]] Activity activity_of(const Member& member, const Member* before, bool has_waits) const {
-    // One answer that was too late says little on a busy host.
+    // One answer that was too late says little on a busy host, and nor does one stop under a tracer.
     const bool answered_before = before != nullptr && before->snapshot;
     switch (member.state) {
-      case Member::State::kStopped: return Activity::kStopped;
+      case Member::State::kStopped: return answered_before ? Activity::kMoving : Activity::kStopped;
       case Member::State::kGone: return Activity::kGone;
       case Member::State::kDenied: return Activity::kUnknown;
       case Member::State::kSilent: return answered_before ? Activity::kMoving : Activity::kSilent;

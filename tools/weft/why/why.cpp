@@ -34,7 +34,10 @@ why::Explanation watch(Job& job, Clock::duration time_limit) {
 
 }  // namespace
 
-std::string explain(Job& job) { return why::as_text(watch(job, as_duration(WhyOptions().time_limit))); }
+std::string explain_hang(Job& job) {
+  const why::Explanation explanation = watch(job, as_duration(WhyOptions().time_limit));
+  return explanation.verdict == why::Verdict::kRunning ? "" : why::as_text(explanation);
+}
 
 int run_why(const WhyOptions& options) {
   const Clock::duration time_limit = as_duration(options.time_limit);

@@ -16,7 +16,8 @@ struct WhyOptions {
 };
 
 // Watches the job for half a second to about four, and says in lines for a terminal who waits for whom.
-std::string explain(Job& job);
+// Empty if there is no sign of a hang.
+std::string explain_hang(Job& job);
 
 int run_why(const WhyOptions& options);
 
