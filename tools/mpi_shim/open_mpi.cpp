@@ -20,6 +20,7 @@ using Version = std::array<long, 3>;
 // Written during MPI_Init, before any call that reads them.
 void* mpi_library = nullptr;
 Version open_mpi_version{};
+bool messages_use_libfabric = false;
 bool windows_use_libfabric = false;
 
 void recognise_open_mpi() {
@@ -43,15 +44,18 @@ void on_fabric_opened(fid_fabric& fabric, std::string_view by_path) {
   const bool for_windows = by.starts_with("mca_btl_ofi") || by.starts_with("libopen-pal");
   if (!for_messages && !for_windows) return;
   recognise_open_mpi();
+  if (for_messages) messages_use_libfabric = true;
   if (for_windows) windows_use_libfabric = true;
   if (for_messages && forgets_to_acknowledge()) acknowledge_claims_on(fabric);
 }
 
 }  // namespace
 
-bool forgets_to_acknowledge() { return open_mpi_version[0] == 4; }
+bool forgets_to_acknowledge() { return messages_use_libfabric && open_mpi_version[0] == 4; }
 
-bool forgets_to_scatter() { return open_mpi_version[0] == 4 || open_mpi_version[0] == 5; }
+bool forgets_to_scatter() {
+  return messages_use_libfabric && (open_mpi_version[0] == 4 || open_mpi_version[0] == 5);
+}
 
 bool mishandles_windows_across_hosts() { return windows_use_libfabric && open_mpi_version[0] == 4; }
 

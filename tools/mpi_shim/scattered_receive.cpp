@@ -32,6 +32,16 @@ int combiner_of(Handle type) {
   return combiner;
 }
 
+// For a type that is too large for the other calls, which programs make to get past the limit on a count.
+bool has_no_gaps(Handle type) {
+  long long size = 0;
+  long long lower_bound = 0;
+  long long extent = 0;
+  call_open_mpi<"PMPI_Type_size_x">(type, &size);
+  call_open_mpi<"PMPI_Type_get_true_extent_x">(type, &lower_bound, &extent);
+  return size == extent;
+}
+
 Handle own_communicator() {
   static auto* const communicator = open_mpi_symbol("ompi_mpi_comm_self");
   return communicator;
@@ -99,7 +109,8 @@ int receive_scattered(MatchedReceive* receive, void* buffer, int count, Handle t
                       Status& status) {
   const Layout layout(type);
   if (layout.size == 0 || count <= 0) return receive(buffer, count, type, message, &status);
-  if (layout.size < 0) return raise_error(kBadType);
+  if (layout.size < 0)
+    return has_no_gaps(type) ? receive(buffer, count, type, message, &status) : raise_error(kBadType);
   const std::unique_ptr<char[]> packed(
       new (std::nothrow) char[static_cast<size_t>(count) * static_cast<size_t>(layout.size)]);
   if (packed == nullptr) return raise_error(kNoMemory);

@@ -27,7 +27,15 @@ bool threads_may_call() {
   return level == kThreadMultiple;
 }
 
-// Collective, as the making of a window is.
+// These two are collective, as the making of a window is. The ranks of a job may be different programs.
+bool holds_for_all(bool holds, Handle communicator) {
+  int here = holds ? 1 : 0;
+  int everywhere = 0;
+  call_open_mpi<"PMPI_Allreduce">(&here, &everywhere, 1, open_mpi_symbol("ompi_mpi_int"),
+                                  open_mpi_symbol("ompi_mpi_op_min"), communicator);
+  return everywhere != 0;
+}
+
 bool spans_hosts(Handle communicator) {
   constexpr int kSharedMemory = 0;
   Handle neighbours = nullptr;
@@ -45,8 +53,10 @@ bool spans_hosts(Handle communicator) {
 
 template <class Make>
 int make_window(Handle communicator, Make make) {
-  int* priority = mishandles_windows_across_hosts() && !threads_may_call() ? rma_path_priority() : nullptr;
-  if (priority == nullptr || *priority != kUsualPriority || !spans_hosts(communicator)) return make();
+  if (!mishandles_windows_across_hosts()) return make();
+  int* priority = threads_may_call() ? nullptr : rma_path_priority();
+  const bool may_divert = priority != nullptr && *priority == kUsualPriority;
+  if (!holds_for_all(may_divert, communicator) || !may_divert || !spans_hosts(communicator)) return make();
   *priority = kLowPriority;
   const int result = make();
   *priority = kUsualPriority;
