@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import tempfile
+import time
 from pathlib import Path
 
 from tool_case import TIME_LIMIT, ToolCase, program
@@ -62,11 +63,15 @@ class Report(ToolCase):
         self.assertRegex(printed, "(?s)^stuck\n<!DOCTYPE.*</html>\n$")
 
     def test_a_killed_process_is_not_taken_for_one_that_bypassed_weft(self) -> None:
-        job = self.start("weft", "run", "--report", "sh", "-c", 'echo pid $$; exec "$@"', "sh", *STUCK)
-        pid = int(self.await_line(job, "pid").split()[1])
-        self.await_line(job, "stuck")
-        os.kill(pid, signal.SIGKILL)
-        said = self.finish(job, -signal.SIGKILL).stderr
+        # Nothing shows when the process has announced itself, so the time until its death grows until it has.
+        for lifetime in (0.2, 1, 5):
+            job = self.start("weft", "run", "--report", "sh", "-c", 'echo pid $$; exec "$@"', "sh", *STUCK)
+            pid = int(self.await_line(job, "pid").split()[1])
+            self.await_line(job, "stuck")
+            time.sleep(lifetime)
+            os.kill(pid, signal.SIGKILL)
+            if "bypassed" not in (said := self.finish(job, -signal.SIGKILL).stderr):
+                break
         self.assertRegex(said, f"Pid {pid} .* used Weft and did not report: killed")
         self.assertNotIn("bypassed", said)
 

@@ -6,6 +6,8 @@
 
 #include "api/plugins/search_path.h"
 #include "api/stock/stock_loader.h"
+#include "base/config/job_identity.h"
+#include "base/os/host.h"
 #include "base/os/net/adapter.h"
 #include "base/text.h"
 
@@ -86,6 +88,9 @@ void check_served(const ForeignDevice& device, std::span<const std::string_view>
   const Stock& stock = load_stock();
   const auto serves = [&](std::string_view provider) { return stock.library->finds_device(provider); };
   if (stock.library && std::ranges::any_of(providers, serves)) return;
+  // One rank speaks for its host.
+  const std::string& job = job_identity().job;
+  if (!job.empty() && !claim_on_this_host(fmt::format("weft-unserved/{}/{}", providers.front(), job))) return;
   complain(fmt::format("this host has {}, which only the system's libfabric can use, but {}",
                        device.description, why_stock_lacks(stock, providers.front())));
 }

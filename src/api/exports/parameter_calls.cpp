@@ -102,7 +102,10 @@ fi_param* list_parameters(int& count) {
     entry.name = copy_string(parameter.variable.c_str());
     entry.type = parameter.type;
     entry.help_string = copy_string(parameter.help.c_str());
-    entry.value = copy_string(variable_text(entry.name));
+    // The list gets printed, and a key may come from a file that only the library reads.
+    const char* value = variable_text(entry.name);
+    entry.value =
+        copy_string(value != nullptr && parameter.variable == "FI_WEFT_AUTH_KEY" ? "(hidden)" : value);
   }
   count = static_cast<int>(used);
   return list.release();

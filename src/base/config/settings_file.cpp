@@ -106,7 +106,8 @@ void read_assignments(const SettingsFile& file, Assignments& assignments) {
   // A home directory that this user may not enter, as after su, counts as having no file.
   if (!file.must_exist && !path_exists(file.path.c_str())) return;
   try {
-    parse_assignments(read_trusted_file(file.path, kLargestSettingsFile), file.path, assignments);
+    parse_assignments(read_trusted_file(file.path, kLargestSettingsFile, file.in_home), file.path,
+                      assignments);
   } catch (const Failure& failure) {
     assignments.complaints.push_back(fmt::format("ignoring {}: {}", file.path, failure.what()));
   }
@@ -123,9 +124,9 @@ std::vector<SettingsFile> settings_files(const Installation& installation) {
   if (!installation.chosen_file.empty()) {
     files.push_back({std::string(installation.chosen_file), true});
   } else if (installation.config_home.starts_with('/')) {
-    files.push_back({fmt::format("{}/weft.conf", installation.config_home)});
+    files.push_back({.path = fmt::format("{}/weft.conf", installation.config_home), .in_home = true});
   } else if (installation.home.starts_with('/')) {
-    files.push_back({fmt::format("{}/.config/weft.conf", installation.home)});
+    files.push_back({.path = fmt::format("{}/.config/weft.conf", installation.home), .in_home = true});
   }
   return files;
 }

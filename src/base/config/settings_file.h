@@ -30,6 +30,8 @@ void parse_assignments(std::string_view text, std::string_view path, Assignments
 struct SettingsFile {
   std::string path;
   bool must_exist = false;
+  // After sudo the home may be another user's, so such a file must belong to this user or to root.
+  bool in_home = false;
 };
 
 void read_assignments(const SettingsFile& file, Assignments& assignments);

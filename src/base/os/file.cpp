@@ -42,13 +42,15 @@ std::optional<std::vector<std::string>> list_directory(const std::string& path) 
   return names;
 }
 
-std::string read_trusted_file(const std::string& path, size_t limit) {
+std::string read_trusted_file(const std::string& path, size_t limit, bool must_be_ours) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open it");
   struct stat status {};
   if (fstat(file.get(), &status) != 0) fail_errno("cannot read it");
   if (!S_ISREG(status.st_mode)) fail(EINVAL, "it is not a regular file");
   if ((status.st_mode & S_IWOTH) != 0) fail(EACCES, "everybody may write to it");
+  if (must_be_ours && status.st_uid != geteuid() && status.st_uid != 0)
+    fail(EACCES, "it belongs to another user");
   const auto size = static_cast<size_t>(status.st_size);
   if (size > limit) fail(EINVAL, "it has {} bytes, and the limit is {}", size, limit);
 

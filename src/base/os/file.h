@@ -21,8 +21,8 @@ bool is_directory(const std::string& path);
 std::optional<std::vector<std::string>> list_directory(const std::string& path);
 
 // All of a regular file that not everybody may write to. Throws the reason if it is none, or has more than
-// `limit` bytes.
-std::string read_trusted_file(const std::string& path, size_t limit);
+// `limit` bytes, or `must_be_ours` and belongs to neither this user nor root.
+std::string read_trusted_file(const std::string& path, size_t limit, bool must_be_ours);
 
 // Creates the file with `permissions` if need be. Returns a descriptor that has no owner, or -1 with errno
 // set.

@@ -13,6 +13,10 @@ namespace {
 constexpr auto kTimeToConnect = std::chrono::seconds(3);
 // Once a host has taken the call. `weft run` may be busy with thousands of ranks.
 constexpr auto kTimeToDeliver = std::chrono::seconds(20);
+constexpr auto kHopelessFor = std::chrono::seconds(30);
+// A program may open hundreds of endpoints at once, and the descriptors are its own.
+constexpr size_t kMostCalling = 4;
+constexpr auto kBetweenLooksAtQueue = std::chrono::milliseconds(5);
 
 }  // namespace
 
@@ -49,12 +53,28 @@ class Courier::Attempt final : private LinkUser {
 };
 
 void Courier::send(Poller& poller, std::string report) noexcept try {
-  if (!hopeless_) new Courier(poller, std::move(report));
+  new Courier(poller, std::move(report));
 } catch (const std::exception&) {
   kCoreLog.warn(FI_LOG_CORE, "cannot report to FI_WEFT_REPORT_TO: {}", Failure::current().what());
 }
 
 Courier::Courier(Poller& poller, std::string report) : Task(poller), letter_(std::move(report)) {
+  set_timer({});
+  set_needs_progress(true);
+  ++outstanding_;
+}
+
+Courier::~Courier() {
+  attempts_.clear();
+  if (stage_ != Stage::kQueued) --calling_;
+  --outstanding_;
+}
+
+void Courier::call_if_few_do() {
+  if (Clock::now() < hopeless_until_.load()) fail(FI_ETIMEDOUT, "an earlier report has found no way");
+  if (calling_ >= kMostCalling) return set_timer(kBetweenLooksAtQueue);
+  stage_ = Stage::kConnecting;
+  ++calling_;
   const ReportAddress drop = ReportAddress::parse(settings().report_to);
   for (const Address& address : drop.addresses) {
     try {
@@ -65,25 +85,19 @@ Courier::Courier(Poller& poller, std::string report) : Task(poller), letter_(std
     }
   }
   set_timer(kTimeToConnect);
-  set_needs_progress(true);
-  ++outstanding_;
-}
-
-Courier::~Courier() {
-  attempts_.clear();
-  --outstanding_;
 }
 
 void Courier::on_timer() {
-  const bool extended = std::exchange(extended_, true);
-  if (extended || std::ranges::none_of(attempts_, &Attempt::connected))
+  if (stage_ == Stage::kQueued) return call_if_few_do();
+  if (stage_ == Stage::kDelivering || std::ranges::none_of(attempts_, &Attempt::connected))
     fail(FI_ETIMEDOUT, "it does not answer");
+  stage_ = Stage::kDelivering;
   set_timer(kTimeToDeliver);
 }
 
 void Courier::on_failure(const Failure& failure) noexcept {
   if (std::exchange(over_, true)) return;
-  hopeless_ = true;
+  if (stage_ != Stage::kQueued) hopeless_until_ = Clock::now() + kHopelessFor;
   kCoreLog.info(FI_LOG_CORE, "cannot report to `weft run`: {}", failure.what());
   activate();
 }

@@ -23,20 +23,23 @@ class Courier final : private Task {
   Courier(Poller& poller, std::string report);
   ~Courier() override;
 
+  void call_if_few_do();
   bool poll() override;
   void on_timer() override;
   void on_failure(const Failure& failure) noexcept override;
 
   static inline std::atomic<size_t> outstanding_ = 0;
-  // Once a report has found no way, the process does not wait for another.
-  static inline std::atomic<bool> hopeless_ = false;
+  // Those of them that hold sockets.
+  static inline std::atomic<size_t> calling_ = 0;
+  // Soon after a report has found no way, the process does not wait for another.
+  static inline std::atomic<Clock::time_point> hopeless_until_ = Clock::time_point();
 
   OutgoingLetter letter_;
   std::list<Attempt> attempts_;
   // The one that the letter leaves on.
   const Attempt* chosen_ = nullptr;
-  // Whether kTimeToConnect has passed.
-  bool extended_ = false;
+  enum class Stage : uint8_t { kQueued, kConnecting, kDelivering };
+  Stage stage_ = Stage::kQueued;
   bool over_ = false;
 };
 

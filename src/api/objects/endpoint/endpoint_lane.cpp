@@ -76,7 +76,8 @@ void EndpointLane::open(Worker& worker) {
 // Whoever has shown the secret or the key is taken to belong to the job. Outside a job, it may as well be the
 // client of a server, who has no business with the names of the other clients.
 bool EndpointLane::answers_other_hosts() const {
-  const bool in_job = job_identity().rank || !job_identity().job.empty();
+  const JobIdentity& identity = job_identity();
+  const bool in_job = identity.rank ? identity.ranks != 1U : !identity.job.empty();
   return settings().inspect && in_job && contact_ && (contact_->keyed || contact_->address.has_secret());
 }
 
@@ -123,15 +124,22 @@ void EndpointLane::write_contacts(Outline& outline, Contacts contacts) {
   if (contacts != Contacts::kAllWithKey) own.key.clear();
   outline.fields({{"contact", own.to_string()}});
   if (contacts == Contacts::kOwn) return;
+  // A rank may also serve clients, which must not learn each other's names.
+  const auto is_outsider = [&](PeerId id) {
+    const KnownPeer* peer = engine_->directory.find(id);
+    return contacts == Contacts::kAll && job_identity().rank && peer != nullptr && peer->incarnation != 0 &&
+           !peer->introduction;
+  };
   outline.begin_list("contacts");
   record_.addresses->visit([&](fi_addr_t index, const Address& address) {
+    if (is_outsider(address.fingerprint())) return;
     outline.row(
         {{"address", address.to_string()}, {"index", index}, {"contact", own.at(address).to_string()}});
   });
   // Open MPI inserts a peer only when it first names it, so a whole host may be known only as having called.
   for (const Session& session : engine_->sessions().all()) {
     const Peer* peer = session.peer();
-    if (peer == nullptr || peer->find_in(*record_.addresses)) continue;
+    if (peer == nullptr || peer->find_in(*record_.addresses) || is_outsider(peer->id)) continue;
     outline.row({{"address", peer->address.to_string()}, {"contact", own.at(peer->address).to_string()}});
   }
   outline.end();
