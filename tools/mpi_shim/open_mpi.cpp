@@ -53,8 +53,11 @@ void on_fabric_opened(fid_fabric& fabric, std::string_view by_path) {
 
 bool forgets_to_acknowledge() { return messages_use_libfabric && open_mpi_version[0] == 4; }
 
+// Version 5 opens every fabric from libopen-pal, so only its choice of an MTL shows which path messages take.
 bool forgets_to_scatter() {
-  return messages_use_libfabric && (open_mpi_version[0] == 4 || open_mpi_version[0] == 5);
+  if (open_mpi_version[0] != 5) return forgets_to_acknowledge();
+  static const auto* const chosen_mtl = static_cast<void* const*>(open_mpi_symbol("ompi_mtl"));
+  return chosen_mtl == nullptr || *chosen_mtl != nullptr;
 }
 
 bool mishandles_windows_across_hosts() { return windows_use_libfabric && open_mpi_version[0] == 4; }
