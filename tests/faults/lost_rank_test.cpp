@@ -23,7 +23,7 @@ class LostRank : public OnProvider {
   }
 
   std::array<Mailbox, 4> cards;
-  const Cue ready;
+  Cue ready;
 
  private:
   pid_t director_ = getpid();
