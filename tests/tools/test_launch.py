@@ -55,6 +55,13 @@ class Launch(ToolCase):
         sent = self.healthy_job("near:2,far:1", 3, MPI_WORK, "matched", *WINDOWS)
         self.assertGreater(sent["tcp"], 16 << 20)
 
+    def test_a_provider_may_be_named_to_open_mpi_too(self) -> None:
+        if MPI == "mpich":
+            self.skipTest("the parameter is Open MPI's")
+        for name, provider in (("weft", ""), ("tcp", "tcp")):
+            option = ("--mca", "opal_common_ofi_provider_include", name)
+            self.assertTrue(self.healthy_job("near:2", 2, *option, MPI_WORK, "matched", provider=provider))
+
     def test_mpi4py(self) -> None:
         self.need_mpi4py()
         sent = self.healthy_job("near:1,far:1", 2, PYTHON, MPI4PY_WORK, "sends", "windows")

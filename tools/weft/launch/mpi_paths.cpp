@@ -17,8 +17,6 @@ constexpr std::string_view kOpenMpiPrefix = "OMPI_MCA_";
 // with these it falls back on its own transports. They replace the lists of Debian's openmpi-mca-params.conf.
 std::vector<Variable> open_mpi_parameters(const NameFilter& providers) {
   std::vector<Variable> parameters{
-      // The usual list has tcp, shm and udp too. Without them, FI_PROVIDER alone decides.
-      {"opal_common_ofi_provider_exclude", "usnic"},
       // Windows use Weft's RMA (osc rdma over btl ofi).
       {"osc", "^ucx"},
       {"btl", "^uct,openib,usnic"},
@@ -28,6 +26,14 @@ std::vector<Variable> open_mpi_parameters(const NameFilter& providers) {
       // knows this value as ours.
       {"osc_rdma_priority", "20"},
   };
+  // Open MPI passes over tcp, shm, udp and sockets unless it is told otherwise. It gives libfabric up if both
+  // of its lists are set, and the one that users set is the first. So the second is ours only where it must
+  // be.
+  if (providers.excludes()) {
+    parameters.push_back({"opal_common_ofi_provider_exclude", "usnic"});
+  } else if (!providers.names().empty()) {
+    parameters.push_back({"opal_common_ofi_provider_include", providers.to_string()});
+  }
   if (same_ignoring_case(providers.to_string(), "shm")) {
     // The tagged path insists on a provider that reaches other hosts, so messages take btl ofi too.
     parameters.insert(parameters.end(),
