@@ -56,8 +56,9 @@ class WaitClock {
     if (now - read_at_ - spent > kTimeToSwitch) {
       const uint64_t sleeps = thread_sleeps();
       slept_elsewhere = std::exchange(sleeps_, sleeps) != sleeps;
-      if (!slept_elsewhere) crowded_until_ = now + kCrowdedFor;
+      if (!slept_elsewhere) displaced_ += now - read_at_ - spent;
     }
+    judge_crowding(now);
     const bool polled = !slept_elsewhere && spent <= kMostTimePerRound * made + kTimeToSwitch;
     if (running_ && (asleep_ || polled)) {
       waited_ += now - read_at_;
@@ -70,12 +71,23 @@ class WaitClock {
     asleep_ = false;
   }
 
+  // The extra sweeps cost latency, and a virtual machine loses its processor for a moment all the time. So
+  // only a thread that loses a good part of its time counts as crowded.
+  void judge_crowding(Clock::time_point now) {
+    if (now - judged_at_ < kCrowdedFor / 2) return;
+    if (std::exchange(displaced_, {}) > (now - judged_at_) / 3) crowded_until_ = now + kCrowdedFor;
+    judged_at_ = now;
+  }
+
   bool running_ = false;
   bool asleep_ = false;
   uint32_t rounds_ = 0;
   uint64_t sleeps_ = 0;
   Clock::time_point read_at_;
   Clock::time_point crowded_until_;
+  Clock::time_point judged_at_;
+  // Since then, the time that it was ready to run and did not.
+  Clock::duration displaced_{};
   Clock::duration used_{};
   Clock::duration waited_{};
 };
