@@ -100,6 +100,7 @@ ProgressThread::ProgressThread(unsigned generation)
       inherited_lingering_(LingeringLink::outstanding()),
       inherited_couriers_(Courier::outstanding()) {
   watched_.watch(bell_.descriptor(), Readiness::kReadable);
+  if (!settings().report_to.empty()) couriers_worker_ = &unused_worker();
   // With other threads about, enabling the bias takes many milliseconds, so the new thread does it.
   const bool alone = is_only_thread();
   if (alone) BiasedLock::enable_bias();
@@ -119,6 +120,14 @@ Worker& ProgressThread::unused_worker() {
   Record& record = *unused_.back();
   unused_.pop_back();
   return record;
+}
+
+void ProgressThread::send_report(std::string report) {
+  BiasedLock& lock = couriers_worker_->lock();
+  const BiasedLock::Ticket ticket = lock.try_biased();
+  if (ticket == nullptr) lock.lock_slowly();
+  Courier::send(*couriers_worker_, std::move(report));
+  lock.unlock(ticket);
 }
 
 void ProgressThread::recycle(Record& record) noexcept {

@@ -21,6 +21,8 @@ class ProgressThread {
 
   // A new or recycled worker, which the caller must give a member.
   Worker& unused_worker();
+  // Has a Courier take it to `weft run`. A worker's lock may be held.
+  void send_report(std::string report);
   Inspection& inspection() { return inspection_; }
   // Held by whoever locks two workers.
   std::mutex& merge_mutex() { return merge_mutex_; }
@@ -54,6 +56,9 @@ class ProgressThread {
   Doorbell bell_;
   Inspection inspection_{watched_};
   std::mutex merge_mutex_;
+  // The couriers' own, so that the program's calls do not poll their sockets. It has no member, so nothing
+  // merges or recycles it, and its lock comes after any other worker's. Null unless reports are wanted.
+  Worker* couriers_worker_ = nullptr;
 
   std::mutex mutex_;
   std::vector<Record*> records_;

@@ -4,7 +4,6 @@
 #include "base/config/settings.h"
 #include "engine/endpoint/description.h"
 #include "runtime/progress_thread.h"
-#include "runtime/reports/courier.h"
 
 namespace weft {
 namespace {
@@ -84,7 +83,7 @@ bool EndpointLane::answers_other_hosts() const {
 void EndpointLane::report(std::string_view event) noexcept try {
   if (settings().report_to.empty() || !opened_ || closing_reported_) return;
   closing_reported_ = event == kClosedEvent;
-  Courier::send(*current_worker(), inspection_entry_->snapshot(Contacts::kOwn, event));
+  ProgressThread::instance().send_report(inspection_entry_->snapshot(Contacts::kOwn, event));
 } catch (const std::exception&) {
   domain_.log().warn(FI_LOG_EP_CTRL, "cannot write a report: {}", Failure::current().what());
 }
