@@ -56,7 +56,7 @@ class WaitClock {
     if (now - read_at_ - spent > kTimeToSwitch) {
       const uint64_t sleeps = thread_sleeps();
       slept_elsewhere = std::exchange(sleeps_, sleeps) != sleeps;
-      if (!slept_elsewhere) displaced_ += now - read_at_ - spent;
+      if (!slept_elsewhere && read_at_ != Clock::time_point()) displaced_ += now - read_at_ - spent;
     }
     judge_crowding(now);
     const bool polled = !slept_elsewhere && spent <= kMostTimePerRound * made + kTimeToSwitch;
