@@ -41,17 +41,17 @@ Inspection::Inspection(const WatchSet& watched) noexcept {
   try {
     if (job_identity().rank) libraries_ = fmt::format("{}", fmt::join(loaded_library_names(), " "));
     if (!settings().inspect) return;
-    if (const int questions = desk_.open(); questions >= 0)
+    if (const int questions = listener_.open(); questions >= 0)
       watched.watch(questions, Readiness::kReadable, this);
   } catch (const std::exception&) {
-    desk_ = {};
+    listener_ = {};
     warn_of_current_failure();
   }
 }
 
 void Inspection::answer() noexcept try {
   using Format = InspectionListener::Format;
-  desk_.answer([this](Format format) {
+  listener_.answer([this](Format format) {
     return snapshot(format == Format::kText ? Outline::Format::kText : Outline::Format::kJson,
                     format == Format::kJsonWithContacts ? Contacts::kAllWithKey : Contacts::kNone);
   });

@@ -54,7 +54,7 @@ class Inspection {
   // Over links that have closed, leaving out what was inherited through fork.
   [[nodiscard]] std::vector<Traffic> own_past_traffic() const;
 
-  InspectionListener desk_;
+  InspectionListener listener_;
   const Clock::time_point started_at_ = Clock::now();
   // They tell a tool which MPI this is. The loader's lock cannot be taken under an endpoint's.
   std::string libraries_;

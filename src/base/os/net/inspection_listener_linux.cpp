@@ -12,7 +12,7 @@ namespace {
 
 using Format = InspectionListener::Format;
 
-Format wish_of(char word) {
+Format format_asked_for(char word) {
   if (word == InspectionSocket::kWantText) return Format::kText;
   return word == InspectionSocket::kWantContacts ? Format::kJsonWithContacts : Format::kJson;
 }
@@ -34,7 +34,7 @@ void InspectionListener::answer(const std::function<std::string(Format)>& snapsh
   }
   try {
     const Descriptor file(memfd_create("weft-snapshot", MFD_CLOEXEC), "cannot create a snapshot");
-    if (!write_all(file.get(), snapshot(wish_of(question->word)))) fail_errno("cannot write a snapshot");
+    if (!write_all(file.get(), snapshot(format_asked_for(question->word)))) fail_errno("cannot write a snapshot");
     socket_->answer(*question, InspectionSocket::kSnapshot, file);
   } catch (const std::exception&) {
     socket_->answer(*question, InspectionSocket::kSnapshot);
