@@ -38,7 +38,7 @@ struct LinkTraits {
   // Up to here, a message or a write is a single frame. At least kGuaranteedPayload.
   size_t eager_limit;
   // Up to here, a message's data follows its request to send at once. Beyond, it waits for a match.
-  size_t push_limit;
+  size_t unsolicited_limit;
   // What a session may send before its peer has given it credit: one message that closing would copy, and
   // some short ones.
   size_t first_credit = size_t{260} << 10;

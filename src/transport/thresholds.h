@@ -9,7 +9,7 @@ inline constexpr size_t kKiB = 1024;
 
 // No transport sends more than this of an unmatched message, so a receiver need not buffer more for one
 // message.
-inline constexpr size_t kLargestPush = 768 * kKiB;
+inline constexpr size_t kLargestUnsolicited = 768 * kKiB;
 // Up to here, a send or write that has been accepted depends on nothing more. It is copied where it has to
 // be: for a link that may send it again, and by an endpoint that closes.
 inline constexpr size_t kLargestCopied = 256 * kKiB;
@@ -19,7 +19,7 @@ inline constexpr size_t kLargestCopied = 256 * kKiB;
 inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .max_payload = 32 * kKiB,
                                        .eager_limit = 16 * kKiB,
-                                       .push_limit = 64 * kKiB,
+                                       .unsolicited_limit = 64 * kKiB,
                                        .direct_from = kLargestCopied + 1,
                                        .max_push = 2048 * kKiB,
                                        .read_directly_after = std::chrono::microseconds(2),
@@ -27,12 +27,12 @@ inline constexpr LinkTraits kShmTraits{.name = "shm",
                                        .sent_means_transmitted = true,
                                        .same_user = true};
 
-// A message that comes before its receive is copied once more. Up to the push limit, a round trip costs as
-// much. Above kLargestCopied, the receiver must have invited it (engine/rx/flow_control.h).
+// A message that comes before its receive is copied once more. Up to the unsolicited limit, a round trip
+// costs as much. Above kLargestCopied, the receiver must have invited it (engine/rx/flow_control.h).
 inline constexpr LinkTraits kTcpTraits{.name = "tcp",
                                        .max_payload = 512 * kKiB,
                                        .eager_limit = 16 * kKiB,
-                                       .push_limit = kLargestPush,
+                                       .unsolicited_limit = kLargestUnsolicited,
                                        .cts_is_worth_a_wait = true,
                                        .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};
@@ -41,7 +41,7 @@ inline constexpr LinkTraits kTcpTraits{.name = "tcp",
 inline constexpr LinkTraits kUdpTraits{.name = "udp",
                                        .max_payload = 64 * kKiB,
                                        .eager_limit = 16 * kKiB,
-                                       .push_limit = 256 * kKiB,
+                                       .unsolicited_limit = 256 * kKiB,
                                        .time_per_kib = std::chrono::nanoseconds(400),
                                        .resumable = true};
 
@@ -51,7 +51,7 @@ inline constexpr LinkTraits kUdpTraits{.name = "udp",
 inline constexpr LinkTraits kVerbsTraits{.name = "verbs",
                                          .max_payload = kGuaranteedPayload,
                                          .eager_limit = kGuaranteedPayload,
-                                         .push_limit = 64 * kKiB,
+                                         .unsolicited_limit = 64 * kKiB,
                                          .direct_from = 64 * kKiB,
                                          .max_push = 16384 * kKiB,
                                          .pushes_by_device = true,

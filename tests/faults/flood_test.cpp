@@ -67,8 +67,8 @@ TEST_P(Flood, ASmallMessageCostsItsSizeAndAConstant) {
 
 TEST_P(Flood, ALargeMessageCostsAHeader) {
   EXPECT_LE(cost_of_unexpected(4, kLargest), 4 * kKiB + kLinkBuffers);
-  // Many of the shortest that no transport pushes uninvited, so that the link's buffers cannot hide a part of
-  // each.
+  // Many of the shortest that no transport sends unsolicited without an invitation, so that the link's
+  // buffers cannot hide a part of each.
   EXPECT_LE(cost_of_unexpected(400, 257 * kKiB), 400 * kKiB + kLinkBuffers);
 }
 

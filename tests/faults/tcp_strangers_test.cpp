@@ -140,15 +140,16 @@ TEST_P(TcpStrangers, ThatGreetAndThenLieAreDropped) {
     call.token[0] = std::byte(std::to_integer<int>(call.token[0]) + 1);
     return kPreamble + frame(call) + frame(hello);
   };
-  const wire::BaseHeader pushed{Kind::kRts, wire::kPushed, 0, static_cast<uint8_t>(Space::kPlain), 1};
+  const wire::BaseHeader unsolicited{Kind::kRts, wire::kUnsolicited, 0, static_cast<uint8_t>(Space::kPlain),
+                                     1};
   const std::string chunk = frame(wire::Chunk{{.kind = Kind::kData, .id = 1}}, garbage(64));
   Besieged server({provider()});
   commit_over_tcp(
       server, {{greet() + frame(wire::BaseHeader{Kind{99}}), "kind 99"},
                {greet() + frame(wire::BaseHeader{Kind::kEager}), "a header of 8 bytes"},
-               {greet() + frame(wire::Rts{pushed, 0, 0, UINT64_MAX}), "an RTS for"},
-               {greet() + frame(wire::Rts{pushed, 0, 0, uint64_t{1} << 40}) + chunk, "unasked"},
-               {greet() + frame(wire::Rts{pushed, 0, 0, 8}) + chunk, "lost the tcp link"},
+               {greet() + frame(wire::Rts{unsolicited, 0, 0, UINT64_MAX}), "an RTS for"},
+               {greet() + frame(wire::Rts{unsolicited, 0, 0, uint64_t{1} << 40}) + chunk, "unasked"},
+               {greet() + frame(wire::Rts{unsolicited, 0, 0, 8}) + chunk, "lost the tcp link"},
                {greet() + chunk, "unknown transfer"},
                {greet() + frame(wire::Cts{{Kind::kCts}, kMiB}), "a CTS for the unknown transfer"},
                {greet() + frame(wire::BaseHeader{.kind = Kind::kAck, .id = UINT32_MAX}), "never made"},

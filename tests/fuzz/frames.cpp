@@ -10,7 +10,7 @@ namespace {
 constexpr LinkTraits kDirectTraits{.name = "direct",
                                    .max_payload = 32 * kKiB,
                                    .eager_limit = kGuaranteedPayload,
-                                   .push_limit = 10 * kKiB,
+                                   .unsolicited_limit = 10 * kKiB,
                                    .direct_from = 9 * kKiB};
 constexpr size_t kLongestBuffer = 40'000;
 

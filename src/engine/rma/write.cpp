@@ -107,7 +107,7 @@ void serve_write(Inbound& from, RegionGate& gate, Bytes header, Bytes payload) {
   const auto decoded = wire::decode_rma<wire::Write>(header);
   const wire::Write& write = decoded.request;
   const Admission admission(from, gate, decoded, FI_REMOTE_WRITE);
-  if ((write.base.flags & (wire::kPushed | wire::kAwaitsCts)) != 0)
+  if ((write.base.flags & (wire::kUnsolicited | wire::kAwaitsCts)) != 0)
     return begin_long_write(from, gate, write, admission, payload);
 
   if (payload.size() != admission.size)

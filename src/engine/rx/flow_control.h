@@ -45,7 +45,7 @@ class FlowControl final : private Budget::ThrottledSender, private KeepingSender
   void on_credit_request(const wire::CreditRequest& request);
   // A message of the peer's has become unexpected, with so many bytes of data.
   void note_unexpected(size_t bytes);
-  // For a message that the link may push only by invitation. That is given while such messages find their
+  // For a message that may come unsolicited only by invitation. That is given while such messages find their
   // receives waiting, and so need no buffer.
   void note_long_message(bool awaited);
   // The program has been given remote CQ data of the peer's.

@@ -22,7 +22,7 @@ class RendezvousReceive final : public SplitMessage, private DevicePull::Listene
         peer_(from.peer),
         envelope_(envelope),
         id_(rts.id),
-        state_((rts.flags & wire::kPushed) != 0 ? State::kReceiving : State::kOwesCts),
+        state_((rts.flags & wire::kUnsolicited) != 0 ? State::kReceiving : State::kOwesCts),
         source_(state_ == State::kOwesCts ? source : std::nullopt),
         piece_(from.responder.link().traits().first_pull),
         unpulled_(envelope.size),
@@ -213,8 +213,8 @@ class RendezvousReceive final : public SplitMessage, private DevicePull::Listene
   }
 
   void begin_bouncing() {
-    if (envelope_.size > kLargestPush)
-      fail(FI_EPROTO, "it pushed a message of {} bytes unasked", envelope_.size);
+    if (envelope_.size > kLargestUnsolicited)
+      fail(FI_EPROTO, "it sent a message of {} bytes unasked", envelope_.size);
     bounce_ = or_decline([&] { return allocate_bytes(envelope_.size); });
     state_ = State::kReceiving;
     rx_.budget.spend(envelope_.size);
@@ -276,13 +276,13 @@ void receive_rts(Inbound& from, Bytes header, Bytes payload) {
   });
   try {
     from.transfers.add(rts.base.id, message);
-    if ((rts.base.flags & wire::kPushed) != 0) from.transfers.expect_data(*message);
+    if ((rts.base.flags & wire::kUnsolicited) != 0) from.transfers.expect_data(*message);
     from.rx->queue->match_or_keep(*from.rx, *from.peer, envelope, *message);
   } catch (const std::bad_alloc&) {
     from.transfers.remove(rts.base.id);
     throw FrameDeclined();
   }
-  if (rts.size > kLargestCopied && rts.size <= from.responder.link().traits().push_limit)
+  if (rts.size > kLargestCopied && rts.size <= from.responder.link().traits().unsolicited_limit)
     from.flow.note_long_message(message->unexpected == nullptr);
 }
 

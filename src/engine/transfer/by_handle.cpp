@@ -8,10 +8,10 @@ namespace {
 static_assert(kMostHandles * sizeof(MemoryHandle) <= kGuaranteedPayload);
 
 // Throws the reason if it cannot.
-SharedBuffer share_over(const Link& link, const Buffer& source, bool pushed) {
+SharedBuffer share_over(const Link& link, const Buffer& source, bool unsolicited) {
   if (!link.traits().same_user)
     fail(FI_EOPNOTSUPP, "the peer is reached over {}, and handles need shm", link.traits().name);
-  if (pushed) fail(FI_EOPNOTSUPP, "its data is sent without waiting for the receiver");
+  if (unsolicited) fail(FI_EOPNOTSUPP, "its data is sent without waiting for the receiver");
   if (!source.contiguous()) fail(FI_EOPNOTSUPP, "the sender's buffer has several pieces");
   return source.descriptor().kind().share(source.data(), source.size());
 }
@@ -24,18 +24,18 @@ bool name_the_same(const MemoryHandle& a, const MemoryHandle& b) {
 }  // namespace
 
 bool HandleOffers::send_first_frame(Link& link, Bytes header, uint32_t id, const Buffer& source,
-                                    bool pushed) {
-  if (source.size() <= kLargestCopied) return link.send(header, {}, pushed);
+                                    bool unsolicited) {
+  if (source.size() <= kLargestCopied) return link.send(header, {}, unsolicited);
   SharedBuffer shared;
   std::optional<Failure> obstacle;
   try {
-    shared = share_over(link, source, pushed);
+    shared = share_over(link, source, unsolicited);
   } catch (const Failure& failure) {
     obstacle = failure;
   }
   // Before the frame leaves, since this allocates.
   if (!shared.handles.empty()) offers_[id] = {std::move(shared.keepers)};
-  if (!link.send(header, std::as_bytes(std::span(shared.handles)), pushed)) {
+  if (!link.send(header, std::as_bytes(std::span(shared.handles)), unsolicited)) {
     offers_.erase(id);
     return false;
   }

@@ -38,7 +38,7 @@ class HandleOffers {
 
   // Sends the first frame of transfer `id`, whose source is not all host memory. False if the link has no
   // room.
-  bool send_first_frame(Link& link, Bytes header, uint32_t id, const Buffer& source, bool pushed);
+  bool send_first_frame(Link& link, Bytes header, uint32_t id, const Buffer& source, bool unsolicited);
   // Until then the peer may open the handles, even those of a transfer that has been withdrawn. It may have
   // done so even if it then asks for the data.
   void on_cts(uint32_t id) noexcept {

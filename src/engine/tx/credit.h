@@ -16,19 +16,21 @@ class Credit {
 
   // While it is, the quick paths look at nothing else. They may overdraw by one eager message.
   [[nodiscard, gnu::always_inline]] bool plentiful() const { return above_mark_ > 0; }
-  // For an operation that brings `pushed` bytes in frames after its first.
-  [[nodiscard]] bool covers(size_t pushed) const { return balance() > static_cast<ptrdiff_t>(pushed); }
+  // For an operation that brings `unsolicited` bytes in frames after its first.
+  [[nodiscard]] bool covers(size_t unsolicited) const {
+    return balance() > static_cast<ptrdiff_t>(unsolicited);
+  }
   [[gnu::always_inline]] void spend(size_t bytes) { above_mark_ -= static_cast<ptrdiff_t>(bytes); }
 
   // Whether the peer has no room for the data that we wanted to push. That one message then waits for a CTS.
-  [[nodiscard]] bool denies(size_t pushed) const { return denied_ && !covers(pushed); }
+  [[nodiscard]] bool denies(size_t unsolicited) const { return denied_ && !covers(unsolicited); }
   void forget_denial() { denied_ = false; }
 
-  [[nodiscard]] bool needs_request(size_t pushed) const {
-    return !requested_ && !(plentiful() && covers(pushed));
+  [[nodiscard]] bool needs_request(size_t unsolicited) const {
+    return !requested_ && !(plentiful() && covers(unsolicited));
   }
-  [[nodiscard]] wire::CreditRequest request(size_t pushed) const {
-    return wire::credit_request(std::max<ptrdiff_t>(balance(), 0), pushed + 1);
+  [[nodiscard]] wire::CreditRequest request(size_t unsolicited) const {
+    return wire::credit_request(std::max<ptrdiff_t>(balance(), 0), unsolicited + 1);
   }
   void on_requested() {
     requested_ = true;

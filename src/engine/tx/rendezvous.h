@@ -12,8 +12,9 @@
 //
 // Device memory is offered by its handle instead (transfer/by_handle.h).
 //
-// A medium message is "pushed": it skips step 2, since the round trip would cost more than the peer's bounce
-// buffer. So is one that a closed endpoint has copied. Its data goes in frames, and never by Link::push().
+// A medium message goes unsolicited: it skips step 2, since the round trip would cost more than the peer's
+// bounce buffer. So is one that a closed endpoint has copied. Its data goes in frames, and never by
+// Link::push().
 #pragma once
 
 #include "engine/tx/eager.h"
@@ -25,7 +26,7 @@ namespace weft {
 // offer.
 inline std::optional<Window> offer_source(TxOperation& send, const Turn& turn) {
   if (turn.lingering || send.borrows_source() || !send.source.is_plain() ||
-      send.source.size() <= turn.link.traits().push_limit)
+      send.source.size() <= turn.link.traits().unsolicited_limit)
     return std::nullopt;
   if (DirectReads* reads = turn.link.direct_reads()) {
     send.offer = reads->offer(send.source.plain_bytes());
@@ -38,9 +39,9 @@ inline std::optional<Window> offer_source(TxOperation& send, const Turn& turn) {
   return send.exposed_source ? std::optional(send.exposed_source->window()) : std::nullopt;
 }
 
-inline bool is_pushed(const TxOperation& send, const Turn& turn) {
+inline bool is_unsolicited(const TxOperation& send, const Turn& turn) {
   const size_t size = send.source.size();
-  const bool fits_link = size <= turn.link.traits().push_limit;
+  const bool fits_link = size <= turn.link.traits().unsolicited_limit;
   const bool short_enough = size <= kLargestCopied ? fits_link || turn.lingering : fits_link && turn.invited;
   return short_enough && may_precede_match(send, turn) && !turn.credit.denies(size);
 }
@@ -49,16 +50,16 @@ inline Progress advance_rendezvous(TxOperation& send, const Turn& turn) {
   if (send.phase == TxOperation::Phase::kQueued) {
     TxRequest& request = send.request;
     const size_t size = send.source.size();
-    const bool pushed = is_pushed(send, turn);
+    const bool unsolicited = is_unsolicited(send, turn);
     request.id = turn.awaiting_cts.unused_id();
     const wire::Rts rts =
-        wire::rts(request.space, request.flags | (pushed ? wire::kPushed : wire::kAwaitsCts), request.id,
-                  request.tag, request.data, size);
-    const std::optional<Window> source = pushed ? std::nullopt : offer_source(send, turn);
+        wire::rts(request.space, request.flags | (unsolicited ? wire::kUnsolicited : wire::kAwaitsCts),
+                  request.id, request.tag, request.data, size);
+    const std::optional<Window> source = unsolicited ? std::nullopt : offer_source(send, turn);
     const bool sent = source ? turn.link.send(wire::encode(wire::with_source(rts, *source)), {}, false)
-                             : send_first_frame(send, turn, wire::encode(rts), pushed);
+                             : send_first_frame(send, turn, wire::encode(rts), unsolicited);
     if (!sent) return send.offer.reset(), Progress::kBlocked;
-    if (!pushed) {
+    if (!unsolicited) {
       turn.awaiting_cts.add(send);
       return Progress::kAwaitsCts;
     }

@@ -68,18 +68,18 @@ struct Turn {
   const Credit& credit;
   // The peer has asked us to keep the data of messages until they are matched.
   bool throttled;
-  // The peer's receives have been waiting for our long messages, so those may be pushed too.
+  // The peer's receives have been waiting for our long messages, so those may go unsolicited too.
   bool invited;
   // Our endpoint has closed, so data goes unasked wherever the peer can take it.
   bool lingering;
 };
 
 // Sends the first frame of a message or a write that takes several.
-inline bool send_first_frame(const TxOperation& operation, const Turn& turn, Bytes header, bool pushed) {
+inline bool send_first_frame(const TxOperation& operation, const Turn& turn, Bytes header, bool unsolicited) {
   if (operation.source.is_host()) [[likely]]
-    return turn.link.send(header, {}, pushed);
+    return turn.link.send(header, {}, unsolicited);
   return turn.readers.handles.send_first_frame(turn.link, header, operation.request.id, operation.source,
-                                               pushed);
+                                               unsolicited);
 }
 
 inline Progress send_withdrawal(TxOperation& operation, Link& link) {

@@ -25,16 +25,16 @@ bool is_forsaken_read(const TxOperation& operation) {
 
 // The data that follows the first frame of an operation which has yet to start, and that the peer may have to
 // keep.
-size_t pushed_bytes(const TxOperation& operation, const Turn& turn) {
-  const bool pushed =
-      operation.kind == Kind::kSend && !is_eager(operation, turn) && is_pushed(operation, turn);
-  return pushed ? operation.source.size() : 0;
+size_t unsolicited_bytes(const TxOperation& operation, const Turn& turn) {
+  const bool unsolicited =
+      operation.kind == Kind::kSend && !is_eager(operation, turn) && is_unsolicited(operation, turn);
+  return unsolicited ? operation.source.size() : 0;
 }
 
 size_t credit_for(const TxOperation& operation, const Turn& turn) {
   if (operation.kind != Kind::kSend) return wire::kMessageCost;
   return is_eager(operation, turn) ? wire::kMessageCost + operation.source.size()
-                                   : wire::kRtsCost + pushed_bytes(operation, turn);
+                                   : wire::kRtsCost + unsolicited_bytes(operation, turn);
 }
 
 [[gnu::always_inline]] inline Progress advance(TxOperation& operation, const Turn& turn) {
@@ -171,7 +171,7 @@ inline TxQueue::Operations* TxQueue::next_to_serve(const Turn& turn) {
   if (!queued_.empty() && overtaken_by_ < kMostOvertaking) {
     const TxOperation& head = queued_.front();
     if (head.phase == Phase::kStreaming ||
-        (head.phase == Phase::kQueued && !must_wait(head) && credit_.covers(pushed_bytes(head, turn))))
+        (head.phase == Phase::kQueued && !must_wait(head) && credit_.covers(unsolicited_bytes(head, turn))))
       return &queued_;
   }
   return cleared_.empty() ? nullptr : &cleared_;
@@ -180,15 +180,15 @@ inline TxQueue::Operations* TxQueue::next_to_serve(const Turn& turn) {
 // Returns false if a request is due and finds no room. The peer takes a request to follow all the data that
 // has been paid for, so none is sent in the middle of such data.
 inline bool TxQueue::see_to_credit(const Turn& turn) {
-  size_t pushed = lingering() ? stop_waiting_for_cts() : 0;
+  size_t unsolicited = lingering() ? stop_waiting_for_cts() : 0;
   if (lingering() && (!cleared_.empty() || !unsent())) return true;
   if (!queued_.empty()) {
     const TxOperation& head = queued_.front();
     if (head.phase == Phase::kStreaming) return true;
-    if (head.phase == Phase::kQueued) pushed = std::max(pushed, pushed_bytes(head, turn));
+    if (head.phase == Phase::kQueued) unsolicited = std::max(unsolicited, unsolicited_bytes(head, turn));
   }
-  if (!credit_.needs_request(pushed)) return true;
-  if (!link_.send(wire::encode(credit_.request(pushed)), {}, false)) return false;
+  if (!credit_.needs_request(unsolicited)) return true;
+  if (!link_.send(wire::encode(credit_.request(unsolicited)), {}, false)) return false;
   credit_.on_requested();
   return true;
 }

@@ -27,12 +27,12 @@ inline Progress advance_write(TxOperation& write, const Turn& turn) {
       return send_whole(write, turn.link,
                         wire::encode(wire::write(request.flags, 0, request.data, write.segments())));
 
-    const bool pushed = turn.lingering || write.source.size() < turn.link.traits().direct_from;
+    const bool unsolicited = turn.lingering || write.source.size() < turn.link.traits().direct_from;
     request.id = turn.awaiting_cts.unused_id();
-    const auto header = wire::write(request.flags | (pushed ? wire::kPushed : wire::kAwaitsCts), request.id,
-                                    request.data, write.segments());
-    if (!send_first_frame(write, turn, wire::encode(header), pushed)) return Progress::kBlocked;
-    if (!pushed) {
+    const auto header = wire::write(request.flags | (unsolicited ? wire::kUnsolicited : wire::kAwaitsCts),
+                                    request.id, request.data, write.segments());
+    if (!send_first_frame(write, turn, wire::encode(header), unsolicited)) return Progress::kBlocked;
+    if (!unsolicited) {
       turn.awaiting_cts.add(write);
       return Progress::kAwaitsCts;
     }

@@ -43,8 +43,8 @@ enum class Kind : uint8_t {
                    // goodbye
   kCreditRequest,  // CreditRequest
   kCredit,  // BaseHeader; answers a kCreditRequest with `id` bytes more. `detail` is 1 if it needed more
-  kInvite,  // BaseHeader; messages that closing would not copy may be pushed from a `detail` of 1 until one
-            // of 0
+  kInvite,  // BaseHeader; messages that closing would not copy may go unsolicited from a `detail` of 1 until
+            // one of 0
   kLossKnown,  // BaseHeader; the job's user has been told of a lost rank (engine/job/loss_notice.h)
   kUnmap,      // BaseHeader; the sender may free the device memory whose handles it has sent
   // Kinds from 0xf0 on belong to the links that wrap another. These are the first frames of a resuming link
@@ -57,7 +57,7 @@ enum class Kind : uint8_t {
 inline constexpr uint8_t kNoFlags = 0;
 inline constexpr uint8_t kHasData = 1;      // `data` is remote CQ data
 inline constexpr uint8_t kWantsAnswer = 2;  // writes, reads and atomics are answered even without it
-inline constexpr uint8_t kPushed = 4;       // kData frames follow unasked
+inline constexpr uint8_t kUnsolicited = 4;  // kData frames follow unasked
 inline constexpr uint8_t kAwaitsCts = 8;    // kData frames follow a kCts
 inline constexpr uint8_t kDirect = 16;      // `window` is valid
 inline constexpr uint8_t kLast = 32;        // the last Chunk

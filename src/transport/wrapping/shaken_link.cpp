@@ -19,7 +19,7 @@ constexpr size_t kMostHeldBytes = 256 * kKiB;
 // Only the smallest messages go before they are matched, and none counts as transmitted until the peer says
 // so.
 constexpr LinkTraits cramped(LinkTraits traits) {
-  traits.eager_limit = traits.push_limit = kGuaranteedPayload;
+  traits.eager_limit = traits.unsolicited_limit = kGuaranteedPayload;
   traits.sent_means_transmitted = false;
   return traits;
 }

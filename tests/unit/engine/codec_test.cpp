@@ -118,7 +118,8 @@ TEST(GoldenBytes, Rendezvous) {
 }
 
 TEST(GoldenBytes, Write) {
-  EXPECT_EQ(golden(write(kPushed, 7, 0x0c, kSegments)), "0904000207000000 0c00000000000000 " + kBothSegments);
+  EXPECT_EQ(golden(write(kUnsolicited, 7, 0x0c, kSegments)),
+            "0904000207000000 0c00000000000000 " + kBothSegments);
   EXPECT_EQ(golden(write(kHasData | kNoHurry, 0x0c, kSegments[0])),
             "0981000100000000 0c00000000000000 " + kFirstSegment);
   EXPECT_EQ(golden(repeat(0x0c, 0x1112)), "0e0000000c000000 1211000000000000");
