@@ -1,17 +1,20 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/failure.h"
 
 namespace weft {
 
-// Whether memory, descriptors or room to watch them have run out. Other failures of discovery only mean that
+// Memory, descriptors or room to watch them have run out. Other failures of discovery only mean that
 // something is not on offer, but these must reach the program. With -FI_ENODATA it would settle for a worse
 // provider, or conclude that there is none.
+inline constexpr std::array kShortages{ENOMEM, ENOBUFS, EMFILE, ENFILE, ENOSPC};
+
 inline bool is_shortage(const Failure& failure) {
-  const int code = failure.code();
-  return code == ENOMEM || code == ENOBUFS || code == EMFILE || code == ENFILE || code == ENOSPC;
+  return std::ranges::find(kShortages, failure.code()) != kShortages.end();
 }
 
 inline bool lacks_descriptors(const Failure& failure) {

@@ -10,9 +10,9 @@
 
 namespace weft {
 
-// The process's one background thread. It runs a worker that needs progress while the program is not running
-// it, and otherwise stays out of the way: it blocks every signal, only try-locks, ticks while some worker has
-// needed progress lately, and then sleeps. It also owns the workers.
+// The process's one thread for communication. It runs a worker that needs progress while the program is not
+// running it, and otherwise stays out of the way: it blocks every signal, only try-locks, ticks while some
+// worker has needed progress lately, and then sleeps. It also owns the workers.
 class ProgressThread {
  public:
   // Starts it on first use, and anew in a forked child.

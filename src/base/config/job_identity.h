@@ -16,6 +16,10 @@ struct JobIdentity {
   std::optional<uint32_t> ranks;
   // The same on all ranks and hosts.
   std::string job;
+
+  // Whether a rank that does not answer may be yet to start. Under srun alone, one may be a client that tries
+  // until its server is there.
+  [[nodiscard]] bool ranks_may_start_late() const { return launcher == "slurm"; }
 };
 
 // `variable` returns null for one that is not set, as getenv() does.

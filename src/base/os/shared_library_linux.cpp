@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/failure.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace weft {
@@ -21,7 +22,7 @@ SharedLibrary::SharedLibrary(const char* name) {
   error_ = view_of(dlerror());
   if (heap_failed) fail(ENOMEM, "{}", error_);
   // The loader has an errno of its own, which shows only in its sentence.
-  for (const int code : {ENOMEM, EMFILE, ENFILE}) {
+  for (const int code : kShortages) {
     if (error_.ends_with(error_text(code))) fail(code, "{}", error_);
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/os/windows/win32.h"
+#include "base/shortage.h"
 
 namespace weft {
 namespace {
@@ -22,6 +23,7 @@ SharedLibrary::SharedLibrary(const char* name) : handle_(load_module(name)) {
   try {
     if (handle_ == nullptr) windows::fail_last_error(name);
   } catch (const Failure& failure) {
+    if (is_shortage(failure)) throw;
     error_ = failure.what();
   }
 }

@@ -283,8 +283,7 @@ void PeerTable::on_ended(Session& session, const Failure& cause) noexcept {
 
 bool PeerTable::has_work_under_way(const Session& session) const noexcept {
   const KnownPeer& peer = peer_of(session);
-  // Under srun alone, a rank may be a client that tries until its server is there.
-  if (!session.greeted() && job_identity().launcher == "slurm") return false;
+  if (!session.greeted() && job_identity().ranks_may_start_late()) return false;
   const bool is_last = peer.sessions().size() == 1 && peer.sessions().front() == &session;
   return !session.queue().empty() || session.inbound_transfers() != 0 || (is_last && awaits(peer));
 }

@@ -18,7 +18,8 @@ enum class Way { kStraightToRing, kAnyLink };
 
 // The conversation with one lane of one peer: our operations in a TxQueue, the peer's in an Inbound, and the
 // greeting and goodbye around them. It knows of its link only that frames arrive once and in order. How that
-// is kept up, and over which connections, is the link's business.
+// is kept up, and over which connections, is the link's business. Only for the shortest sends does it
+// look past the interface, to write into a ShmLink's ring without a call.
 class Session final : public Task,
                       public Listed<>,
                       private LinkUser,

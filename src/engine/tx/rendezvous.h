@@ -13,7 +13,7 @@
 // Device memory is offered by its handle instead (transfer/by_handle.h).
 //
 // A medium message goes unsolicited: it skips step 2, since the round trip would cost more than the peer's
-// bounce buffer. So is one that a closed endpoint has copied. Its data goes in frames, and never by
+// bounce buffer. So does one that a closed endpoint has copied. Its data goes in frames, and never by
 // Link::push().
 #pragma once
 

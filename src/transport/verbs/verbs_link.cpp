@@ -163,6 +163,12 @@ void VerbsLink::settle_pushes() noexcept {
   if (pair_) wait_for_all(Errand::kPush);
 }
 
+// A session sends again what a break has lost, so it need not wait long for its last frames or a transfer.
+Clock::duration VerbsLink::longest_wait_for(Errand kind) const {
+  if (kind != Errand::kBinding && !may_break()) return Clock::duration::max();
+  return kind == Errand::kBinding || kind == Errand::kProbe ? kLongestWaitForLeaver : kLongestWaitForTransfer;
+}
+
 void VerbsLink::wait_for(Errand kind, uint64_t count) noexcept {
   try {
     for (const auto start = Clock::now(); pair_->sends().finished(kind) < count;) {
@@ -170,14 +176,13 @@ void VerbsLink::wait_for(Errand kind, uint64_t count) noexcept {
       if (failure_) return pair_->stop();
       const Clock::duration waited = Clock::now() - start;
       if (waited > options_.silence_limit) fail(FI_ETIMEDOUT, "its host has stopped answering RDMA requests");
-      // A session sends again what a break has lost, so it need not wait for its last frames or a transfer.
-      // It hears of that as of a hang-up, which is not held against the device.
-      const bool may_break = options_.persistence == Clock::duration{};
-      if (kind == Errand::kProbe && may_break && waited > kLongestWaitForLeaver) return;
-      if (kind == Errand::kBinding ? waited > kLongestWaitForLeaver
-                                   : may_break && waited > kLongestWaitForTransfer)
-        fail(may_break ? FI_ECONNRESET : FI_ECONNABORTED,
+      if (waited > longest_wait_for(kind)) {
+        // A probe holds no buffer.
+        if (kind == Errand::kProbe) return;
+        // A session hears of this as of a hang-up, which is not held against the device.
+        fail(may_break() ? FI_ECONNRESET : FI_ECONNABORTED,
              "the RDMA connection was ended to withdraw a buffer from it");
+      }
       check_device();
       post();
       std::this_thread::sleep_for(std::chrono::microseconds(50));

@@ -111,6 +111,9 @@ class VerbsLink final : public Link, private Hub::User, private Switchboard::Par
   // finished or none can.
   void wait_for(Errand kind, uint64_t count) noexcept;
   void wait_for_all(Errand kind) noexcept { wait_for(kind, pair_->sends().begun(kind)); }
+  [[nodiscard]] Clock::duration longest_wait_for(Errand kind) const;
+  // Whether its user resumes on another connection if this one ends.
+  [[nodiscard]] bool may_break() const { return options_.persistence == Clock::duration{}; }
   std::unique_ptr<Exposure> open_to_peer(Bytes buffer, int access);
   void report_pulls() noexcept;
   void let_go_of_buffers() noexcept;
