@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "bench/patterns.h"
-#include "client/child.h"
-#include "client/processors.h"
-#include "client/program.h"
+#include "client/process/child.h"
+#include "client/process/processors.h"
+#include "client/process/program.h"
 #include "client/sizes.h"
 
 namespace weft::tools {

@@ -8,7 +8,7 @@ target_link_libraries(weft_fixture PUBLIC weft_headers weft_fmt)
 
 # What else the tools share. It calls libfabric without saying which: the classic tools link Weft's,
 # and `weft` loads one when it runs.
-file(GLOB client_sources CONFIGURE_DEPENDS client/*.cpp)
+file(GLOB_RECURSE client_sources CONFIGURE_DEPENDS client/*.cpp)
 list(FILTER client_sources EXCLUDE REGEX "/(domain|queues|library[a-z_]*)\\.cpp$")
 weft_drop_other_systems(client_sources)
 add_library(weft_client STATIC ${client_sources})

@@ -16,8 +16,8 @@
 #include "check/runner/agent.h"
 #include "check/runner/report.h"
 #include "check/runner/selection.h"
-#include "client/child.h"
-#include "client/control_socket.h"
+#include "client/control/control_socket.h"
+#include "client/process/child.h"
 
 namespace weft::check {
 namespace {

@@ -1,10 +1,10 @@
 // Lets a Python program pass device memory to another through libfabric, by way of ctypes.
 #include <rdma/fi_tagged.h>
 
+#include "client/control/meeting.h"
 #include "client/endpoint.h"
-#include "client/meeting.h"
 #include "client/offer.h"
-#include "client/program.h"
+#include "client/process/program.h"
 
 // Sends or receives one message. `socket` leads to the other side, and is closed. Returns an exit status.
 extern "C" [[gnu::visibility("default")]] int move_tensor(const char* provider, int socket, int sending,

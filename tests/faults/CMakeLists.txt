@@ -1,6 +1,6 @@
 # Real processes that die, stop, flood and lie, seen through the public API. The strangers borrow the
 # layout of the wire from src/, but link nothing of it.
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp fixture/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp fixture/*.cpp)
 weft_add_gtest(fault_tests SOURCES ${sources} LIBRARIES weft_fixture fabric cuda_stand_in Boost::headers
   ${CMAKE_DL_LIBS} TIMEOUT 180)
 target_include_directories(fault_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)

@@ -5,7 +5,7 @@ endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 function(add_subject program)
-  add_executable(${program} ${program}.cpp)
+  add_executable(${program} subjects/${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_client fabric)
 endfunction()
 
@@ -23,8 +23,12 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILE
 endif()
 
 foreach(suite IN LISTS suites)
+  set(module test_${suite})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/job/${module}.py)
+    set(module job.${module})
+  endif()
   add_test(NAME tools.${suite}
-    COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v test_${suite}
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v ${module}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(tools.${suite} PROPERTIES LABELS tools TIMEOUT 250 SKIP_RETURN_CODE 77
     ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};SANITIZERS=${WEFT_SANITIZE}"
@@ -36,7 +40,7 @@ foreach(mpi openmpi openmpi5 mpich)
   if(TARGET mpi_work_${mpi})
     add_test(NAME tools.launch.${mpi}
       COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${PROJECT_SOURCE_DIR}/tests/clients/with-far-host
-              ${Python3_EXECUTABLE} -B -m unittest -v test_launch test_two_hosts
+              ${Python3_EXECUTABLE} -B -m unittest -v job.test_launch job.test_two_hosts
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.launch.${mpi} PROPERTIES LABELS "tools;clients" TIMEOUT 250 SKIP_RETURN_CODE 77
       RUN_SERIAL ON ENVIRONMENT "WEFT_BUILD_DIR=${PROJECT_BINARY_DIR};MPI=${mpi};MPIEXEC=${WEFT_${mpi}_LAUNCHER}")

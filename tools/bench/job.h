@@ -9,7 +9,7 @@
 #include "bench/measurement.h"
 #include "bench/patterns.h"
 #include "client/offer.h"
-#include "client/processors.h"
+#include "client/process/processors.h"
 
 namespace weft::tools {
 

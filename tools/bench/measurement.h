@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "client/child.h"
+#include "client/process/child.h"
 
 namespace weft::tools {
 

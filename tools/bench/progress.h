@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "client/line.h"
+#include "client/control/line.h"
 
 namespace weft::tools {
 

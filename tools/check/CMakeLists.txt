@@ -4,7 +4,7 @@ weft_drop_other_systems(runner_sources)
 add_library(weft_check_runner STATIC ${runner_sources})
 target_link_libraries(weft_check_runner PUBLIC weft_client $<$<PLATFORM_ID:Windows>:shlwapi>)
 
-file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*.cpp)
+file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*/*.cpp)
 add_library(weft_check_scenarios OBJECT ${scenario_sources})
 target_link_libraries(weft_check_scenarios PRIVATE weft_check_runner)
 weft_spare_from_ubsan(weft_check_scenarios)

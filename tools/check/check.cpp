@@ -14,7 +14,7 @@
 #include "check/runner/report.h"
 #include "check/runner/selection.h"
 #include "check/runner/trial.h"
-#include "client/control_socket.h"
+#include "client/control/control_socket.h"
 
 namespace weft::check {
 namespace {

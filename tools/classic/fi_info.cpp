@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "client/constant_names.h"
 #include "client/discovery.h"
-#include "client/program.h"
+#include "client/process/program.h"
 
 namespace weft::tools {
 namespace {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "client/constant_names.h"
-#include "client/meeting.h"
+#include "client/control/meeting.h"
 #include "client/messages.h"
 #include "client/offer.h"
-#include "client/program.h"
+#include "client/process/program.h"
 #include "client/sizes.h"
 
 namespace weft::tools {

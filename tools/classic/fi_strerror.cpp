@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/failure.h"
-#include "client/program.h"
+#include "client/process/program.h"
 
 namespace {
 

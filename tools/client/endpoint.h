@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "client/control/line.h"
 #include "client/domain.h"
 #include "client/gpu.h"
-#include "client/line.h"
 #include "client/payload.h"
 #include "client/queues.h"
 

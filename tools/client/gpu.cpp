@@ -1,6 +1,6 @@
 #include "client/gpu.h"
 
-#include "client/child.h"
+#include "client/process/child.h"
 
 namespace weft::tools {
 

@@ -11,9 +11,9 @@
 #include "base/os/file.h"
 #include "base/os/shared_library.h"
 #include "base/text.h"
-#include "client/child.h"
 #include "client/discovery.h"
 #include "client/library_loading.h"
+#include "client/process/child.h"
 
 namespace weft::tools {
 namespace {

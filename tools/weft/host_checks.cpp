@@ -1,7 +1,7 @@
 #include "weft/host_checks.h"
 
 #include "base/net/interfaces.h"
-#include "client/processors.h"
+#include "client/process/processors.h"
 
 namespace weft::tools {
 

@@ -9,7 +9,7 @@
 
 #include "base/failure.h"
 #include "base/text.h"
-#include "client/child.h"
+#include "client/process/child.h"
 #include "weft/files.h"
 
 namespace weft::tools {

@@ -8,9 +8,9 @@
 #include "base/failure.h"
 #include "base/os/file.h"
 #include "base/text.h"
-#include "client/child.h"
 #include "client/discovery.h"
 #include "client/library.h"
+#include "client/process/child.h"
 #include "weft/program_library.h"
 
 namespace weft::tools {

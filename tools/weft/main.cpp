@@ -8,7 +8,7 @@
 #include "check/check.h"
 #include "client/gpu.h"
 #include "client/library.h"
-#include "client/program.h"
+#include "client/process/program.h"
 #include "weft/doctor.h"
 #include "weft/shell_quoting.h"
 #include "weft/time_option.h"

@@ -5,7 +5,7 @@
 
 #include "base/failure.h"
 #include "base/text.h"
-#include "client/child.h"
+#include "client/process/child.h"
 #include "weft/files.h"
 #include "weft/program_library.h"
 

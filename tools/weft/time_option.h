@@ -6,7 +6,7 @@
 
 #include "base/config/setting_syntax.h"
 #include "base/text.h"
-#include "client/line.h"
+#include "client/control/line.h"
 
 namespace weft::tools {
 

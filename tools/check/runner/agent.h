@@ -5,7 +5,7 @@
 
 #include "check/check.h"
 #include "check/runner/note_socket.h"
-#include "client/child.h"
+#include "client/process/child.h"
 
 namespace weft::check {
 

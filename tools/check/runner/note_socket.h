@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/control_socket.h"
+#include "client/control/control_socket.h"
 
 namespace weft::check {
 

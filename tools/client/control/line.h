@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "client/control_socket.h"
+#include "client/control/control_socket.h"
 
 namespace weft::tools {
 

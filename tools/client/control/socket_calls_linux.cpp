@@ -1,4 +1,4 @@
-#include "client/socket_calls.h"
+#include "client/control/socket_calls.h"
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "client/line.h"
+#include "client/control/line.h"
 
 namespace weft::tools {
 

@@ -1,7 +1,7 @@
-#include "client/child.h"
+#include "client/process/child.h"
 
 #include "base/os/process.h"
-#include "client/program.h"
+#include "client/process/program.h"
 
 namespace weft::tools {
 

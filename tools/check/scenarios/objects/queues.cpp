@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "check/fixture/node.h"
-#include "client/socket_calls.h"
+#include "client/control/socket_calls.h"
 
 namespace weft::check {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/child.h"
+#include "client/process/child.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

@@ -4,8 +4,8 @@
 
 #include "base/failure.h"
 #include "base/os/windows/socket.h"
-#include "client/child.h"
-#include "client/socket_calls_windows.h"
+#include "client/control/socket_calls_windows.h"
+#include "client/process/child.h"
 
 namespace weft::tools {
 namespace {

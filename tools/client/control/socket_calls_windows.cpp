@@ -1,5 +1,5 @@
 // Only the low 32 bits of a socket's handle count, so it fits an int.
-#include "client/socket_calls_windows.h"
+#include "client/control/socket_calls_windows.h"
 
 #include "base/failure.h"
 #include "base/os/windows/socket.h"

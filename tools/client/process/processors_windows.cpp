@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/os/windows/win32.h"
-#include "client/processors.h"
+#include "client/process/processors.h"
 
 namespace weft::tools {
 

@@ -1,4 +1,4 @@
-#include "client/control_socket.h"
+#include "client/control/control_socket.h"
 
 #include <rdma/fi_errno.h>
 

@@ -1,4 +1,4 @@
-#include "client/line.h"
+#include "client/control/line.h"
 
 #include <rdma/fi_errno.h>
 

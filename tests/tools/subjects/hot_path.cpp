@@ -1,7 +1,7 @@
 // Passes 8 bytes at a time over shared memory, for callgrind to count the instructions of one function.
 //
 //   hot_path PROVIDER single|window|writes OPERATIONS
-#include "client/program.h"
+#include "client/process/program.h"
 #include "endpoint_pair.h"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/os/system.h"
-#include "client/inherited_fd.h"
+#include "client/control/inherited_fd.h"
 
 #ifndef _WIN32
 #include <netinet/tcp.h>

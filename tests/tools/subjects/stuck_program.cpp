@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "client/program.h"
+#include "client/process/program.h"
 #include "endpoint_pair.h"
 
 int main(int argc, char** argv) {

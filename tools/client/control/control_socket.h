@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/net/address.h"
-#include "client/socket_calls.h"
+#include "client/control/socket_calls.h"
 
 namespace weft::tools {
 

@@ -1,7 +1,7 @@
 // Keeping two sides in step without stalling the fabric.
 #pragma once
 
-#include "client/line.h"
+#include "client/control/line.h"
 
 namespace weft::tools {
 

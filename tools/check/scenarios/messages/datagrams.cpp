@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "check/fixture/node.h"
-#include "client/socket_calls.h"
+#include "client/control/socket_calls.h"
 
 namespace weft::check {
 namespace {

@@ -1,7 +1,7 @@
 #include <sched.h>
 
 #include "base/failure.h"
-#include "client/processors.h"
+#include "client/process/processors.h"
 
 namespace weft::tools {
 

@@ -4,7 +4,7 @@ import json
 import select
 import signal
 
-from test_launch import MPI, launcher
+from job.test_launch import MPI, launcher
 from tool_case import TIME_LIMIT, ToolCase, program
 
 

@@ -13,7 +13,7 @@ from tool_case import LIBRARY, ToolCase, program
 MPI, MPIEXEC = os.environ["MPI"], os.environ["MPIEXEC"]
 MPI_WORK = program(f"mpi_work_{MPI}")
 PYTHON = str(Path(MPIEXEC).with_name("python3"))
-MPI4PY_WORK = str(Path(__file__).absolute().parents[1] / "clients/mpi4py_work.py")
+MPI4PY_WORK = str(Path(__file__).absolute().parents[2] / "clients/mpi4py_work.py")
 WINDOWS = ("rma_fence", "rma_lock", "rma_flavors")
 OPEN_MPI = ("--allow-run-as-root", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1")
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/socket_calls.h"
+#include "client/control/socket_calls.h"
 
 namespace weft::tools {
 
