@@ -7,9 +7,9 @@
 #include "bench/remote.h"
 #include "bench/results.h"
 #include "bench/scale.h"
+#include "client/arguments/sizes.h"
 #include "client/gpu.h"
 #include "client/library.h"
-#include "client/sizes.h"
 
 namespace weft::tools {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "bench/collectives.h"
 #include "bench/one_sided.h"
+#include "client/arguments/sizes.h"
 #include "client/messages.h"
-#include "client/sizes.h"
 
 namespace weft::tools {
 namespace {

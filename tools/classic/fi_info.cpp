@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "client/constant_names.h"
+#include "client/arguments/constant_names.h"
 #include "client/discovery.h"
 #include "client/process/program.h"
 

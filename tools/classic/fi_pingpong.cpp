@@ -8,12 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "client/constant_names.h"
+#include "client/arguments/constant_names.h"
+#include "client/arguments/sizes.h"
 #include "client/control/meeting.h"
 #include "client/messages.h"
 #include "client/offer.h"
 #include "client/process/program.h"
-#include "client/sizes.h"
 
 namespace weft::tools {
 namespace {

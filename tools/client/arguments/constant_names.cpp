@@ -1,4 +1,4 @@
-#include "client/constant_names.h"
+#include "client/arguments/constant_names.h"
 
 #include <fmt/core.h>
 
