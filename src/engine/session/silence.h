@@ -46,10 +46,10 @@ class Silence {
   }
 
   // How long this silence may last before the next wake-up. Any of them can be lost, or overtake the frames
-  // that it is about, so they never stop. But each waits until the silence has doubled, so a day of
-  // silence causes only 27.
+  // that it is about, so they never stop. But each wakes two threads on both sides, so it waits until the
+  // silence is four times as long. A day of silence causes 14.
   [[nodiscard]] Clock::duration patience() const {
-    return woken_ ? 2 * (woken_at_ - since_) + kMostPatience : patience_ + backlog_;
+    return woken_ ? 4 * (woken_at_ - since_) + kMostPatience : patience_ + backlog_;
   }
   void note_wake_up(Clock::time_point now) {
     awaits_quick_answer_ = !std::exchange(woken_, true);

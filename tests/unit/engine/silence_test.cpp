@@ -26,11 +26,11 @@ class ASilence : public testing::Test {
   uint64_t traffic_ = 0;
 };
 
-TEST_F(ASilence, BringsAWakeUpWheneverItHasDoubled) {
+TEST_F(ASilence, BringsAWakeUpWheneverItHasGrownFourfold) {
   EXPECT_EQ(wake_ups_in(Silence::kLeastPatience / 2), 0);
   EXPECT_EQ(wake_ups_in(2 * Silence::kLeastPatience), 1);
-  EXPECT_EQ(wake_ups_in(100 * Silence::kMostPatience), 7);
-  EXPECT_EQ(wake_ups_in(200 * Silence::kMostPatience), 8);
+  EXPECT_EQ(wake_ups_in(100 * Silence::kMostPatience), 5);
+  EXPECT_EQ(wake_ups_in(500 * Silence::kMostPatience), 6);
 }
 
 TEST_F(ASilence, LeavesThePeerTimeForWhatWasSent) {
