@@ -56,6 +56,7 @@ constexpr int kMostPercent = kSanitized ? 5 : 1;
 // of the processor, progress thread included, so a busy machine does not change it.
 TEST_P(Sleep, CostsUnderOnePercentOfACore) {
   constexpr auto kWindow = 1000ms;
+  const std::array<Cue, 2> measured;
   play_both_sides([&](Node& node, fi_addr_t peer, int side) {
     const auto wait_for = [&](std::chrono::milliseconds time) {
       const Wait wait = side == 0 ? &Node::progress : &Node::progress_by_descriptor;
@@ -70,6 +71,9 @@ TEST_P(Sleep, CostsUnderOnePercentOfACore) {
     const auto before = processor_time();
     wait_for(kWindow);
     EXPECT_LT(processor_time() - before, kWindow * kMostPercent / 100);
+    // The other side's window may end later, and must not see the traffic that follows.
+    measured[side].give();
+    measured[1 - side].await();
     node.exchange(peer, 4);
     node.complete({node.send(peer, 2), node.receive(peer, 3, kMiB)});
     node.complete(waiting);
