@@ -15,7 +15,8 @@ def includes(*headers: str) -> str:
 
 class CheckLayers(unittest.TestCase):
     def faults(self, files: dict[str, str]) -> list[str]:
-        with tempfile.TemporaryDirectory() as root:
+        with tempfile.TemporaryDirectory() as project:
+            root = Path(project, "src")
             for name, text in files.items():
                 Path(root, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(root, name).write_text(text)
@@ -74,3 +75,5 @@ class CheckLayers(unittest.TestCase):
         full = {f"base/u{number}.{ending}": "" for number in range(13) for ending in ("h", "cpp")}
         self.assertEqual([], self.faults(full))
         self.expect(full | {"base/more.h": ""}, "base: holds 14 units")
+        for tree in ("tools", "tests"):
+            self.expect(full | {f"../{tree}/a/u{number}.py": "" for number in range(14)}, f"{tree}/a: holds 14")
