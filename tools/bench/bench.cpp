@@ -112,7 +112,7 @@ class Row {
   Row() { seconds_.fill(std::numeric_limits<double>::quiet_NaN()); }
 
   static std::string heading(bool with_matching) {
-    return fmt::format("{:<13}{:<13}{:>9}{:>13}{:>11}{:>16}{}", "provider", "operation", "bytes",
+    return fmt::format("{:<13} {:<12}{:>9}{:>13}{:>11}{:>16}{}", "provider", "operation", "bytes",
                        "latency us", "rate M/s", "bandwidth GB/s",
                        with_matching ? "    posted us  unexpected us" : "");
   }
@@ -129,7 +129,7 @@ class Row {
     const double bandwidth = 1e-9 * static_cast<double>(bytes) / stream;
     const std::string_view operation = facts_of(job.operation).name;
 
-    std::string text = fmt::format("{:<13}{:<13}{:>9}{:>13}{:>11}{:>16}", job.request.provider, operation,
+    std::string text = fmt::format("{:<13} {:<12}{:>9}{:>13}{:>11}{:>16}", job.request.provider, operation,
                                    bytes, cell(latency * 1e6), cell(rate), cell(bandwidth));
     if (with_matching) text += fmt::format("{:>13}{:>15}", cell(posted * 1e6), cell(unexpected * 1e6));
     results.add(text, {{"provider", job.request.provider},

@@ -114,7 +114,7 @@ class ScaleRun {
 
   void add(std::string_view figure, double value, std::string_view unit) {
     const std::string& provider = setup_.job.request.provider;
-    results_.add(fmt::format("{:<13}{:<42}{:>10.3f} {}", provider, figure, value, unit),
+    results_.add(fmt::format("{:<13} {:<41}{:>10.3f} {}", provider, figure, value, unit),
                  {{"provider", provider}, {"figure", figure}, {"value", value}, {"unit", unit}});
   }
 
@@ -126,7 +126,7 @@ class ScaleRun {
 
 int run_scale(const ScaleOptions& options) {
   Results results(options.json, describe_library(),
-                  fmt::format("{:<13}{:<42}{:>10}", "provider", "figure", "value"),
+                  fmt::format("{:<13} {:<41}{:>10}", "provider", "figure", "value"),
                   options.providers.size() * (ScaleRun::kFixedSteps + options.peers.size()));
   for (const std::string& provider : options.providers) {
     ScaleRun scale_run(options, provider, results);
