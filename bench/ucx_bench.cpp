@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "bench/patterns.h"
+#include "client/arguments/sizes.h"
 #include "client/process/child.h"
 #include "client/process/processors.h"
 #include "client/process/program.h"
-#include "client/sizes.h"
 
 namespace weft::tools {
 namespace {
