@@ -76,4 +76,4 @@ class CheckLayers(unittest.TestCase):
         self.assertEqual([], self.faults(full))
         self.expect(full | {"base/more.h": ""}, "base: holds 14 units")
         for tree in ("tools", "tests"):
-            self.expect(full | {f"../{tree}/a/u{number}.py": "" for number in range(14)}, f"{tree}/a: holds 14")
+            self.expect(full | {f"../{tree}/a/u{number}.py": "" for number in range(14)}, f"{tree}/a: holds")

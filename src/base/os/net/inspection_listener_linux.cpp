@@ -34,7 +34,8 @@ void InspectionListener::answer(const std::function<std::string(Format)>& snapsh
   }
   try {
     const Descriptor file(memfd_create("weft-snapshot", MFD_CLOEXEC), "cannot create a snapshot");
-    if (!write_all(file.get(), snapshot(format_asked_for(question->word)))) fail_errno("cannot write a snapshot");
+    if (!write_all(file.get(), snapshot(format_asked_for(question->word))))
+      fail_errno("cannot write a snapshot");
     socket_->answer(*question, InspectionSocket::kSnapshot, file);
   } catch (const std::exception&) {
     socket_->answer(*question, InspectionSocket::kSnapshot);
