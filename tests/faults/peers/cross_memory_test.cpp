@@ -151,6 +151,8 @@ TEST_F(CopyingDirectly, WhatFollowsArrivesAfterTheSenderHasLeft) {
     rts_came.give();
     sender_stopped.await();
     const Op large = node.receive(peer, 3, kWithATail);
+    // A receiver that shares its processor tries a pull first, and sends its CTS only in the next round.
+    node.progress();
     const size_t linked = open_descriptors();
     std::raise(SIGSTOP);
     // The progress thread is to find the hang-up before a round finds the records.
