@@ -175,7 +175,27 @@ TEST_P(ComingAndGoing, TwoThatCloseAtOnceDoNotWaitForEachOther) {
 TEST_P(ComingAndGoing, ClientsLeaveNothingInTheServer) {
   constexpr int kClientsPerProcess = 100;
   constexpr int kWarmUp = 2 * kClientsPerProcess;
+  // Receives that were posted to an RDMA device stay there. So the warm-up begins with more clients at once
+  // than will overlap later.
+  constexpr int kCrowd = 8;
   constexpr size_t kSlack = 32 * kKiB;
+  const auto meet_client = [](Node& node) {
+    const Op request = node.receive_bytes(FI_ADDR_UNSPEC, 1, sizeof(Card));
+    node.complete(request);
+    Card card{};
+    std::memcpy(&card, request->buffer.get(), sizeof card);
+    return node.meet(card);
+  };
+  const auto dismiss_client = [](Node& node, fi_addr_t peer) {
+    node.complete(node.send(peer, 2));
+    node.forget(peer);
+  };
+  const auto call_server = [](Node& node, fi_addr_t peer) {
+    const Card card = node.card();
+    Op reply = node.receive(peer, 2);
+    node.complete(node.send_bytes(peer, 1, {reinterpret_cast<const char*>(&card), sizeof card}));
+    return reply;
+  };
   const Mailbox box;
   const Process server([&] {
     Node node(provider());
@@ -185,29 +205,33 @@ TEST_P(ComingAndGoing, ClientsLeaveNothingInTheServer) {
     const size_t descriptors = open_descriptors();
     const size_t mappings = shared_mappings();
     box.put(node.card());
+    std::array<fi_addr_t, kCrowd> crowd{};
+    for (fi_addr_t& peer : crowd) peer = meet_client(node);
+    for (const fi_addr_t peer : crowd) dismiss_client(node, peer);
     size_t heap = 0;
     for (int client = 0; client < kWarmUp + kTimes; ++client) {
       if (client == kWarmUp) heap = heap_bytes();
-      const Op request = node.receive_bytes(FI_ADDR_UNSPEC, 1, sizeof(Card));
-      node.complete(request);
-      Card card{};
-      std::memcpy(&card, request->buffer.get(), sizeof card);
-      const fi_addr_t peer = node.meet(card);
-      node.complete(node.send(peer, 2));
-      node.forget(peer);
+      dismiss_client(node, meet_client(node));
     }
     node.serve_until([&] { return open_descriptors() <= descriptors && shared_mappings() <= mappings; });
     node.serve_until([&] { return heap_bytes() < heap + kSlack; });
   });
+  Process([&] {
+    std::array<std::optional<Node>, kCrowd> crowd;
+    std::array<Op, kCrowd> replies;
+    for (int i = 0; i < kCrowd; ++i) {
+      Node& node = crowd[i].emplace(provider());
+      replies[i] = call_server(node, node.meet(box.get()));
+    }
+    for (int i = 0; i < kCrowd; ++i) crowd[i]->complete(replies[i]);
+  }).join();
   for (int started = 0; started < kWarmUp + kTimes; started += kClientsPerProcess) {
     const Process clients([&] {
       Node node(provider());
       const fi_addr_t peer = node.meet(box.get());
       for (int client = 0; client < kClientsPerProcess; ++client) {
         node.reopen();
-        const Card card = node.card();
-        node.complete({node.receive(peer, 2),
-                       node.send_bytes(peer, 1, {reinterpret_cast<const char*>(&card), sizeof card})});
+        node.complete(call_server(node, peer));
       }
       _exit(EXIT_SUCCESS);
     });
