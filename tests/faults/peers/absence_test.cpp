@@ -20,19 +20,22 @@ class Absence : public OnProvider {
  protected:
   // Each returns the peer, once the two have a session.
   fi_addr_t meet_as_stayer(Node& node, int round = 1) const {
-    return meet(node, stayer_box, leaver_box, round);
+    return meet(node, stayer_box, leaver_box, round, true);
   }
   fi_addr_t meet_as_leaver(Node& node, int round = 1) const {
-    return meet(node, leaver_box, stayer_box, round);
+    return meet(node, leaver_box, stayer_box, round, false);
   }
 
   Mailbox stayer_box;
   Mailbox leaver_box;
 
  private:
-  static fi_addr_t meet(Node& node, const Mailbox& ours, const Mailbox& theirs, int round) {
+  // Only one side dials. Otherwise the frames that give up the spare session could come around a read, which
+  // then waits for its answer instead of being made directly.
+  static fi_addr_t meet(Node& node, const Mailbox& ours, const Mailbox& theirs, int round, bool dials) {
     ours.put(node.card());
     const fi_addr_t peer = node.meet(theirs.get(round));
+    node.complete(dials ? node.send(peer, 99) : node.receive(FI_ADDR_UNSPEC, 99));
     for (uint64_t tag = 100; tag < 102; ++tag) node.exchange(peer, tag);
     return peer;
   }
