@@ -10,23 +10,20 @@ function(add_subject program)
 endfunction()
 
 add_subject(stuck_program)
-set(suites bench check check_layers classic doctor inspect monitor usage)
+set(modules test_bench test_check test_check_layers test_classic test_doctor test_inspect test_usage job.test_monitor)
 # A sanitized library cannot be preloaded into the system's programs.
 if(NOT WEFT_SANITIZE)
-  list(APPEND suites env report run supervision)
+  list(APPEND modules test_env job.test_report job.test_run job.test_supervision)
 endif()
 # An instruction budget belongs to one compiler and one architecture.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
    AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subject(hot_path)
-  list(APPEND suites hot_path)
+  list(APPEND modules test_hot_path)
 endif()
 
-foreach(suite IN LISTS suites)
-  set(module test_${suite})
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/job/${module}.py)
-    set(module job.${module})
-  endif()
+foreach(module IN LISTS modules)
+  string(REGEX REPLACE ".*test_" "" suite ${module})
   add_test(NAME tools.${suite}
     COMMAND ${PROJECT_SOURCE_DIR}/tests/clients/in-own-network ${Python3_EXECUTABLE} -B -m unittest -v ${module}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -48,6 +45,6 @@ foreach(mpi openmpi openmpi5 mpich)
 endforeach()
 # Their processes poll, and crawl when they share cores with another test's.
 set_tests_properties(tools.bench tools.classic tools.doctor PROPERTIES RUN_SERIAL ON)
-if(supervision IN_LIST suites)
+if(TEST tools.supervision)
   set_tests_properties(tools.supervision PROPERTIES RUN_SERIAL ON)
 endif()

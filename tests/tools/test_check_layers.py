@@ -20,7 +20,7 @@ class CheckLayers(unittest.TestCase):
             for name, text in files.items():
                 Path(root, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(root, name).write_text(text)
-            result = subprocess.run([sys.executable, str(SCRIPT), root], capture_output=True, text=True,
+            result = subprocess.run([sys.executable, str(SCRIPT), project], capture_output=True, text=True,
                                     timeout=60)
         self.assertEqual(result.returncode, 1 if result.stderr else 0)
         return result.stderr.splitlines()
