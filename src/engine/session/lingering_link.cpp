@@ -1,5 +1,7 @@
 #include "engine/session/lingering_link.h"
 
+#include "engine/session/silence.h"
+
 namespace weft {
 
 LingeringLink::LingeringLink(std::unique_ptr<Link>& link, bool say_goodbye)
@@ -47,7 +49,8 @@ void LingeringLink::start(std::unique_ptr<LingeringLink> lingering) noexcept {
 
 void LingeringLink::pump() {
   const bool can_wake = peers_thread_.wake != nullptr && peers_thread_.id != kNoWakeId;
-  if (can_wake && state_ != State::kEnded && !timer_set()) set_timer(until_wake_up_);
+  if (can_wake && state_ != State::kEnded && !timer_set())
+    set_timer(Silence::wake_up_after(silence_) - silence_);
   if (state_ != State::kSending) return;
   Allowance allowance = kAllowancePerTurn;
   const bool had_room = responder_.pump(allowance) && queue_.pump(allowance);
@@ -64,14 +67,11 @@ void LingeringLink::pump() {
 void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
   const auto base = wire::decode<wire::BaseHeader>(header);
   if (base.kind == wire::Kind::kHello) peers_thread_.id = wire::decode<wire::Hello>(header).wake_id();
+  if (std::exchange(silence_, {}) != Clock::duration()) cancel_timer();
   if (state_ != State::kSending) return;
   if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
   if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(wire::throttle_of(base));
-  if (base.kind == wire::Kind::kCredit) {
-    queue_.credit().on_answer(base);
-    cancel_timer();
-    until_wake_up_ = kFirstWakeUp;
-  }
+  if (base.kind == wire::Kind::kCredit) queue_.credit().on_answer(base);
   // A peer that closes too must not wait for us, and what it sends is dropped.
   if (base.kind == wire::Kind::kCreditRequest) responder_.send(wire::encode(wire::credit(wire::kMostCredit)));
   if (base.kind == wire::Kind::kCts) queue_.on_cts(wire::decode<wire::Cts>(header));
@@ -79,7 +79,7 @@ void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
 
 void LingeringLink::on_timer() {
   peers_thread_.wake(peers_thread_.address, peers_thread_.id);
-  until_wake_up_ *= 2;
+  silence_ = Silence::wake_up_after(silence_);
   pump();
 }
 

@@ -33,9 +33,6 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   ~LingeringLink() override;
 
  private:
-  // The pause doubles while no more credit comes.
-  static constexpr Clock::duration kFirstWakeUp = std::chrono::milliseconds(1);
-
   enum class State : uint8_t { kSending, kFinished, kEnded };
 
   LingeringLink(std::unique_ptr<Link>& link, bool say_goodbye);
@@ -61,7 +58,8 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   TxContext tx_{kCoreLog, SIZE_MAX};
   TxQueue queue_;
   PeersThread peers_thread_;
-  Clock::duration until_wake_up_ = kFirstWakeUp;
+  // For how long the peer had sent nothing when it was last woken.
+  Clock::duration silence_{};
   bool owes_goodbye_;
   bool said_closing_ = false;
   State state_ = State::kSending;

@@ -45,11 +45,12 @@ class Silence {
     return now - seen_copying_at_ < kBetweenCopies;
   }
 
-  // How long this silence may last before the next wake-up. Any of them can be lost, or overtake the frames
-  // that it is about, so they never stop. But each wakes two threads on both sides, so it waits until the
-  // silence is four times as long. A day of silence causes 14.
+  // Any wake-up can be lost, or overtake the frames that it is about, so they never stop. But each wakes two
+  // threads on both sides, so the next waits until the silence is four times as long. A day causes 14.
+  static constexpr Clock::duration wake_up_after(Clock::duration last) { return 4 * last + kMostPatience; }
+  // How long this silence may last before the next wake-up.
   [[nodiscard]] Clock::duration patience() const {
-    return woken_ ? 4 * (woken_at_ - since_) + kMostPatience : patience_ + backlog_;
+    return woken_ ? wake_up_after(woken_at_ - since_) : patience_ + backlog_;
   }
   void note_wake_up(Clock::time_point now) {
     awaits_quick_answer_ = !std::exchange(woken_, true);
