@@ -22,7 +22,7 @@ class Credit {
   }
   [[gnu::always_inline]] void spend(size_t bytes) { above_mark_ -= static_cast<ptrdiff_t>(bytes); }
 
-  // Whether the peer has no room for the data that we wanted to push. That one message then waits for a CTS.
+  // Whether the peer has no room for a message's unsolicited data. That one message then waits for a CTS.
   [[nodiscard]] bool denies(size_t unsolicited) const { return denied_ && !covers(unsolicited); }
   void forget_denial() { denied_ = false; }
 

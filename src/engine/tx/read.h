@@ -45,15 +45,30 @@ inline bool prefers_direct_read(const TxOperation& read, const Link& link) {
   return read.result.size() > link.traits().max_payload && read.result.size() < link.traits().direct_from;
 }
 
-// The caller sees to it that no operation of ours but a read is unanswered. Returns whether it has the data.
-inline bool read_directly(TxOperation& read, Link& link, DirectReads& reads) {
-  const auto changes_nothing = [](Bytes header) {
-    const wire::Kind kind = wire::kind_of(header);
-    return kind == wire::Kind::kRead || kind == wire::Kind::kAck || kind == wire::Kind::kCts;
+// Whether a read finds the same bytes before and after the target has acted on such a frame.
+inline bool is_unordered_with_reads(wire::Kind kind) {
+  using enum wire::Kind;
+  return kind == kRead || kind == kAck || kind == kCts || kind == kCreditRequest || kind == kCredit ||
+         kind == kPart;
+}
+
+// A direct read must see the effect of all that we sent before it, and of nothing that we sent after it. Only
+// the frames that the target has yet to take can be looked at, so a request for the read must be among them.
+inline bool keeps_order_if_direct(const TxOperation& read, const DirectReads& reads) {
+  bool sees_all_later_frames = read.phase != TxOperation::Phase::kAwaitingAnswer;
+  const auto is_unordered = [&](Bytes header) {
+    sees_all_later_frames |= wire::kind_of(header) == wire::Kind::kRead;
+    return is_unordered_with_reads(wire::kind_of(header));
   };
+  return reads.all_untaken_frames(is_unordered) && sees_all_later_frames;
+}
+
+// The caller sees to it that no operation of ours but a read is unanswered, and that this is the latest.
+// Returns whether it has the data.
+inline bool read_directly(TxOperation& read, Link& link, DirectReads& reads) {
   const Segments& remote = read.request.remote;
   if (remote.size() != 1 || !read.result.is_plain() || read.chunks_in->is_under_way() ||
-      !reads.all_untaken_frames(changes_nothing) ||
+      !keeps_order_if_direct(read, reads) ||
       !reads.read(remote[0].key, remote[0].address, read.result.first_piece()))
     return false;
   link.count_direct(0, read.result.size());

@@ -82,7 +82,6 @@ inline void TxQueue::on_sent(Pooled<TxOperation> operation) noexcept {
   }
   if (operation->has_result()) {
     ++unanswered_reads_;
-    sent_with_last_read_ = link_.bytes_sent();
     long_reads_ += is_long_read(*operation) ? 1 : 0;
   }
   await_answer(std::move(operation));
@@ -110,12 +109,10 @@ inline bool TxQueue::try_read_directly(TxOperation& read) {
   return reads != nullptr && read_directly(read, link_, *reads);
 }
 
-// The read must be the last that we have sent. The target may have acted on anything later by now, and the
-// read must not see that.
 bool TxQueue::finish_read_directly(DirectReads& reads) {
   const auto oldest = std::find_if_not(unanswered_.begin(), unanswered_.end(), is_forsaken_read);
   if (oldest == unanswered_.end() || oldest->kind != Kind::kRead || &*oldest != &unanswered_.back() ||
-      link_.bytes_sent() != sent_with_last_read_ || !read_directly(*oldest, link_, reads))
+      !read_directly(*oldest, link_, reads))
     return false;
   oldest->succeed();
   forsake(*oldest);

@@ -159,8 +159,6 @@ class TxQueue {
   uint32_t long_reads_ = 0;
   // Bytes that later operations have sent while cleared data was waiting, less those that it has sent since.
   Allowance overtaken_by_ = 0;
-  // Link::bytes_sent(), just after the latest read had left.
-  uint64_t sent_with_last_read_ = 0;
   wire::Throttle throttle_ = wire::Throttle::kOff;
   bool held_ = false;
   bool invited_ = false;

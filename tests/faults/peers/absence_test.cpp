@@ -30,8 +30,8 @@ class Absence : public OnProvider {
   Mailbox leaver_box;
 
  private:
-  // Only one side dials. Otherwise the frames that give up the spare session could come around a read, which
-  // then waits for its answer instead of being made directly.
+  // Only one side dials. Otherwise a read could be the first in the session that is kept, where the target
+  // has yet to share its region.
   static fi_addr_t meet(Node& node, const Mailbox& ours, const Mailbox& theirs, int round, bool dials) {
     ours.put(node.card());
     const fi_addr_t peer = node.meet(theirs.get(round));
@@ -131,8 +131,8 @@ class AbsenceOverShm : public Absence {
   static std::chrono::nanoseconds moment_of(int round) { return 1'500'000ns * round / kMoments; }
 
   // The progress thread may still be in the round in which it answered. A call of our own waits for its end.
-  static void stop_once_served(Node& node, const Cue& served) {
-    node.serve_until(served);
+  static void stop_once_served(Node& node, const Cue& served, int times = 1) {
+    node.serve_until(served, times);
     node.progress();
     std::raise(SIGSTOP);
   }
@@ -277,6 +277,54 @@ TEST_P(AbsenceOverShm, ADirectReadOvertakesNeitherAWriteNorASend) {
     target.await_stop_or_end();
     stopped.give();
     tried.await();
+    target.resume();
+  }
+}
+
+// Each read has been asked for when the other frame leaves. A message may make the target change its region.
+TEST_P(AbsenceOverShm, AReadBecomesDirectBehindALaterAcknowledgementButNotBehindALaterSend) {
+  if (device_buffers_everywhere()) GTEST_SKIP() << "cross-memory attach cannot reach device memory";
+  const Cue shown_key, stopped, tried, done;
+  const Process target([&] {
+    Node node({.provider = provider(), .region_size = kMiB});
+    const fi_addr_t peer = meet_as_leaver(node);
+    node.serve_until(shown_key, 1);
+    const Op send = node.send(peer, 1, 8, FI_DELIVERY_COMPLETE);
+    std::raise(SIGSTOP);
+    node.complete(send);
+    stop_once_served(node, shown_key, 2);
+    node.serve_until(done);
+  });
+  const Process initiator([&] {
+    Node node(provider());
+    const fi_addr_t peer = meet_as_stayer(node);
+    const Card card = leaver_box.get();
+    const auto read_once_stopped = [&](int round) {
+      // After an answer, the next read asks first.
+      node.complete(node.fetch_add(peer, card));
+      shown_key.give();
+      stopped.await(round);
+      return node.read(peer, card, 8);
+    };
+    node.complete(node.read(peer, card, 8));
+    node.complete(read_once_stopped(1));
+    node.complete(node.receive(peer, 1));
+    tried.give();
+
+    const Op read = read_once_stopped(2);
+    const Op later = node.send(peer, 2);
+    node.progress(20ms);
+    node.progress(20ms);
+    EXPECT_FALSE(read->ended);
+    tried.give();
+    node.complete({read, later});
+    done.give();
+  });
+  for (int round = 1; round <= 2; ++round) {
+    shown_key.await(round);
+    target.await_stop_or_end();
+    stopped.give();
+    tried.await(round);
     target.resume();
   }
 }
