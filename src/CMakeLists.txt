@@ -21,7 +21,9 @@ foreach(layer base transport engine runtime api)
   add_library(weft_${layer} STATIC ${sources})
   target_include_directories(weft_${layer} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(weft_${layer} PUBLIC WEFT_VERSION="${PROJECT_VERSION}")
-  target_compile_options(weft_${layer} PRIVATE -fno-semantic-interposition -fno-plt)
+  # Unless each function starts a cache line, a change anywhere moves the rate of small messages by up to 5%.
+  target_compile_options(weft_${layer} PRIVATE -fno-semantic-interposition -fno-plt
+    $<$<CONFIG:Release>:-falign-functions=64>)
   # The library that is tested and measured is the one that is installed, and each file must compile alone. Once
   # is enough for that, so builds for other systems stay quick.
   if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT CMAKE_TOOLCHAIN_FILE)

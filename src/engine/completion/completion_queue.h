@@ -39,7 +39,8 @@ class CompletionQueue {
     if (!has_room(entries)) [[unlikely]]
       grow(entries);
   }
-  [[nodiscard]] bool has_room(size_t entries) const { return capacity_ - (written_ - read_) >= entries; }
+  [[nodiscard]] size_t room() const { return capacity_ - (written_ - read_); }
+  [[nodiscard]] bool has_room(size_t entries) const { return room() >= entries; }
   // Whether entries that only peers cause should wait.
   [[nodiscard]] bool crowded() const { return written_ - read_ >= crowded_at_; }
   // Whether so many pushes will neither allocate nor wake anyone.

@@ -42,10 +42,10 @@ class MatchQueue {
                                        const OpContext& op_context) noexcept {
     Queues& queues = queues_of(space);
     if (!queues.waiting.empty() || (op_context.flags & FI_MULTI_RECV) != 0 || !receives_.has_spare() ||
-        posts_are_watched_)
+        posts_are_watched_) [[unlikely]]
       return false;
     if (const CompletionQueue* queue = usual_sinks_->bound().queue;
-        queue != nullptr && !queue->has_room(receives_.taken() + 1))
+        queue != nullptr && queue->room() <= receives_.taken()) [[unlikely]]
       return false;
     queues.posted.push(receives_.make(selector, buffer, op_context));
     return true;
@@ -77,6 +77,7 @@ class MatchQueue {
     Receive* receive = queues.posted.template find_within<kReach>(sender, envelope.tag);
     if (receive == nullptr || payload.size() > receive->buffer.first_piece().size() || !sink.suits(*receive))
       return false;
+    if (receive->multi) __builtin_unreachable();  // such a one does not suit; spares take() the question
     auto* const data = static_cast<std::byte*>(receive->buffer.data());
     void* const context = receive->op_context.context;
     queues.posted.take(*receive);

@@ -130,8 +130,9 @@ template <Space kSpace>
                                                      fi_addr_t source, uint64_t tag, uint64_t ignore,
                                                      void* context) {
   const auto attempt = [&](const EndpointHandle& handle) __attribute__((always_inline)) {
-    return (handle.receive_flags & FI_TRIGGER) == 0 &&
-           handle.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
+    if ((handle.receive_flags & FI_TRIGGER) != 0) [[unlikely]]
+      return false;
+    return handle.try_receive(kSpace, source, tag, ignore, Buffer(data, size),
                               {context, handle.receive_flags & kReceiveFlags});
   };
   if (data != nullptr && MemoryDescriptor::surely_host(desc) && try_quickly(ep, attempt)) [[likely]]
