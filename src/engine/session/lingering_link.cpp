@@ -48,9 +48,19 @@ void LingeringLink::start(std::unique_ptr<LingeringLink> lingering) noexcept {
 }
 
 void LingeringLink::pump() {
-  const bool can_wake = peers_thread_.wake != nullptr && peers_thread_.id != kNoWakeId;
-  if (can_wake && state_ != State::kEnded && !timer_set())
-    set_timer(Silence::wake_up_after(silence_) - silence_);
+  send_more();
+  arrange_wake_up();
+}
+
+void LingeringLink::arrange_wake_up() {
+  if (peers_thread_.wake == nullptr || peers_thread_.id == kNoWakeId || state_ == State::kEnded) return;
+  const uint64_t traffic = link_->traffic();
+  if (std::exchange(traffic_, traffic) != traffic && std::exchange(silence_, {}) != Clock::duration())
+    cancel_timer();
+  if (!timer_set()) set_timer(Silence::wake_up_after(silence_) - silence_);
+}
+
+void LingeringLink::send_more() {
   if (state_ != State::kSending) return;
   Allowance allowance = kAllowancePerTurn;
   const bool had_room = responder_.pump(allowance) && queue_.pump(allowance);
@@ -67,7 +77,6 @@ void LingeringLink::pump() {
 void LingeringLink::on_frame(Bytes header, Bytes /*payload*/) {
   const auto base = wire::decode<wire::BaseHeader>(header);
   if (base.kind == wire::Kind::kHello) peers_thread_.id = wire::decode<wire::Hello>(header).wake_id();
-  if (std::exchange(silence_, {}) != Clock::duration()) cancel_timer();
   if (state_ != State::kSending) return;
   if (base.kind == wire::Kind::kClosing) on_end({FI_ESHUTDOWN, "it has closed its endpoint too"});
   if (base.kind == wire::Kind::kThrottle) queue_.on_throttle(wire::throttle_of(base));

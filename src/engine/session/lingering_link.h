@@ -50,6 +50,8 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
 
   void pump() override;
   void pump_soon() noexcept override { activate(); }
+  void send_more();
+  void arrange_wake_up();
 
   static inline std::atomic<size_t> outstanding_ = 0;
 
@@ -58,7 +60,8 @@ class LingeringLink final : public Task, private LinkUser, private Responder::Ow
   TxContext tx_{kCoreLog, SIZE_MAX};
   TxQueue queue_;
   PeersThread peers_thread_;
-  // For how long the peer had sent nothing when it was last woken.
+  // Link::traffic(), and for how long it had stayed the same when the peer was last woken.
+  uint64_t traffic_ = 0;
   Clock::duration silence_{};
   bool owes_goodbye_;
   bool said_closing_ = false;
