@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(WEFT_SANITIZE MATCHES thread)  # these have one thread, and only compute
-  list(FILTER sources EXCLUDE REGEX "/engine/(buffer|codec|endpoint|matching|matching_cost|messenger|schedule)_test")
+  list(FILTER sources EXCLUDE REGEX "/engine/(buffer|codec|direct_read|endpoint|matching|matching_cost|messenger|schedule)_test")
   list(FILTER sources EXCLUDE REGEX "/transport/(frame_parser|guarded_link|resuming_link|udp_connection)_test")
 endif()
 if(WIN32)

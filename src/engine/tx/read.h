@@ -54,8 +54,8 @@ inline bool is_unordered_with_reads(wire::Kind kind) {
 
 // A direct read must see the effect of all that we sent before it, and of nothing that we sent after it. Only
 // the frames that the target has yet to take can be looked at, so a request for the read must be among them.
-inline bool keeps_order_if_direct(const TxOperation& read, const DirectReads& reads) {
-  bool sees_all_later_frames = read.phase != TxOperation::Phase::kAwaitingAnswer;
+inline bool keeps_order_if_direct(TxOperation::Phase phase, const DirectReads& reads) {
+  bool sees_all_later_frames = phase == TxOperation::Phase::kQueued;
   const auto is_unordered = [&](Bytes header) {
     sees_all_later_frames |= wire::kind_of(header) == wire::Kind::kRead;
     return is_unordered_with_reads(wire::kind_of(header));
@@ -68,7 +68,7 @@ inline bool keeps_order_if_direct(const TxOperation& read, const DirectReads& re
 inline bool read_directly(TxOperation& read, Link& link, DirectReads& reads) {
   const Segments& remote = read.request.remote;
   if (remote.size() != 1 || !read.result.is_plain() || read.chunks_in->is_under_way() ||
-      !keeps_order_if_direct(read, reads) ||
+      !keeps_order_if_direct(read.phase, reads) ||
       !reads.read(remote[0].key, remote[0].address, read.result.first_piece()))
     return false;
   link.count_direct(0, read.result.size());

@@ -302,6 +302,8 @@ TEST_P(AbsenceOverShm, AReadBecomesDirectBehindALaterAcknowledgementButNotBehind
     const auto read_once_stopped = [&](int round) {
       // After an answer, the next read asks first.
       node.complete(node.fetch_add(peer, card));
+      // Otherwise that thread could answer the target before the read, or finish the read before the send.
+      let_the_progress_thread_fall_asleep();
       shown_key.give();
       stopped.await(round);
       return node.read(peer, card, 8);
