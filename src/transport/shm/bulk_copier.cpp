@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -37,6 +38,11 @@ auto time_when_stored() {
 }  // namespace
 
 void BulkCopier::copy_by_choice(std::byte* to, Bytes from) noexcept {
+  // A trial would time only the page faults, and its verdict would stand for hundreds of copies.
+  if (std::greater<>()(to + from.size(), touched_until_)) {
+    touched_until_ = to + from.size();
+    return copy_bytes(to, from);
+  }
   const Choosers::Turn turn = choosers_.turn_for(from.size());
   const bool bypass = turn.picks_alternative();
   const auto copy = [&] { bypass ? copy_past_caches(to, from) : copy_bytes(to, from); };

@@ -14,6 +14,7 @@ class BulkCopier {
   void copy(std::byte* to, Bytes from) noexcept {
     Choosers::has_choice(from.size()) ? copy_by_choice(to, from) : copy_bytes(to, from);
   }
+  void on_pages_released() { touched_until_ = nullptr; }
 
  private:
   // A copy under 4 KiB would lose more by waiting for memory than it could gain.
@@ -22,6 +23,8 @@ class BulkCopier {
   void copy_by_choice(std::byte* to, Bytes from) noexcept;
 
   Choosers choosers_;
+  // The area is used from its start, and may have no pages yet from here on.
+  const std::byte* touched_until_ = nullptr;
 };
 
 }  // namespace weft::shm

@@ -187,6 +187,8 @@ class RingWriter : public RingEnd {
     claim_lines(expected_bulk_);
   }
 
+  void on_bulk_released() { copier_.on_pages_released(); }
+
   // A reader that is where the real one last said it was, for looking at the records that it has yet to take.
   [[nodiscard]] inline RingReader as_its_reader() const;
   [[nodiscard]] inline bool ends_at(const RingReader& reader) const;

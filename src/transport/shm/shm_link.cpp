@@ -352,6 +352,7 @@ void ShmLink::tend_bulk() {
   const bool unused = std::exchange(bulk_written_at_last_look_, out_.bulk_written()) == out_.bulk_written();
   if (!unused || !out_.bulk_is_drained()) return set_timer(kBulkKeptFor);
   segment_.release_bulk(side_);
+  out_.on_bulk_released();
   bulk_resident_ = false;
   bulk_quota_.give_back();
 }
