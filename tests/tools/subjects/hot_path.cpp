@@ -1,6 +1,11 @@
 // Passes 8 bytes at a time over shared memory, for callgrind to count the instructions of one function.
 //
 //   hot_path PROVIDER single|window|writes OPERATIONS
+#include <dlfcn.h>
+#include <poll.h>
+
+#include <atomic>
+
 #include "client/process/program.h"
 #include "endpoint_pair.h"
 
@@ -11,6 +16,8 @@ using weft::tools::EndpointPair;
 constexpr uint64_t kTag = 1;
 // Enough to connect, to fill the pools and to earn the lock's favour.
 constexpr int kWarmUp = 5000;
+
+std::atomic<bool> counting = false;
 
 template <class Transfers>
 void pass_windows(Transfers& sender, Transfers& receiver, int depth, int count) {
@@ -23,6 +30,15 @@ void pass_windows(Transfers& sender, Transfers& receiver, int depth, int count) 
 }
 
 }  // namespace
+
+// The progress thread sleeps here between its ticks, and stays here during the count. Valgrind runs one
+// thread at a time, so on a busy machine it would find the program idle and take the lock's favour away,
+// again and again.
+extern "C" [[gnu::visibility("default")]] int ppoll(pollfd* fds, nfds_t nfds, const timespec* timeout,
+                                                    const sigset_t* ss) {
+  counting.wait(true);
+  return reinterpret_cast<decltype(&ppoll)>(dlsym(RTLD_NEXT, "ppoll"))(fds, nfds, timeout, ss);
+}
 
 extern "C" [[gnu::noinline]] void counted_operations(EndpointPair& pair, std::string_view pattern,
                                                      int count) {
@@ -39,7 +55,10 @@ int main(int argc, char** argv) {
     EndpointPair pair(argv[1], EndpointPair::kWord.size);
     pair.trade_windows();
     for (int i = 0; i < kWarmUp; ++i) pair.pass(kTag);
+    counting = true;
     counted_operations(pair, argv[2], std::stoi(argv[3]));
+    counting = false;
+    counting.notify_all();
     return EXIT_SUCCESS;
   });
 }
